@@ -1,0 +1,17 @@
+from .errors import InputError as InputError
+from .flow import alignment as alignment
+from .flow import piv as piv
+from .influence import agent_radii as agent_radii
+from .influence import interaction_radius as interaction_radius
+from .influence import leaders as leaders
+from .influence import te_vs_cutoff as te_vs_cutoff
+from .info import decompose_te as decompose_te
+from .info import intrinsic_information as intrinsic_information
+from .info import modes as modes
+from .info import te_matrix as te_matrix
+from .info import transfer_entropy as transfer_entropy
+from .io import read_field as read_field
+from .io import read_stack as read_stack
+from .io import read_tracks as read_tracks
+from .simulation import render as render
+from .simulation import simulate as simulate

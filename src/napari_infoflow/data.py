@@ -1,0 +1,98 @@
+"""The three kinds of data, and the units that they carry in ``attrs``.
+
+stack
+    DataArray (t, y, x), possibly lazy. Its coordinates are frame and pixel numbers in the source,
+    so a crop or a time range still lines up with it.
+field
+    Dataset of ``vy``, ``vx`` (t, y, x) in unit / time_unit, NaN where not measured. ``y`` and ``x``
+    are window centres in `unit`, and ``t`` is the earlier frame. ``attrs["footprint"]`` is the
+    distance, in `unit`, below which two vectors can see the same cell.
+tracks
+    DataFrame of ``track_id``, ``t`` (whole frames), ``y``, ``x`` and perhaps ``z``, in `unit`.
+    ``attrs["box"]``, where present, is the side of a periodic box that starts at 0.
+"""
+
+from dataclasses import asdict, dataclass
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+
+from .errors import InputError
+
+AXES = ("t", "y", "x")
+
+
+@dataclass(frozen=True)
+class Calibration:
+    """Pixel size and frame interval: µm and seconds where known, otherwise px and frames."""
+
+    pixel_size: float = 1.0
+    unit: str = "px"
+    frame_interval: float = 1.0
+    time_unit: str = "frame"
+
+    @classmethod
+    def of(cls, data: Any) -> Self:
+        """The calibration in ``data.attrs``. A size with no unit is in µm, an interval in s."""
+        attrs = getattr(data, "attrs", {})
+        size = float(attrs.get("pixel_size") or 1)
+        interval = float(attrs.get("frame_interval") or 1)
+        if not (0 < size < np.inf and 0 < interval < np.inf):
+            raise InputError(
+                f"The pixel size ({size}) and frame interval ({interval}) must be positive."
+            )
+        unit = attrs.get("unit") or ("px" if size == 1 else "µm")
+        time_unit = attrs.get("time_unit") or ("frame" if interval == 1 else "s")
+        return cls(size, unit, interval, time_unit)
+
+    @property
+    def attrs(self) -> dict[str, Any]:
+        return asdict(self)
+
+    @property
+    def speed_unit(self) -> str:
+        return f"{self.unit}/{self.time_unit}"
+
+
+def as_stack(movie: Any) -> xr.DataArray:
+    """Any (t, y, x) array as a stack with coordinates and calibration. Lazy arrays stay lazy."""
+    if not hasattr(movie, "shape"):
+        movie = np.asarray(movie)
+    if len(movie.shape) == 2:
+        raise InputError("This is a single image. A time-lapse of at least 2 frames is needed.")
+    if len(movie.shape) != 3:
+        raise InputError(
+            f"A movie has the axes (t, y, x), but this one has the shape {tuple(movie.shape)}. "
+            "Choose one channel and one z plane."
+        )
+    if np.dtype(movie.dtype).kind not in "biuf":
+        raise InputError(f"A movie holds real numbers, not {movie.dtype}.")
+    if not isinstance(movie, xr.DataArray):
+        if not isinstance(movie, np.ndarray):
+            import dask.array as da
+
+            movie = movie if isinstance(movie, da.Array) else da.from_array(movie, (1, -1, -1))
+        movie = xr.DataArray(movie)
+    names = [str(name).lower() for name in movie.dims]
+    if other := {"z", "c", "channel"} & set(names):
+        raise InputError(f"This stack has a {other.pop()} axis where the time axis should be.")
+    movie = movie.rename(
+        dict(zip(movie.dims, names if set(names) == {*AXES} else AXES, strict=True))
+    )
+    counted = {
+        axis: np.arange(movie.sizes[axis])
+        for axis in AXES
+        if movie[axis].dtype.kind not in "iu"
+        or (np.diff(movie[axis]) != 1).any()
+        or axis not in movie.coords
+    }
+    return movie.transpose(*AXES).assign_coords(counted).assign_attrs(Calibration.of(movie).attrs)
+
+
+def position_columns(tracks: pd.DataFrame) -> list[str]:
+    """``["y", "x"]``, with ``"z"`` first where the tracks leave one plane."""
+    return (
+        ["z", "y", "x"] if "z" in tracks and tracks["z"].max() > tracks["z"].min() else ["y", "x"]
+    )

@@ -1,0 +1,1 @@
+"""Information measures on plain arrays, in bits."""

@@ -1,0 +1,2 @@
+name: napari-infoflow
+display_name: InfoFlow

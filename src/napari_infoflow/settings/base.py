@@ -1,0 +1,32 @@
+"""What the settings of all steps have in common."""
+
+from typing import Any
+
+from pydantic import BaseModel, ConfigDict, Field, ValidationError
+
+from ..errors import InputError
+
+
+class StepSettings(BaseModel):
+    """One step's settings: the single source of its defaults, limits, labels and tooltips."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+
+    def __init__(self, /, **values: Any) -> None:
+        try:
+            super().__init__(**values)
+        except ValidationError as error:
+            causes = (
+                f"{'.'.join(map(str, problem['loc'])) or 'Settings'}: "
+                f"{problem['msg'].removeprefix('Value error, ')}"
+                for problem in error.errors()
+            )
+            raise InputError("; ".join(causes)) from None
+
+
+def option(
+    default: Any, label: str, tooltip: str, *, essential: bool = False, **limits: Any
+) -> Any:
+    """A setting. Widgets show the essential ones first, and fold the rest away."""
+    extra = {"essential": essential}
+    return Field(default, title=label, description=tooltip, json_schema_extra=extra, **limits)
