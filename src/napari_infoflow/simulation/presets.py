@@ -1,0 +1,49 @@
+"""Ready-made scenes, each with a known answer."""
+
+from typing import Any
+
+import numpy as np
+
+from ..settings.simulation import SimulationSettings
+from ..space import nearest_image
+from .vicsek import calibration
+
+
+def _review(**changes: Any) -> SimulationSettings:
+    """The review's box, with one leader and one follower unless changed."""
+    scene = {"n_agents": 2, "leaders": 1, "frames": 5000, "box": 10, "radius": 3, "speed": 0.3}
+    return SimulationSettings(**scene | changes)
+
+
+PRESETS = {
+    "Flock": SimulationSettings(),
+    "Leader zones": SimulationSettings(
+        n_agents=500, frames=300, radius=48, zones=((110, 120, 24, 8), (270, 260, 24, 8))
+    ),
+    "Independent cells": SimulationSettings(radius=0),
+    "Leader cells": SimulationSettings(frames=200, radius=40, leaders=26, leader_weight=5),
+    "Mixed radii": SimulationSettings(radius_spread=0.2),
+    "Relay": SimulationSettings(
+        n_agents=500, frames=300, radius=0, relay=((96, 72, 48), (192, 192, 48), (288, 312, 48))
+    ),
+    "Type A: neither keeps direction": _review(links="one way", memory="nobody"),
+    "Type B: the follower keeps direction": _review(links="one way", memory="followers"),
+    "Type C: the leader keeps direction": _review(links="one way", memory="leaders"),
+    "Type D: both keep direction": _review(links="one way"),
+    "Leaders and linked followers": _review(n_agents=8, leaders=2, links="not between leaders"),
+    "Leaders and unlinked followers": _review(
+        n_agents=8, leaders=2, links="only leaders with followers"
+    ),
+    "Two cells, radii 2 and 4": _review(frames=20_000, radius=4, leader_radius=2, leader_weight=1),
+}
+
+
+def zone_labels(settings: SimulationSettings) -> np.ndarray:
+    """A (y, x) label image of the relay zones (1, 2, ...), then the leader zones; 0 is outside."""
+    pixel_size = calibration(settings).pixel_size
+    along = np.arange(round(settings.box / pixel_size)) * pixel_size
+    labels = np.zeros((len(along), len(along)), np.int32)
+    for label, (y, x, radius, *_) in enumerate((*settings.relay, *settings.zones), 1):
+        dy, dx = nearest_image(along - y, settings.box), nearest_image(along - x, settings.box)
+        labels[(np.hypot(dy[:, None], dx) <= radius) & (labels == 0)] = label
+    return labels
