@@ -1,0 +1,105 @@
+"""One frame, made ready for matching: cleaned, lightly smoothed and padded."""
+
+from typing import NamedTuple
+
+import numpy as np
+from scipy import ndimage
+
+from ..settings.flow import FlowSettings
+from ..work import kernel
+from .lanes import LANES, load, store
+
+PAD = LANES  # pixels of repeated edge around a smoothed frame, so that kernels may overshoot
+
+
+class Grid(NamedTuple):
+    """Square windows, `step` pixels apart, from the top left corner of a frame."""
+
+    window: int
+    step: int
+    rows: int
+    columns: int
+
+    @classmethod
+    def over(cls, shape: tuple[int, ...], window: int, overlap: float) -> "Grid":
+        step = max(1, round(window * (1 - overlap)))
+        return cls(window, step, *((size - window) // step + 1 for size in shape[-2:]))
+
+    def centres(self) -> tuple[np.ndarray, np.ndarray]:
+        """The y and x of the windows' centres, where pixel centres are integers."""
+        y, x = (np.arange(count) * self.step for count in (self.rows, self.columns))
+        return y + (self.window - 1) / 2, x + (self.window - 1) / 2
+
+    def sample(self, image: np.ndarray) -> np.ndarray:
+        """The pixel at the centre of each window."""
+        middle = self.window // 2
+        return image[middle :: self.step, middle :: self.step][: self.rows, : self.columns]
+
+
+class Frame(NamedTuple):
+    pixels: np.ndarray  # (y, x) float32, all finite
+    smooth: np.ndarray  # (y + 2 PAD, x + 2 PAD)
+    known: np.ndarray | None  # which pixels were finite, unless all were
+
+
+def prepare(image: np.ndarray, window: int, settings: FlowSettings) -> Frame:
+    """Fill in missing pixels, apply the chosen filters, and smooth."""
+    pixels, known = np.require(image, np.float32, "CW"), None
+    if image.dtype.kind == "f" and not (finite := np.isfinite(pixels)).all():
+        pixels, known = _fill(pixels, finite), finite
+    if settings.remove_background:
+        pixels = pixels - ndimage.grey_opening(ndimage.uniform_filter(pixels, 3), window | 1)
+    if settings.equalise:
+        pixels = _equalise(pixels, 2 * window + 1)
+    return Frame(pixels, smoothed(pixels), known)
+
+
+def _fill(pixels: np.ndarray, known: np.ndarray) -> np.ndarray:
+    """Give each missing pixel its nearest neighbour's value, so that holes have no edges."""
+    if not known.any():
+        return np.zeros_like(pixels)
+    nearest = ndimage.distance_transform_edt(~known, return_distances=False, return_indices=True)
+    return pixels[tuple(nearest)]
+
+
+def _equalise(pixels: np.ndarray, size: int) -> np.ndarray:
+    """Divide by the local contrast, with a floor so that empty areas stay fainter than cells."""
+    detail = pixels - ndimage.uniform_filter(pixels, size)
+    contrast = ndimage.uniform_filter(np.abs(detail), size)
+    return detail / (contrast + (0.25 * contrast.mean() or 1))
+
+
+def smoothed(pixels: np.ndarray) -> np.ndarray:
+    """Blur by one pixel (a 1 4 6 4 1 filter each way), and pad."""
+    height, width = pixels.shape
+    padded = np.empty((height + 2 * PAD, width + 2 * PAD), np.float32)
+    _blur(pixels, np.zeros(width + 2 * LANES, np.float32), padded)
+    padded[:PAD], padded[-PAD:] = padded[PAD], padded[-PAD - 1]
+    return padded
+
+
+def unpadded(padded: np.ndarray) -> np.ndarray:
+    return padded[PAD:-PAD, PAD:-PAD]
+
+
+@kernel(fastmath=True)
+def _blur(pixels: np.ndarray, line: np.ndarray, padded: np.ndarray) -> None:
+    height, width = pixels.shape
+    four, six = np.float32(4), np.float32(6)
+    for y in range(height):
+        a, b, c, d = max(y - 2, 0), max(y - 1, 0), min(y + 1, height - 1), min(y + 2, height - 1)
+        for x in range(width):
+            near = pixels[b, x] + pixels[c, x]
+            line[x + 2] = pixels[a, x] + pixels[d, x] + four * near + six * pixels[y, x]
+        line[0] = line[1] = line[2]
+        line[width + 2] = line[width + 3] = line[width + 1]
+        start = (y + PAD) * padded.shape[1] + PAD
+        for x in range(0, width, LANES):
+            beside, beyond = (
+                load(line, x + 1) + load(line, x + 3),
+                load(line, x) + load(line, x + 4),
+            )
+            store(padded, start + x, (beyond + beside * 4 + load(line, x + 2) * 6) * (1 / 256))
+        for x in range(PAD):
+            padded[y + PAD, x] = padded[y + PAD, PAD]
+            padded[y + PAD, PAD + width + x] = padded[y + PAD, PAD + width - 1]

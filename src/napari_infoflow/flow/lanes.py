@@ -1,0 +1,108 @@
+"""Sixteen float32 numbers that kernels treat as one, with ``+ - * /``.
+
+A window's rows are too short for numba to vectorise well by itself. LLVM maps this type onto
+whatever vector registers the processor has. Indices are flat and unchecked: arrays must be
+C-contiguous float32, with room for a whole set of lanes after the last index used.
+"""
+
+import operator
+from typing import Any
+
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
+
+LANES = 16
+
+_FLOAT, _INT = ir.FloatType(), ir.IntType(32)
+_VECTOR = ir.VectorType(_FLOAT, LANES)
+
+
+class _LanesType(types.Type):
+    pass
+
+
+_lanes = _LanesType("Lanes")
+register_model(_LanesType)(lambda manager, kind: models.PrimitiveModel(manager, kind, _VECTOR))
+
+
+def _address(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+    data = context.make_array(signature.args[0])(context, builder, values[0]).data
+    return builder.bitcast(builder.gep(data, [values[1]]), _VECTOR.as_pointer())
+
+
+def _as_vector(context: Any, builder: Any, value: Any, kind: Any) -> Any:
+    if kind == _lanes:
+        return value
+    number = context.cast(builder, value, kind, types.float32)
+    first = builder.insert_element(_VECTOR(None), number, _INT(0))
+    return builder.shuffle_vector(first, first, ir.VectorType(_INT, LANES)(None))
+
+
+@intrinsic
+def load(_: Any, array: Any, index: Any) -> Any:
+    """``array.flat[index : index + LANES]``."""
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        return builder.load(_address(context, builder, signature, values), align=4)
+
+    return _lanes(array, types.intp), emit
+
+
+@intrinsic
+def store(_: Any, array: Any, index: Any, lanes: Any) -> Any:
+    """``array.flat[index : index + LANES] = lanes``."""
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> None:
+        builder.store(values[2], _address(context, builder, signature, values), align=4)
+
+    return types.void(array, types.intp, _lanes), emit
+
+
+@intrinsic
+def spread(_: Any, number: Any) -> Any:
+    """One number in every lane."""
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        return _as_vector(context, builder, values[0], number)
+
+    return _lanes(number), emit
+
+
+@intrinsic
+def total(_: Any, lanes: Any) -> Any:
+    """The sum of the lanes."""
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        add = cgutils.get_or_insert_function(
+            builder.module,
+            ir.FunctionType(_FLOAT, [_FLOAT, _VECTOR]),
+            f"llvm.vector.reduce.fadd.v{LANES}f32",
+        )
+        return builder.call(add, [_FLOAT(-0.0), values[0]], fastmath=["reassoc"])
+
+    return types.float32(_lanes), emit
+
+
+def _define(operators: tuple[Any, ...], instruction: str) -> None:
+    """Give lanes an arithmetic operator. A plain number on either side is spread."""
+
+    def result_type(_: Any) -> Any:
+        return lambda left, right: _lanes if _lanes in (left, right) else None
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        sides = zip(values, signature.args, strict=True)
+        vectors = [_as_vector(context, builder, *side) for side in sides]
+        return getattr(builder, instruction)(*vectors, flags=["contract"])
+
+    for each in operators:
+        type_callable(each)(result_type)
+        for sides in (_lanes, _lanes), (_lanes, types.Number), (types.Number, _lanes):
+            lower_builtin(each, *sides)(emit)
+
+
+_define((operator.add, operator.iadd), "fadd")
+_define((operator.sub, operator.isub), "fsub")
+_define((operator.mul, operator.imul), "fmul")
+_define((operator.truediv,), "fdiv")
