@@ -1,0 +1,120 @@
+"""The search for the conditioning sets that lower, or raise, a transfer entropy the most."""
+
+from dataclasses import dataclass
+from itertools import combinations, islice
+from typing import Any
+
+import numpy as np
+
+from ..work import report
+from .estimators import Estimate, Estimator
+from .surrogates import surrogate_stream
+
+ALPHA = 0.01
+BATCH = 100  # surrogates
+OVERWHELMING = 3  # times the surrogates' furthest stray, past which more of them change nothing
+TIE = 1e-9  # bits
+LOWER, RAISE = -1, 1
+
+Group = frozenset[int]
+
+
+@dataclass(frozen=True, eq=False)
+class Step:
+    """One series added to the conditioning set."""
+
+    added: Any
+    te: float  # given it and those before it
+    surrogates: np.ndarray  # the same, with surrogates in its place
+    accepted: bool
+
+
+class Search:
+    """Searches among the `candidates` of one estimator, in the direction LOWER or RAISE."""
+
+    def __init__(self, estimator: Estimator, candidates: Group, direction: int, seed: int) -> None:
+        self.estimator, self.candidates = estimator, candidates
+        self.direction, self.seed = direction, seed
+        self._estimates: dict[Group, Estimate] = {}
+        self._tests: dict[tuple[Group, int], tuple[np.ndarray, bool]] = {}
+
+    def greedy(self) -> list[Step]:
+        """Add the best candidate for as long as it beats its surrogates."""
+        path: list[Step] = []
+        chosen: Group = frozenset()
+        while (best := self._best(chosen, self.candidates)) is not None:
+            path.append(self._step(chosen, best, self._earns_place(chosen, best)))
+            if not path[-1].accepted:
+                break
+            chosen |= {best}
+        return path
+
+    def exhaustive(self) -> list[Step]:
+        """Take the best of all subsets, less the members that are there by chance."""
+        members = sorted(self.candidates)
+        subsets = [c for size in range(len(members) + 1) for c in combinations(members, size)]
+        scores = {}
+        for done, subset in enumerate(subsets):
+            report("Trying groups of partners", done, len(subsets))
+            if self.estimator.fits(subset):
+                scores[frozenset(subset)] = self._score(frozenset(subset))
+        kept = max(scores, key=scores.__getitem__)
+        while kept:
+            weakest = max(sorted(kept, reverse=True), key=lambda k: self._score(kept - {k}))
+            if self._earns_place(kept - {weakest}, weakest):
+                break
+            kept -= {weakest}
+        path: list[Step] = []
+        chosen: Group = frozenset()
+        while (best := self._best(chosen, kept - chosen or self.candidates)) is not None:
+            path.append(self._step(chosen, best, best in kept))
+            if best not in kept:
+                break
+            chosen |= {best}
+        return path
+
+    def _estimate(self, given: Group) -> Estimate:
+        if given not in self._estimates:
+            self._estimates[given] = self.estimator.transfer(sorted(given))
+        return self._estimates[given]
+
+    def _score(self, given: Group) -> int:
+        return round(self.direction * self._estimate(given).bits / TIE)
+
+    def _best(self, chosen: Group, among: Group) -> int | None:
+        possible = [k for k in sorted(among - chosen) if self.estimator.fits([*chosen, k])]
+        return max(possible, key=lambda k: self._score(chosen | {k}), default=None)
+
+    def _step(self, chosen: Group, added: int, accepted: bool) -> Step:
+        bits = self._estimate(chosen | {added}).bits
+        return Step(added, bits, self._test(chosen, added)[0], accepted)
+
+    def _earns_place(self, chosen: Group, added: int) -> bool:
+        # A transfer that is within chance leaves nothing to explain away, and is no synergy.
+        larger = chosen if self.direction == LOWER else chosen | {added}
+        if self._estimate(larger).p_value > ALPHA:
+            return False
+        return self._score(chosen | {added}) > self._score(chosen) and self._test(chosen, added)[1]
+
+    def _test(self, chosen: Group, added: int) -> tuple[np.ndarray, bool]:
+        if (chosen, added) not in self._tests:
+            self._tests[chosen, added] = self._against_surrogates(chosen, added)
+        return self._tests[chosen, added]
+
+    def _against_surrogates(self, chosen: Group, added: int) -> tuple[np.ndarray, bool]:
+        """Draw until the answer is plain, at a level that allows for the number of candidates."""
+        rng = np.random.default_rng([self.seed, added, *sorted(chosen)])
+        surrogates = surrogate_stream(self.estimator.series[added], rng)
+        stream = self.estimator.transfers(sorted(chosen), surrogates)
+        observed = self._estimate(chosen | {added}).bits
+        needed = round(2 * (len(self.candidates) - len(chosen)) / ALPHA)  # so one may do as well
+        drawn = np.empty(0)
+        while len(drawn) < needed:
+            report("Testing a partner", len(drawn), needed)
+            drawn = np.append(drawn, list(islice(stream, BATCH)))
+            if np.count_nonzero(self.direction * (drawn - observed) > -TIE) > 1:
+                return drawn, False
+            centre = np.median(drawn)
+            if self.direction * (observed - centre) > OVERWHELMING * np.abs(drawn - centre).max():
+                break
+        return drawn, True
