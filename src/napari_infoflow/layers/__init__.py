@@ -1,0 +1,1 @@
+"""Between napari layers and stacks, fields and tracks. No Qt: a ``ViewerModel`` is enough."""

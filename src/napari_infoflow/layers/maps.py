@@ -1,0 +1,52 @@
+"""Values on a regular grid as an Image layer."""
+
+from typing import Any
+
+import numpy as np
+import xarray as xr
+
+from .placement import Placement
+from .record import metadata
+from .show import LayerData
+
+SIGNED_COLORMAP = {"name": "blue-white-red", "colors": ["#2166ac", "#f7f7f7", "#b2182b"]}
+
+
+def map_layer(
+    values: xr.DataArray,
+    placement: Placement,
+    *,
+    name: str,
+    signed: bool = False,
+    limits: tuple[float, float] | None = None,
+    **record: Any,
+) -> LayerData:
+    """A heat map of `values` over (y, x) or (t, y, x), transparent where they are NaN.
+
+    A `signed` map is centred on zero. `record` goes into the layer's record.
+    """
+    axes = "".join(map(str, values.dims))
+    shown = placement.layer_axes(axes)
+    image = values.expand_dims([axis for axis in shown if axis not in axes]).transpose(*shown)
+    steps = {axis: float(np.diff(values[axis][:2]).sum()) for axis in axes}
+    lone = max(abs(steps["y"]), abs(steps["x"])) or placement.pixel_size  # for a single row
+    grid = {
+        axis: (float(values[axis][0]), step or (1 if axis == "t" else lone))
+        for axis, step in steps.items()
+    }
+    options = {
+        "name": name,
+        "rgb": False,
+        "colormap": SIGNED_COLORMAP if signed else "viridis",
+        "contrast_limits": limits or colour_limits(values.to_numpy(), signed=signed),
+        "opacity": 0.6,
+        "metadata": metadata(**{"kind": "map", "data": values, "placement": placement} | record),
+    }
+    return image.to_numpy().astype(np.float32), options | placement.options(axes, **grid), "image"
+
+
+def colour_limits(values: np.ndarray, *, signed: bool = False) -> tuple[float, float]:
+    """Limits that start or centre at zero, and that a few extreme values do not stretch."""
+    sizes = np.abs(values[np.isfinite(values)])
+    top = float(np.percentile(sizes, 98) or sizes.max() or 1) if sizes.size else 1.0
+    return (-top if signed else 0.0, top)

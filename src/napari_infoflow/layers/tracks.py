@@ -1,0 +1,64 @@
+"""Between a table of tracks and a Tracks layer."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from napari.layers import Labels, Layer, Points, Tracks
+
+from ..data import Calibration, position_columns
+from ..errors import InputError
+from .placement import Placement
+from .record import kind_of, metadata
+from .show import LayerData
+
+LARGEST_ID = 10**7  # napari keeps a table as long as the largest id
+MOST_TRACK_AXES = 4
+
+
+def tracks_layer(
+    tracks: pd.DataFrame, placement: Placement | None = None, *, name: str, **record: Any
+) -> LayerData:
+    """A Tracks layer whose features are the table's numeric columns.
+
+    Beside a movie with five axes it is a Points layer, since napari's Tracks has at most four.
+    `record` goes into the layer's record.
+    """
+    space = position_columns(tracks)
+    rows = tracks.dropna(subset=["track_id", "t", *space]).sort_values(["track_id", "t"])
+    if rows.empty or rows["t"].min() < 0:
+        raise InputError("To be shown, tracks need positions in frames that count from 0.")
+    depth = (rows["z"].min(), rows["z"].max()) if "z" in space else None
+    placement = placement or Placement.alone(Calibration.of(tracks), depth)
+    points = placement.coordinates(**{axis: rows[axis] for axis in ("t", *space)})
+    features = rows.select_dtypes("number").drop(columns=["t", *space]).reset_index(drop=True)
+    if "track_id" not in features:
+        features["track_id"] = pd.factorize(rows["track_id"])[0]
+    options = {
+        "name": name,
+        "features": features,
+        "metadata": metadata("tracks", tracks, placement=placement, **record),
+    } | placement.options("".join(["t", *space]))
+    if points.shape[1] > MOST_TRACK_AXES:
+        return points, options | {"size": 4}, "points"
+    ids = _drawn_ids(features["track_id"].to_numpy(), rows[space], tracks.attrs.get("box"))
+    return np.column_stack([ids, points]), options | {"tail_length": 10}, "tracks"
+
+
+def is_tracks(layer: Layer) -> bool:
+    """Whether a layer can give tracks. Labels can, where a cell keeps its label over time."""
+    return (
+        isinstance(layer, Tracks)
+        or (isinstance(layer, Points) and kind_of(layer) == "tracks")
+        or (isinstance(layer, Labels) and layer.ndim >= 3)
+    )
+
+
+def _drawn_ids(ids: np.ndarray, positions: pd.DataFrame, box: Any) -> np.ndarray:
+    """Ids that napari can take. A track that wraps round a periodic box is drawn in pieces."""
+    starts = np.r_[True, ids[1:] != ids[:-1]]
+    if box is not None:
+        starts[1:] |= (np.abs(np.diff(positions, axis=0)) > np.divide(box, 2)).any(axis=1)
+    elif ids.min() >= 0 and ids.max() <= LARGEST_ID and not (ids % 1).any():
+        return ids
+    return np.cumsum(starts) - 1
