@@ -1,0 +1,234 @@
+"""The alignment score: do the vectors point the way that nearby cells move?"""
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+from numpy.typing import ArrayLike
+
+from ..data import Calibration, as_stack
+from ..errors import InputError
+from ..settings.flow import LARGEST_WINDOW, SMALLEST_WINDOW
+from ..space import as_points, build_cells, gather
+from ..work import kernel, map_chunks, report
+from .maps import as_map, components, grid_steps
+from .steps import Steps
+from .velocimetry import piv
+from .window import spacing_in_pixels
+
+WINDOW_RATIOS = (0.5, 0.75, 1.0, 1.5, 2.0, 3.0)
+RADIUS_RATIOS = (0.5, 0.75, 1.0, 1.5, 2.0, 3.0, 4.0)
+
+
+def alignment(
+    field: xr.Dataset,
+    tracks: pd.DataFrame,
+    radius: float | None = None,
+    *,
+    box: ArrayLike | None = None,
+    workers: int | None = None,
+) -> xr.DataArray:
+    """The mean cosine between each vector and the cells near it, in each frame.
+
+    Parameters
+    ----------
+    field : Dataset
+        ``vy`` and ``vx`` over (t, y, x).
+    tracks : DataFrame
+        ``track_id``, ``t``, ``y`` and ``x``.
+    radius : float, optional
+        How near a cell must be, in the field's unit. By default R0, that of a circle which
+        holds one cell on average.
+    box : float or (2,), optional
+        The side of a periodic box, in the tracks' unit. By default ``tracks.attrs["box"]``.
+
+    Returns
+    -------
+    DataArray
+        Over ``t``: 1 where vectors and cells agree, 0 where unrelated, -1 where opposed. Zero
+        vectors and those with no moving cell nearby are left out; the coordinate ``coverage``
+        is the share of measured vectors that counted. ``attrs["radius"]`` is the radius used.
+    """
+    terms = alignment_map(field, tracks, radius, box=box, workers=workers)
+    measured = np.isfinite(np.hypot(*components(field))).sum((1, 2))
+    coverage = terms.count(("y", "x")).values / np.maximum(measured, 1)
+    return terms.mean(("y", "x"), keep_attrs=True).assign_coords(coverage=("t", coverage))
+
+
+def alignment_map(
+    field: xr.Dataset,
+    tracks: pd.DataFrame,
+    radius: float | None = None,
+    *,
+    box: ArrayLike | None = None,
+    workers: int | None = None,
+) -> xr.DataArray:
+    """Each vector's own term of `alignment`, over (t, y, x). NaN where it has none."""
+    steps = Steps.of(tracks, field, box)
+    radius = _one_cell_radius(field, steps) if radius is None else radius
+    terms = _terms(field, steps, radius, workers)
+    return as_map(field, terms, "alignment", "").assign_attrs(radius=float(radius))
+
+
+def alignment_vs_radius(
+    field: xr.Dataset,
+    tracks: pd.DataFrame,
+    radii: ArrayLike | None = None,
+    *,
+    box: ArrayLike | None = None,
+    workers: int | None = None,
+) -> xr.DataArray:
+    """The mean of `alignment` over time, against ``radius``: by default 0.5 to 4 times R0.
+
+    ``coverage`` and ``radius_ratio`` (R / R0) are coordinates, and ``attrs["R0"]`` is R0.
+    """
+    steps = Steps.of(tracks, field, box)
+    one_cell = _one_cell_radius(field, steps)
+    radii = np.multiply(RADIUS_RATIOS, one_cell) if radii is None else np.ravel(radii)
+    score, coverage = _scores(field, steps, radii, workers)
+    along = {"radius": radii, "radius_ratio": radii / one_cell, "coverage": coverage}
+    coords = {name: ("radius", values) for name, values in along.items()}
+    attrs = {"R0": one_cell, "unit": Calibration.of(field).unit}
+    return xr.DataArray(score, coords, "radius", "alignment", attrs)
+
+
+def alignment_landscape(
+    stack: Any,
+    tracks: pd.DataFrame,
+    window_ratios: Sequence[float] = WINDOW_RATIOS,
+    radius_ratios: Sequence[float] = RADIUS_RATIOS,
+    *,
+    pairs: int = 10,
+    box: ArrayLike | None = None,
+    workers: int | None = None,
+    **options: Any,
+) -> xr.DataArray:
+    """The alignment score for a range of windows and radii, to choose a window by.
+
+    Parameters
+    ----------
+    stack : (t, y, x) array
+    tracks : DataFrame
+    window_ratios, radius_ratios : sequence of float
+        Windows in units of γ0 = sqrt(area / cells), and radii in units of R0 = γ0 / √π.
+        Windows that are too small, or do not fit the image, are left out.
+    pairs : int
+        How many pairs of frames to use, spread over the time that the tracks cover.
+    **options
+        For `piv`: ``overlap``, ``engine``, ``remove_background`` and ``equalise``.
+
+    Returns
+    -------
+    DataArray
+        Over (window_ratio, radius_ratio), with the coordinates ``window`` (px), ``radius`` and
+        ``coverage``. ``attrs`` hold ``gamma0`` and ``R0``, in ``attrs["unit"]``.
+    """
+    stack = as_stack(stack)
+    calibration, steps = Calibration.of(stack), Steps.of(tracks, stack, box)
+    spacing = spacing_in_pixels(stack, steps)
+    ratios = np.asarray(window_ratios, float)
+    windows = np.rint(ratios * spacing).astype(int)
+    fits = (windows >= SMALLEST_WINDOW) & (windows <= min(*stack.shape[1:], LARGEST_WINDOW))
+    if not fits.any():
+        raise InputError(
+            f"The cells are {spacing:.3g} px apart, and no such window fits the movie."
+        )
+    shared = np.flatnonzero(np.isin(stack["t"][:-1], steps.t[np.isfinite(steps.move[:, 0])]))
+    if not shared.size or pairs < 1:
+        raise InputError("The tracks make no step within the frames of the movie.")
+    starts = shared[np.linspace(0, len(shared) - 1, min(pairs, len(shared)), dtype=int)]
+    gamma0 = spacing * calibration.pixel_size
+    radii = np.multiply(radius_ratios, gamma0 / np.sqrt(np.pi))
+
+    def score_window(window: int) -> np.ndarray:
+        fields = [piv(stack[t : t + 2], window, workers=workers, **options) for t in starts]
+        return _scores(xr.concat(fields, "t"), steps, radii, workers)
+
+    results = []
+    for window in windows[fits]:
+        results.append(score_window(int(window)))
+        report("Trying windows", len(results), int(fits.sum()))
+    score, coverage = np.stack(results, 1)
+    dims = ("window_ratio", "radius_ratio")
+    coords = {
+        "window_ratio": ratios[fits],
+        "radius_ratio": list(radius_ratios),
+        "window": ("window_ratio", windows[fits]),
+        "radius": ("radius_ratio", radii),
+        "coverage": (dims, coverage),
+    }
+    attrs = {"gamma0": gamma0, "R0": gamma0 / np.sqrt(np.pi), "unit": calibration.unit}
+    return xr.DataArray(score, coords, dims, "alignment", attrs)
+
+
+def _one_cell_radius(field: xr.Dataset, steps: Steps) -> float:
+    """R0, from the density of cells in the area that the field's windows cover."""
+    window = field.attrs.get("window", 0) * Calibration.of(field).pixel_size
+    margin = np.maximum(grid_steps(field), window)
+    low, high = (np.array([end(field[axis].values) for axis in "yx"]) for end in (np.min, np.max))
+    return steps.spacing(low - margin / 2, high - low + margin) / np.sqrt(np.pi)
+
+
+def _scores(field: xr.Dataset, steps: Steps, radii: np.ndarray, workers: int | None) -> np.ndarray:
+    """(2, radii): the score averaged over frames, and the coverage."""
+    measured = max(np.isfinite(np.hypot(*components(field))).sum(), 1)
+    maps = (xr.DataArray(_terms(field, steps, radius, workers)) for radius in radii)
+    return np.array([(m.mean(m.dims[1:]).mean(), m.count() / measured) for m in maps]).T
+
+
+def _terms(field: xr.Dataset, steps: Steps, radius: float, workers: int | None) -> np.ndarray:
+    if not 0 < radius < np.inf:
+        raise InputError(f"The radius must be positive, not {radius}.")
+    vy, vx = components(field)
+    t, y, x = (field[axis].values for axis in "tyx")
+    first, last = (np.searchsorted(steps.t, t, side) for side in ("left", "right"))
+    if not (last > first).any():
+        raise InputError("The tracks and the flow have no frame in common.")
+
+    def frames() -> Iterator[tuple[Any, ...]]:
+        for n, rows in enumerate(map(slice, first, last)):
+            yield vy[n], vx[n], y, x, steps.start[rows], steps.move[rows], radius, steps.box
+
+    label = "Scoring the alignment"
+    return np.stack([*map_chunks(_frame, frames(), total=len(t), label=label, workers=workers)])
+
+
+def _frame(
+    vy: np.ndarray,
+    vx: np.ndarray,
+    y: np.ndarray,
+    x: np.ndarray,
+    start: np.ndarray,
+    move: np.ndarray,
+    radius: float,
+    box: np.ndarray,
+) -> np.ndarray:
+    """The (y, x) terms of one frame."""
+    length, speed = np.hypot(*move.T), np.hypot(vy, vx, dtype=float)
+    moving, (rows, columns) = length > 0, np.nonzero(speed > 0)
+    origins = as_points(np.column_stack([y[rows], x[columns]]))
+    headings = move[moving] / length[moving, None]
+    mean = np.full(vy.shape + (2,), np.nan)
+    mean[rows, columns] = _mean_headings(
+        origins, as_points(start[moving]), headings, float(radius), box
+    )
+    return (vy * mean[..., 0] + vx * mean[..., 1]) / speed
+
+
+@kernel
+def _mean_headings(
+    origins: np.ndarray, points: np.ndarray, headings: np.ndarray, radius: float, box: np.ndarray
+) -> np.ndarray:
+    """The mean unit vector of the cells within `radius` of each origin; NaN where there are none."""
+    cells = build_cells(points, radius, box)
+    found, squared = np.empty(len(points) + 1, np.int32), np.empty(len(points) + 1)
+    mean = np.empty((len(origins), 2))
+    for n in range(len(origins)):
+        count, y, x = gather(cells, origins[n], radius, found, squared), 0.0, 0.0
+        for near in range(count):
+            y += headings[found[near], 0]
+            x += headings[found[near], 1]
+        mean[n, 0], mean[n, 1] = y / count, x / count
+    return mean
