@@ -1,0 +1,90 @@
+"""What every reader does first: find the file, check its size, and explain a failure."""
+
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+from defusedxml import DefusedXmlException
+from natsort import natsorted
+
+from ..errors import InputError
+
+Location = str | PathLike[str]
+
+
+def existing(location: Location) -> Path:
+    """The absolute path of a file or folder that exists."""
+    path = Path(location).expanduser().absolute()
+    with reading(path):
+        if not (path.is_file() or path.is_dir()):
+            raise InputError(f"{location} does not exist. Check the name and the folder.")
+        if path.is_file() and not path.stat().st_size:
+            raise InputError(f"{path.name} is empty. Save or copy it again.")
+    return path
+
+
+def files_in(folder: Path, suffixes: Collection[str]) -> list[Path]:
+    """A folder's visible files of some types, with frame 2 before frame 10."""
+    with reading(folder):
+        files = [file for file in folder.iterdir() if file.suffix.lower() in suffixes]
+    visible = (file for file in files if not file.name.startswith("."))
+    return natsorted(visible, key=lambda file: file.stem.lower())
+
+
+def check_size(path: Path, size: int, limit: int) -> None:
+    """Refuse more than `limit` bytes."""
+    if size > limit:
+        raise InputError(
+            f"{path.name} holds {size / 1e9:.1f} GB, and the limit for this kind of file is "
+            f"{limit / 1e9:g} GB. Export a shorter time range, or fewer columns."
+        )
+
+
+@contextmanager
+def reading(path: Path) -> Iterator[None]:
+    """Turn whatever a format's library raises on a bad file into a message.
+
+    Keep ``work.report`` outside, or Cancel would be taken for a damaged file.
+    """
+    try:
+        yield
+    except (InputError, MemoryError):
+        raise
+    except PermissionError as error:
+        raise InputError(f"You do not have permission to read {path}.") from error
+    except DefusedXmlException as error:
+        raise InputError(
+            f"{path.name} declares XML entities, which are unsafe and are never expanded. "
+            "Export it again from the program that made it."
+        ) from error
+    except Exception as error:
+        raise damaged(path, str(error).strip()[:200] or type(error).__name__) from error
+
+
+def damaged(path: Path, cause: str) -> InputError:
+    return InputError(
+        f"{path.name} cannot be read: it is damaged, cut short or not what its name says "
+        f"({cause}). Copy or export it again."
+    )
+
+
+def is_zarr(path: Path) -> bool:
+    return any((path / name).is_file() for name in ("zarr.json", ".zgroup", ".zarray"))
+
+
+def open_zarr(path: Path) -> Any:
+    """A Zarr group or array, once it is certain that reading it unpickles nothing."""
+    import zarr
+
+    root = zarr.open(path, mode="r")
+    nodes = [root] if isinstance(root, zarr.Array) else dict(root.members(None)).values()
+    for node in nodes:
+        layout = {**node.metadata.to_dict(), "attributes": None, "consolidated_metadata": None}
+        if "pickle" in str(layout).lower():
+            raise InputError(
+                f"{path.name} holds pickled data, which is unsafe and is never loaded. "
+                "Save it again with an ordinary compressor."
+            )
+    return root

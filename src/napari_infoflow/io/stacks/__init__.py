@@ -1,0 +1,1 @@
+"""Image files and layers, as (t, y, x) stacks."""

@@ -1,0 +1,196 @@
+"""From an image with any axes to the (t, y, x) stack that is analysed."""
+
+import math
+from typing import Any
+
+import numpy as np
+import xarray as xr
+
+from ...data import as_stack
+from ...errors import InputError
+from ...settings.reading import StackSettings
+from ..files import Location
+from ..units import calibration
+from .opening import lazy_frames, open_image
+from .planes import check_choice, name_axes, plain_axes
+
+SYNONYMS = {"time": "t", "frame": "t", "channel": "c", "ch": "c", "depth": "z", "rgb": "s"}
+
+
+class AmbiguousAxesError(InputError):
+    """No axis is known to be time. The ``axes`` setting settles it."""
+
+
+def read_stack(path: Location, **settings: Any) -> xr.DataArray:
+    """Read a time-lapse from a file or a folder of frames.
+
+    Parameters
+    ----------
+    path : str or path
+        TIFF (plain, ImageJ or OME), OME-Zarr, ND2, CZI, LIF, or a folder of images.
+    **settings
+        Fields of `StackSettings`: ``channel``, ``z``, ``projection``, ``scene``, ``frames``,
+        ``crop``, ``axes``, ``pixel_size`` and ``frame_interval``.
+
+    Returns
+    -------
+    DataArray (t, y, x)
+        Lazy if the file is large. Its attrs hold ``pixel_size``, ``unit``, ``frame_interval``,
+        ``time_unit``, and ``notes`` on what was chosen.
+    """
+    return select_stack(open_image(path, scene=StackSettings(**settings).scene), **settings)
+
+
+def select_stack(image: Any, **settings: Any) -> xr.DataArray:
+    """Choose the channel, plane, frames and area of an image. A lazy image stays lazy.
+
+    Parameters
+    ----------
+    image : DataArray or array
+        From `open_image` or `image_of_layer`, or any array that ends in (y, x) or (y, x, RGB).
+    **settings
+        Fields of `StackSettings`. The ``scene`` is chosen earlier, in `open_image`.
+
+    Returns
+    -------
+    DataArray (t, y, x)
+        Its coordinates are the frame and pixel numbers in `image`.
+    """
+    chosen = StackSettings(**settings)
+    image = labelled(image)
+    attrs = image.attrs
+    notes = list(attrs.get("notes", []))
+    if attrs.get("scenes", 1) > 1:
+        notes.append(f"This is scene {chosen.scene} of {attrs['scenes']}, counted from 0.")
+    image = _find_time(_rename(image, chosen.axes), chosen, notes)
+    image = _flatten(_cut(image, chosen), chosen, notes)
+    if not chosen.pixel_size:
+        _check_square(attrs)
+    kept = {k: v for k, v in attrs.items() if k not in ("scenes", "pixel_height", "z_step")}
+    image.attrs = kept | calibration(chosen.pixel_size, chosen.frame_interval) | {"notes": notes}
+    return as_stack(image)
+
+
+def labelled(image: Any) -> xr.DataArray:
+    """Any array, with the axis names of `open_image`."""
+    if not hasattr(image, "shape"):
+        image = np.asarray(image)
+    if len(image.shape) < 2:
+        raise InputError(f"An array of shape {tuple(image.shape)} is not an image.")
+    if isinstance(image, xr.DataArray):
+        axes = axes_from_labels(image.dims, image.shape)
+        return image.rename(dict(zip(image.dims, axes, strict=True)))
+    axes = plain_axes(image.shape)
+    in_xarray = isinstance(image, np.ndarray) or hasattr(image, "dask")
+    return xr.DataArray(image if in_xarray else lazy_frames(image, axes), dims=axes)
+
+
+def axes_from_labels(labels: Any, shape: tuple[int, ...]) -> list[str]:
+    """Our axis names for free-form labels. Unless they name y and x, those come last."""
+    names = [SYNONYMS.get(name := str(label).lower(), name) for label in labels]
+    if not {"y", "x"} <= set(names):
+        plain = ["y", "x", "s"] if names[-1] == "s" else plain_axes(shape)
+        last = plain[plain.index("y") :]
+        names[-len(last) :] = last
+    return name_axes(names)
+
+
+def _rename(image: xr.DataArray, axes: str | None) -> xr.DataArray:
+    """Apply the user's axes, and drop those of length 1."""
+    if axes is None or len(axes) != image.ndim:
+        image = _squeeze(image)
+    if axes is None:
+        return image
+    if len(axes) != image.ndim:
+        raise AmbiguousAxesError(
+            f"The axes {axes} have {len(axes)} letters, but the image has the shape {image.shape}."
+        )
+    if list(axes.lower()) != list(image.dims):
+        image = xr.DataArray(image.data, dims=list(axes.lower()), attrs=image.attrs)
+    return _squeeze(image)
+
+
+def _squeeze(image: xr.DataArray) -> xr.DataArray:
+    single = [axis for axis, n in image.sizes.items() if n == 1 and axis not in ("y", "x")]
+    return image.squeeze(single, drop=True)
+
+
+def _find_time(image: xr.DataArray, chosen: StackSettings, notes: list[str]) -> xr.DataArray:
+    unnamed = [axis for axis in image.dims if str(axis).startswith("dim_")]
+    if len(unnamed) + ("t" in image.dims) == 1:
+        return image.rename(dict.fromkeys(unnamed, "t"))
+    if unnamed:
+        example = "tzc"[: image.ndim - 2 - ("s" in image.dims)] + "yx" + "s" * ("s" in image.dims)
+        raise AmbiguousAxesError(
+            f"This image has the shape {image.shape}, and does not say which axes are time, depth "
+            f"or channel. Set Axes to their order, such as {example}."
+        )
+    if "z" in image.dims and chosen.frame_interval and not chosen.axes:
+        notes.append(f"The {image.sizes['z']} slices were taken as frames, given their interval.")
+        return image.rename(z="t")
+    found = {axis: n for axis, n in image.sizes.items() if axis in ("z", "c")}
+    scenes = image.attrs.get("scenes", 1)
+    holds = [f"{scenes} scenes"] if scenes > 1 else []
+    holds += [f"{n} {'z planes' if axis == 'z' else 'channels'}" for axis, n in found.items()]
+    if not found:
+        raise InputError(
+            f"This is a single image{''.join(f' (one of {part})' for part in holds)}, with no time "
+            "axis. A time-lapse of at least 2 frames is needed: open the whole movie or its folder."
+        )
+    longest = max(found, key=lambda axis: found[axis])
+    example = "".join("t" if axis == longest else str(axis) for axis in image.dims)
+    raise AmbiguousAxesError(
+        f"This image has no time axis: it holds {' and '.join(holds)}. A time-lapse is needed. "
+        f"If those {found[longest]} are really time points, set Axes to {example}."
+    )
+
+
+def _cut(image: xr.DataArray, chosen: StackSettings) -> xr.DataArray:
+    """The time range and the crop, numbered as in the whole image."""
+    sizes = image.sizes
+    start, stop = chosen.frames or (0, sizes["t"])
+    left, top, width, height = chosen.crop or (0, 0, sizes["x"], sizes["y"])
+    if min(stop, sizes["t"]) - start < 2:
+        raise InputError(
+            f"The time range {start} to {stop} leaves fewer than 2 of the {sizes['t']} frames."
+        )
+    if left >= sizes["x"] or top >= sizes["y"]:
+        raise InputError(
+            f"The crop starts at x {left}, y {top}, outside the {sizes['x']} × {sizes['y']} image."
+        )
+    spans = {"t": slice(start, stop), "y": slice(top, top + height), "x": slice(left, left + width)}
+    numbers = {
+        axis: np.arange(sizes[axis])
+        for axis in spans
+        if axis not in image.coords or image[axis].dtype.kind not in "iu"
+    }
+    return image.assign_coords(numbers).isel(spans)
+
+
+def _flatten(image: xr.DataArray, chosen: StackSettings, notes: list[str]) -> xr.DataArray:
+    """One channel, and one plane or a projection."""
+    colour = "s" if "s" in image.dims and "c" not in image.dims else "c"
+    for axis, name, choice in ((colour, "channel", chosen.channel), ("z", "z plane", chosen.z)):
+        if choice is not None:
+            check_choice(name, choice, image.sizes.get(axis, 1))
+            image = image.isel({axis: choice}, drop=True, missing_dims="ignore")
+    if "c" in image.dims:
+        notes.append(f"The first of {image.sizes['c']} channels was used.")
+        image = image.isel(c=0, drop=True)
+    if "s" in image.dims:
+        image = image.isel(s=slice(3)).reduce(np.mean, "s", dtype=np.float32)
+    if "z" in image.dims:
+        notes.append(f"The {image.sizes['z']} z planes were projected ({chosen.projection}).")
+        if chosen.projection == "max":
+            return image.reduce(np.max, "z")
+        return image.reduce(np.mean, "z", dtype=np.float32)
+    return image
+
+
+def _check_square(attrs: dict[str, Any]) -> None:
+    width, height = attrs.get("pixel_size"), attrs.get("pixel_height")
+    if width and height and not math.isclose(width, height, rel_tol=0.02):
+        raise InputError(
+            f"The pixels are not square ({width:.4g} × {height:.4g} µm), so distances would be "
+            "wrong. Rescale the movie in Fiji, or set the pixel size if the file is mistaken."
+        )

@@ -1,0 +1,201 @@
+"""Tables of numbers as people save them: find the header, and read what is below it."""
+
+import csv
+import re
+import warnings
+import zipfile
+from collections.abc import Callable
+from dataclasses import dataclass
+from io import StringIO
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from charset_normalizer import from_bytes
+
+from ..errors import InputError
+from .files import check_size, damaged, reading
+from .units import is_unit
+
+TEXT = {".csv", ".tsv", ".txt", ".dat", ".xls"}  # Fiji names its tab-separated text .xls
+EXCEL = {".xlsx", ".xlsm"}
+MAX_TEXT_BYTES = 4 * 10**9
+MAX_EXCEL_BYTES = 10**9  # once unzipped
+HEAD_BYTES = 2**16
+HEAD_ROWS = 200
+MISSING = ["-", "--", "?", "#DIV/0!", "#VALUE!", "#NUM!", "na", "none", "NONE", "NAN", "Null"]
+NUMBER = re.compile(r"[-+−]?(\d[\d.,]*|[.,]\d+)(e[-+]?\d+)?|nan", re.IGNORECASE)
+
+Rows = list[list[str]]
+IsKnown = Callable[[str], bool]
+
+
+@dataclass(frozen=True)
+class Header:
+    """What stands above a table's numbers, which begin at row `start`."""
+
+    names: list[str]
+    units: dict[str, str]
+    title: str
+    start: int
+
+    def label(self, body: pd.DataFrame) -> pd.DataFrame:
+        """`body` with these names, indexed by its row numbers in the file."""
+        body.index += self.start + 1
+        body = body.dropna(how="all")
+        if body.iloc[:, len(self.names) :].notna().any(axis=None):
+            raise InputError(
+                f"The rows have more values than the header has names ({len(self.names)}). If "
+                "commas separate both columns and decimals, save it with semicolons or tabs."
+            )
+        body = body.reindex(columns=range(len(self.names))).set_axis(self.names, axis=1)
+        body.attrs = {"units": self.units, "title": self.title}
+        return body
+
+
+def read_text(path: Path, is_known: IsKnown, *, rows: int | None = None) -> pd.DataFrame:
+    """A delimited text table. Its header is the row with names that `is_known` accepts.
+
+    ``attrs["units"]`` holds the units from a row under the header, and ``attrs["title"]`` the text
+    above it.
+    """
+    check_size(path, path.stat().st_size, MAX_TEXT_BYTES)
+    with reading(path):
+        text, encoding = _head(path)
+        # Commas and spaces come last, as they also occur inside the cells of the others.
+        for delimiter in "\t;|, ":
+            lines = StringIO(text, newline=None)
+            head = _stripped(csv.reader(lines, delimiter=delimiter, skipinitialspace=True))
+            if header := _find_header(head, is_known):
+                break
+        else:
+            raise InputError(f"{path.name} holds no table with at least 3 columns of numbers.")
+        cells = [cell for row in head[header.start :] for cell in row]
+        with (
+            path.open(encoding=encoding, errors="replace") as file,
+            warnings.catch_warnings(action="ignore", category=pd.errors.DtypeWarning),
+        ):
+            skipped = csv.reader(file, delimiter=delimiter, skipinitialspace=True)
+            for _ in range(header.start):
+                next(skipped)
+            body = pd.read_csv(
+                file,
+                sep=delimiter,
+                names=range(max(len(header.names), *map(len, head[header.start :]))),
+                decimal="," if _has_decimal_commas(cells) else ".",
+                na_values=MISSING,
+                skipinitialspace=True,
+                skip_blank_lines=False,
+                nrows=rows,
+            )
+    table = header.label(body)
+    if rows is None:
+        _check_last_row(path, table)
+    return table
+
+
+def read_sheets(
+    path: Path, is_known: IsKnown, *, only: str | None = None, rows: int | None = None
+) -> dict[str, pd.DataFrame]:
+    """The tables in an Excel workbook by sheet name, as `read_text` gives them."""
+    tables = {}
+    with reading(path), warnings.catch_warnings(action="ignore", category=UserWarning):
+        with zipfile.ZipFile(path) as archive:
+            check_size(path, sum(part.file_size for part in archive.infolist()), MAX_EXCEL_BYTES)
+        with pd.ExcelFile(path, engine="openpyxl") as book:
+            if only is not None and only not in book.sheet_names:
+                names = ", ".join(map(str, book.sheet_names))
+                raise InputError(f"{path.name} has no sheet {only}. Its sheets are: {names}.")
+            for name in book.sheet_names if only is None else [only]:
+                sheet = book.parse(name, header=None, na_values=MISSING, nrows=rows, dtype=object)
+                head = sheet.head(HEAD_ROWS).fillna("").astype(str).to_numpy()
+                if header := _find_header(_stripped(head), is_known):
+                    body = sheet.iloc[header.start :].reset_index(drop=True)
+                    tables[str(name)] = header.label(body.infer_objects())
+    if not tables:
+        raise InputError(f"{path.name} holds no table with at least 3 columns of numbers.")
+    return tables
+
+
+def numbers(column: pd.Series) -> pd.Series:
+    """A column as floats. Text that is no number is refused, with its row."""
+    values = to_numbers(column)
+    if not pd.api.types.is_numeric_dtype(column):
+        wrong = column[values.isna() & column.notna() & (column.astype(str).str.strip() != "")]
+        if len(wrong):
+            raise InputError(
+                f"Row {wrong.index[0]} has {str(wrong.iloc[0])[:40]!r} in the column "
+                f"{column.name}, where a number is needed. Save plain numbers, with one kind of "
+                "decimal mark, and no units or thousands separators."
+            )
+    return values
+
+
+def to_numbers(column: pd.Series) -> pd.Series:
+    """A column as floats, with NaN for text that is no number."""
+    if not pd.api.types.is_numeric_dtype(column):
+        text = column.astype(str).str.strip().str.replace("−", "-")
+        if not text.str.contains(r"\d\.\d").any():
+            text = text.str.replace(",", ".")
+        column = pd.to_numeric(text, errors="coerce")
+    return column.astype(np.float64)
+
+
+def _head(path: Path) -> tuple[str, str]:
+    """The first lines of a file, and its encoding."""
+    with path.open("rb") as file:
+        head = file.read(HEAD_BYTES)
+        if rest := file.readline(HEAD_BYTES):
+            head += rest[: len(rest) // 2 * 2]  # ends between characters, also in UTF-16
+    match = from_bytes(head, cp_isolation=["utf_8", "utf_16", "utf_16_le", "cp1252"]).best()
+    if match is None:
+        raise InputError(
+            f"{path.name} is not a text table. Save it as CSV (UTF-8) or as an .xlsx workbook."
+        )
+    return str(match), "utf_8_sig" if match.encoding == "utf_8" else match.encoding
+
+
+def _stripped(rows: Any) -> Rows:
+    return [[cell.strip() for cell in row] for row in rows]
+
+
+def _find_header(rows: Rows, is_known: IsKnown) -> Header | None:
+    """Tell titles, names and units from the numbers, or None if there are no numbers."""
+    counts = [sum(bool(NUMBER.fullmatch(cell)) for cell in row) for row in rows[:HEAD_ROWS]]
+    texts = [index for index, count in enumerate(counts) if count < 2]
+    named = [index for index in texts if sum(map(is_known, rows[index])) >= 2]
+    after = named[0] if named else -1
+    start = next((i for i, count in enumerate(counts) if i > after and count >= 2), None)
+    if start is None or len(rows[start]) < 3:
+        return None
+    candidates = [index for index in named or texts if index < start]
+    at = max(candidates, key=lambda index: sum(map(bool, rows[index])), default=None)
+    if at is None or (not named and sum(map(bool, rows[at])) < 3):
+        return Header([f"Column {n + 1}" for n in range(len(rows[start]))], {}, "", start)
+    names = [name.lstrip("#% ") for name in (rows[at][1:] if rows[at][0] == "#" else rows[at])]
+    if rows[at][0] == "#" and len(rows[at]) == len(rows[start]):
+        names.insert(0, "")  # a column of row numbers, not a comment sign
+    units = {
+        name: cell
+        for row in rows[at + 1 : start]
+        for name, cell in zip(names, row, strict=False)
+        if is_unit(cell) and all(is_unit(c) or c[:1] in "([" for c in row)
+    }
+    return Header(names, units, "\n".join(" ".join(row) for row in rows[:at]), start)
+
+
+def _has_decimal_commas(cells: list[str]) -> bool:
+    marked = [cell for cell in cells if NUMBER.fullmatch(cell)]
+    return sum("," in cell for cell in marked) > sum("." in cell for cell in marked)
+
+
+def _check_last_row(path: Path, table: pd.DataFrame) -> None:
+    """Refuse a file that stops in the middle of a row."""
+    with path.open("rb") as file:
+        file.seek(-2, 2)
+        if {*file.read()} & {*b"\r\n"}:
+            return
+    filled = table.tail(HEAD_ROWS).notna().to_numpy()
+    if len(filled) > 2 and filled[-1, 0] and (filled[:-1].all(axis=0) & ~filled[-1]).any():
+        raise damaged(path, f"it stops in the middle of row {table.index[-1]}")

@@ -1,0 +1,1 @@
+"""What trackers write, as one tidy table."""

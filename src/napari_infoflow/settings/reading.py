@@ -1,0 +1,115 @@
+"""What to take from a movie file or a track table."""
+
+from typing import Literal, Self
+
+from pydantic import model_validator
+
+from .base import StepSettings, option
+
+Role = Literal["track_id", "t", "z", "y", "x"]
+
+
+class StackSettings(StepSettings):
+    """The part of an image to analyse, and its calibration."""
+
+    channel: int | None = option(
+        None,
+        "Channel",
+        "The channel to analyse, counted from 0. By default the first, or the brightness of a "
+        "colour image.",
+        essential=True,
+        ge=0,
+    )
+    z: int | None = option(
+        None, "Z plane", "One plane, counted from 0. By default all planes are projected.", ge=0
+    )
+    projection: Literal["max", "mean"] = option(
+        "max", "Z projection", "How to combine the planes when no single one is chosen."
+    )
+    scene: int = option(
+        0, "Scene", "The stage position or series in a file with several, counted from 0.", ge=0
+    )
+    frames: tuple[int, int] | None = option(
+        None,
+        "Time range",
+        "The first frame, counted from 0, and the frame to stop before. By default all.",
+    )
+    crop: tuple[int, int, int, int] | None = option(
+        None, "Crop", "A rectangle in pixels, as in Fiji: x, y, width, height."
+    )
+    axes: str | None = option(
+        None,
+        "Axes",
+        "The order of the axes where the file has them wrong or unnamed, such as tyx or tzcyx: "
+        "t is time, z depth, c channel and s the colours of an RGB image.",
+        pattern="^[tzcyxsTZCYXS]+$",
+    )
+    pixel_size: float | None = option(
+        None,
+        "Pixel size (µm)",
+        "The width of a pixel. By default it is read from the file.",
+        essential=True,
+        gt=0,
+    )
+    frame_interval: float | None = option(
+        None,
+        "Frame interval (s)",
+        "The time from one frame to the next. By default it is read from the file.",
+        essential=True,
+        gt=0,
+    )
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        if self.frames and not 0 <= self.frames[0] < self.frames[1]:
+            raise ValueError("the time range must start at frame 0 or later, and before its end")
+        if self.crop and (min(self.crop[:2]) < 0 or min(self.crop[2:]) < 1):
+            raise ValueError("the crop needs an x and y of 0 or more, and a width and height")
+        axes = (self.axes or "yx").lower()
+        if len(set(axes)) < len(axes) or not {"y", "x"} <= set(axes):
+            raise ValueError("the axes must include y and x, and each letter only once")
+        return self
+
+
+class TrackSettings(StepSettings):
+    """How to understand a table of tracks."""
+
+    columns: dict[Role, str] = option(
+        {},
+        "Columns",
+        "The table's own names for track_id, t, x, y and z, where they are not recognised.",
+    )
+    sheet: str | None = option(
+        None, "Sheet", "The sheet of an Excel file. By default, the one that holds tracks."
+    )
+    unit: Literal["px", "nm", "µm", "mm"] | None = option(
+        None,
+        "Positions are in",
+        "The unit of x and y. By default it is read from the file, or else taken as pixels.",
+    )
+    pixel_size: float | None = option(
+        None,
+        "Pixel size (µm)",
+        "The width of a pixel in the tracked movie. It turns positions in pixels into µm.",
+        essential=True,
+        gt=0,
+    )
+    frame_interval: float | None = option(
+        None,
+        "Frame interval (s)",
+        "The time from one frame to the next. By default it is read from the file.",
+        essential=True,
+        gt=0,
+    )
+    first_frame: int | None = option(
+        None,
+        "First frame is number",
+        "The table's number for the movie's first frame. By default 1 for Imaris, Manual "
+        "Tracking and CellProfiler, and otherwise 0.",
+    )
+    repeats: Literal["auto", "split", "refuse"] = option(
+        "auto",
+        "Repeated rows",
+        "What to do where a track has several positions in one frame. Split keeps them all, as "
+        "separate tracks. Auto does so too, unless the table seems to hold several movies.",
+    )
