@@ -1,7 +1,10 @@
 """Stacks, tracks and vector fields, in and out."""
 
+from .fields import read_field
+from .kinds import kind_of, read_data
 from .stacks.opening import open_image
 from .stacks.selecting import AmbiguousAxesError, read_stack, select_stack
+from .stacks.viewer import image_of_layer
 from .tracks.columns import UnknownColumnsError
 from .tracks.labels import tracks_from_labels
 from .tracks.opening import read_tracks
@@ -12,7 +15,11 @@ __all__ = [
     "AmbiguousAxesError",
     "UnknownColumnsError",
     "align_tracks",
+    "image_of_layer",
+    "kind_of",
     "open_image",
+    "read_data",
+    "read_field",
     "read_stack",
     "read_tracks",
     "select_stack",

@@ -121,7 +121,7 @@ def _open_with_bioio(path: Path, scene: int) -> xr.DataArray:
         image = file.xarray_dask_data
         axes = name_axes([str(axis).lower() for axis in image.dims])
         check_shape(image.shape, axes)
-        interval = file.time_interval
+        interval: Any = file.time_interval
         if isinstance(interval, timedelta):
             interval = interval.total_seconds()
         if not interval and "T" in image.coords and image.sizes["T"] > 1:
