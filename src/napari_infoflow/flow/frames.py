@@ -7,7 +7,7 @@ from scipy import ndimage
 
 from ..settings.flow import FlowSettings
 from ..work import kernel
-from .lanes import LANES, load, store
+from .lanes import LANES, load, spread, store
 
 PAD = LANES  # pixels of repeated edge around a smoothed frame, so that kernels may overshoot
 
@@ -25,6 +25,11 @@ class Grid(NamedTuple):
         step = max(1, round(window * (1 - overlap)))
         return cls(window, step, *((size - window) // step + 1 for size in shape[-2:]))
 
+    @property
+    def shrink(self) -> int:
+        """How much smaller the frames of the coarse search are. Past 4, fine texture is lost."""
+        return 1 if self.window < 14 else 2 if self.window < 28 else 4
+
     def centres(self) -> tuple[np.ndarray, np.ndarray]:
         """The y and x of the windows' centres, where pixel centres are integers."""
         y, x = (np.arange(count) * self.step for count in (self.rows, self.columns))
@@ -37,21 +42,35 @@ class Grid(NamedTuple):
 
 
 class Frame(NamedTuple):
-    pixels: np.ndarray  # (y, x) float32, all finite
-    smooth: np.ndarray  # (y + 2 PAD, x + 2 PAD)
-    known: np.ndarray | None  # which pixels were finite, unless all were
+    """Finite float32 copies of one image."""
+
+    smooth: np.ndarray  # (y + 2 PAD, x + 2 PAD), blurred by one pixel
+    small: np.ndarray  # shrunk for the coarse search, with zero mean and unit variance
+    known: np.ndarray | None  # (y, x) which pixels were finite, unless all were
+
+    @property
+    def pixels(self) -> np.ndarray:
+        return self.smooth[PAD:-PAD, PAD:-PAD]
 
 
-def prepare(image: np.ndarray, window: int, settings: FlowSettings) -> Frame:
-    """Fill in missing pixels, apply the chosen filters, and smooth."""
+def prepare(image: np.ndarray, grid: Grid, settings: FlowSettings) -> Frame:
+    """Fill in missing pixels, apply the chosen filters, smooth and shrink."""
     pixels, known = np.require(image, np.float32, "CW"), None
     if image.dtype.kind == "f" and not (finite := np.isfinite(pixels)).all():
         pixels, known = _fill(pixels, finite), finite
     if settings.remove_background:
-        pixels = pixels - ndimage.grey_opening(ndimage.uniform_filter(pixels, 3), window | 1)
+        pixels = pixels - ndimage.grey_opening(ndimage.uniform_filter(pixels, 3), grid.window | 1)
     if settings.equalise:
-        pixels = _equalise(pixels, 2 * window + 1)
-    return Frame(pixels, smoothed(pixels), known)
+        pixels = _equalise(pixels, 2 * grid.window + 1)
+    smooth = np.empty([size + 2 * PAD for size in image.shape], np.float32)
+    small = np.empty([-(-size // grid.shrink) for size in image.shape], np.float32)
+    line = np.zeros(smooth.shape[1], np.float32)
+    _blur(pixels, line, smooth)
+    smooth[:PAD], smooth[-PAD:] = smooth[PAD], smooth[-PAD - 1]
+    _shrink(smooth, grid.shrink, line, small)
+    small -= small.mean()
+    small /= np.sqrt(np.square(small).mean()) or 1
+    return Frame(smooth, small, known)
 
 
 def _fill(pixels: np.ndarray, known: np.ndarray) -> np.ndarray:
@@ -69,21 +88,9 @@ def _equalise(pixels: np.ndarray, size: int) -> np.ndarray:
     return detail / (contrast + (0.25 * contrast.mean() or 1))
 
 
-def smoothed(pixels: np.ndarray) -> np.ndarray:
-    """Blur by one pixel (a 1 4 6 4 1 filter each way), and pad."""
-    height, width = pixels.shape
-    padded = np.empty((height + 2 * PAD, width + 2 * PAD), np.float32)
-    _blur(pixels, np.zeros(width + 2 * LANES, np.float32), padded)
-    padded[:PAD], padded[-PAD:] = padded[PAD], padded[-PAD - 1]
-    return padded
-
-
-def unpadded(padded: np.ndarray) -> np.ndarray:
-    return padded[PAD:-PAD, PAD:-PAD]
-
-
 @kernel(fastmath=True)
 def _blur(pixels: np.ndarray, line: np.ndarray, padded: np.ndarray) -> None:
+    """Filter by 1 4 6 4 1 each way, and pad on the left and right."""
     height, width = pixels.shape
     four, six = np.float32(4), np.float32(6)
     for y in range(height):
@@ -100,6 +107,19 @@ def _blur(pixels: np.ndarray, line: np.ndarray, padded: np.ndarray) -> None:
                 load(line, x) + load(line, x + 4),
             )
             store(padded, start + x, (beyond + beside * 4 + load(line, x + 2) * 6) * (1 / 256))
-        for x in range(PAD):
-            padded[y + PAD, x] = padded[y + PAD, PAD]
-            padded[y + PAD, PAD + width + x] = padded[y + PAD, PAD + width - 1]
+        store(padded, start - PAD, spread(padded[y + PAD, PAD]))
+        store(padded, start + width, spread(padded[y + PAD, PAD + width - 1]))
+
+
+@kernel(fastmath=True)
+def _shrink(smooth: np.ndarray, factor: int, line: np.ndarray, small: np.ndarray) -> None:
+    """Keep every `factor`-th pixel, each summed with eight around it against aliasing."""
+    near = factor // 2
+    for y in range(len(small)):
+        row = y * factor + PAD
+        for x in range(len(line)):
+            line[x] = smooth[row - near, x] + smooth[row, x] + smooth[row + near, x]
+        before, at, after = line[PAD - near :], line[PAD:], line[PAD + near :]
+        for x in range(small.shape[1]):
+            column = np.uint64(x * factor)
+            small[y, x] = before[column] + at[column] + after[column]

@@ -5,9 +5,11 @@ whatever vector registers the processor has. Indices are flat and unchecked: arr
 C-contiguous float32, with room for a whole set of lanes after the last index used.
 """
 
+import math
 import operator
 from typing import Any
 
+import numpy as np
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
@@ -70,19 +72,31 @@ def spread(_: Any, number: Any) -> Any:
     return _lanes(number), emit
 
 
+def _call(builder: Any, name: str, result: Any, values: list[Any]) -> Any:
+    """Call one of LLVM's own functions on lanes, in whichever order is fastest."""
+    kind = ir.FunctionType(result, [value.type for value in values])
+    function = cgutils.get_or_insert_function(builder.module, kind, f"llvm.{name}.v{LANES}f32")
+    return builder.call(function, values, fastmath=["reassoc", "nnan"])
+
+
 @intrinsic
 def total(_: Any, lanes: Any) -> Any:
     """The sum of the lanes."""
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        add = cgutils.get_or_insert_function(
-            builder.module,
-            ir.FunctionType(_FLOAT, [_FLOAT, _VECTOR]),
-            f"llvm.vector.reduce.fadd.v{LANES}f32",
-        )
-        return builder.call(add, [_FLOAT(-0.0), values[0]], fastmath=["reassoc"])
+        return _call(builder, "vector.reduce.fadd", _FLOAT, [_FLOAT(-0.0), *values])
 
     return types.float32(_lanes), emit
+
+
+@intrinsic
+def larger(_: Any, left: Any, right: Any) -> Any:
+    """The larger number in each lane."""
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        return _call(builder, "maxnum", _VECTOR, values)
+
+    return _lanes(_lanes, _lanes), emit
 
 
 def _define(operators: tuple[Any, ...], instruction: str) -> None:
@@ -106,3 +120,10 @@ _define((operator.add, operator.iadd), "fadd")
 _define((operator.sub, operator.isub), "fsub")
 _define((operator.mul, operator.imul), "fmul")
 _define((operator.truediv,), "fdiv")
+
+
+def aligned(*shape: int) -> np.ndarray:
+    """Zeros that start on a cache line, which doubles the speed of loading lanes."""
+    size = math.prod(shape)
+    room = np.zeros(size + LANES, np.float32)
+    return room[-room.ctypes.data // 4 % LANES :][:size].reshape(shape)

@@ -5,59 +5,57 @@ from typing import NamedTuple
 import numpy as np
 from scipy import ndimage
 
-from ..work import kernel
+from ..settings.flow import Engine
 from .frames import PAD, Frame, Grid
+from .multipass import openpiv_shifts
 from .refine import Matches, refine
-from .search import search, shrink
+from .search import overall_shift, search
 from .status import Status
-from .texture import Texture, find_texture
+from .texture import find_texture
+from .validation import CONVINCING, compare, credible
 
-LEAST_QUALITY = 0.5
-CONVINCING = 0.9  # a match this good stands even where its neighbours disagree
+RETRIES = 3
+MANY_LOST = 0.2  # of the occupied windows: perhaps the stage jumped
 
 
 class Vectors(NamedTuple):
-    shift: np.ndarray  # (..., rows, columns, 2) px
+    """One pair's (rows, columns) results."""
+
+    shift: np.ndarray  # (rows, columns, 2) px, NaN unless measured
     quality: np.ndarray
+    error: np.ndarray
     status: np.ndarray
 
 
+class _Pair(NamedTuple):
+    """What is to be matched."""
+
+    first: Frame
+    second: Frame
+    grid: Grid
+    usable: np.ndarray | None  # padded weights of the pixels, unless all are 1
+    occupied: np.ndarray  # windows
+    grainy: np.ndarray
+
+    def fit(self, seeds: np.ndarray, which: np.ndarray, move: bool) -> tuple[Matches, np.ndarray]:
+        """The matches at or near the seeds, and which of them are credible."""
+        frames = self.first.smooth, self.second.smooth
+        matches = refine(*frames, self.usable, self.grid, seeds, which, move=move)
+        return matches, credible(matches, self.grainy, self.grid)
+
+
 def measure_pair(
-    first: Frame, second: Frame, mask: np.ndarray | None, grid: Grid, engine: str
+    first: Frame, second: Frame, mask: np.ndarray | None, grid: Grid, engine: Engine
 ) -> Vectors:
-    """Measure the windows whose centre lies in `mask`, (2, y, x) booleans or None for all."""
+    """Measure the windows whose centre lies in `mask`: (2, y, x) booleans, or None for all."""
     wanted, usable = _where_to_look(first, second, mask, grid)
-    texture = find_texture(first.smooth, grid, wanted)
-    occupied = wanted & ~texture.empty
-    seeds = search(
-        shrink(first.smooth, grid.window),
-        shrink(second.smooth, grid.window),
-        grid,
-        occupied,
-        np.zeros(2, int),
-    )
-    matches = refine(first.smooth, second.smooth, usable, grid, seeds, occupied)
-    good = _credible(matches, texture, grid)
-    for _ in range(3):
-        expected, odd = _compare(matches, good, occupied, grid)
-        retry = occupied & (odd | ~good) & np.isfinite(expected[..., 0])
-        if not retry.any():
-            break
-        again = refine(first.smooth, second.smooth, usable, grid, expected, retry)
-        better = _credible(again, texture, grid) & ~(
-            good & (1 - again.quality > 3 * (1 - matches.quality) + 0.1)
-        )
-        better &= ~(good & (np.abs(again.shift - matches.shift).max(-1) < 1))
-        if not better.any():
-            break
-        for old, new in zip(matches, again, strict=True):
-            old[better] = new[better]
-        good |= better
-    good &= ~_compare(matches, good, occupied, grid)[1] | (matches.quality > CONVINCING)
-    status = np.full(wanted.shape, Status.REJECTED, np.int8)
-    status[texture.empty | texture.grainy] = Status.EMPTY
+    empty, grainy = find_texture(first.smooth, grid, wanted)
+    pair = _Pair(first, second, grid, usable, wanted & ~empty, grainy)
+    matches, good = _own_engine(pair) if engine == "numba" else _openpiv_engine(pair)
+    status = np.where(empty | grainy, Status.EMPTY, Status.REJECTED).astype(np.int8)
     status[good], status[~wanted] = Status.MEASURED, Status.MASKED
-    return Vectors(np.where(good[..., None], matches.shift, np.nan), matches.quality, status)
+    shift = np.where(good[..., None], matches.shift, np.nan)
+    return Vectors(shift, matches.quality, matches.error, status)
 
 
 def _where_to_look(
@@ -74,40 +72,44 @@ def _where_to_look(
     return wanted, None if usable is None else np.pad(usable, PAD).astype(np.float32, order="C")
 
 
-def _credible(matches: Matches, texture: Texture, grid: Grid) -> np.ndarray:
-    """Matches that are precise, and better than noise would find by chance."""
-    beyond_chance = max(np.tanh(15 / grid.window), LEAST_QUALITY)
-    least = np.where(texture.grainy, beyond_chance, LEAST_QUALITY)
-    return (matches.quality > least) & (matches.error < 1.5)
+def _openpiv_engine(pair: _Pair) -> tuple[Matches, np.ndarray]:
+    shifts = openpiv_shifts(pair.first.pixels, pair.second.pixels, pair.grid, pair.occupied)
+    matches, good = pair.fit(shifts, pair.occupied & np.isfinite(shifts).all(-1), move=False)
+    odd = compare(matches.shift, good, pair.grid)[1]
+    return matches, good & (~odd | (matches.quality > CONVINCING))
 
 
-def _compare(
-    matches: Matches, good: np.ndarray, wanted: np.ndarray, grid: Grid
-) -> tuple[np.ndarray, np.ndarray]:
-    expected = np.full(matches.shift.shape, np.nan, np.float32)
-    _medians(matches.shift, good, wanted, np.empty(8, np.float32), expected)
-    gap = np.hypot(*np.moveaxis(matches.shift - expected, -1, 0))
-    known = gap[good & (gap >= 0)]
-    typical = np.quantile(known, 0.75) if known.size else 0
-    return expected, gap > 2 + 4 * typical
+def _own_engine(pair: _Pair) -> tuple[Matches, np.ndarray]:
+    matches, good = _follow(pair, (0, 0))
+    clear = pair.occupied & ~pair.grainy
+    if np.count_nonzero(clear & ~good) > MANY_LOST * np.count_nonzero(clear):
+        jump = overall_shift(pair.first.small, pair.second.small)
+        if np.abs(jump).max() * pair.grid.shrink > pair.grid.window / 4:
+            other, kept = _follow(pair, jump)
+            if (other.quality[kept] ** 4).sum() > (matches.quality[good] ** 4).sum():
+                return other, kept
+    return matches, good
 
 
-@kernel
-def _medians(
-    shift: np.ndarray, good: np.ndarray, wanted: np.ndarray, ordered: np.ndarray, out: np.ndarray
-) -> None:
-    rows, columns = good.shape
-    for row in range(rows):
-        for column in range(columns):
-            for axis in range(2 if wanted[row, column] else 0):
-                n = 0
-                for y in range(max(row - 1, 0), min(row + 2, rows)):
-                    for x in range(max(column - 1, 0), min(column + 2, columns)):
-                        if good[y, x] and (y != row or x != column):
-                            value = shift[y, x, axis]
-                            for k in range(n):
-                                ordered[k], value = min(ordered[k], value), max(ordered[k], value)
-                            ordered[n] = value
-                            n += 1
-                if n:
-                    out[row, column, axis] = (ordered[n // 2] + ordered[(n - 1) // 2]) / 2
+def _follow(pair: _Pair, around: tuple[int, ...]) -> tuple[Matches, np.ndarray]:
+    """Search and refine. Windows that fail or stand out start again from their neighbours' shift.
+
+    Neighbours only ever supply the start: each result is a fit to the window's own pixels.
+    """
+    seeds = search(pair.first.small, pair.second.small, pair.grid, pair.occupied, around)
+    matches, good = pair.fit(seeds, pair.occupied, move=True)
+    expected, odd = compare(matches.shift, good, pair.grid)
+    for _ in range(RETRIES):
+        untried = np.abs(expected - seeds).sum(-1) > 1
+        if not (retry := pair.occupied & (odd | ~good) & untried).any():
+            break
+        seeds[retry] = expected[retry]
+        again, better = pair.fit(seeds, retry, move=True)
+        better &= ~good | (1 - again.quality < 3 * (1 - matches.quality) + 0.1)
+        if not better.any():
+            break
+        for old, new in zip(matches, again, strict=True):
+            old[better] = new[better]
+        good |= better
+        expected, odd = compare(matches.shift, good, pair.grid)
+    return matches, good & (~odd | (matches.quality > CONVINCING))

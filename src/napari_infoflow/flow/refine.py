@@ -16,7 +16,7 @@ import numpy as np
 
 from ..work import kernel
 from .frames import PAD, Grid
-from .lanes import LANES, load, spread, store, total
+from .lanes import LANES, aligned, load, spread, store, total
 from .texture import row_stride
 
 TERMS = LANES // 2  # so that a row of the Gram matrix and of its inverse share one set of lanes
@@ -42,7 +42,8 @@ def refine(
     grid: Grid,
     seeds: np.ndarray,
     wanted: np.ndarray,
-    steps: int = STEPS,
+    *,
+    move: bool,
 ) -> Matches:
     """Improve the `seeds` of the `wanted` windows between two smoothed frames.
 
@@ -52,14 +53,14 @@ def refine(
     length = -(-grid.window // LANES) * grid.window
     ramp = np.arange(grid.window + LANES, dtype=np.float32)
     scratch = _Scratch(
-        _aligned(length, TERMS, LANES),
-        _aligned(length, LANES),
-        _aligned(TERMS + 1, LANES),
+        aligned(length, TERMS, LANES),
+        aligned(length, LANES),
+        aligned(TERMS + 1, LANES),
         ramp,
         np.repeat(np.float32([1, 0]), LANES),
     )
     weights = np.empty((0, 0), np.float32) if usable is None else usable
-    _refine(first, second, weights, grid, seeds, wanted, steps, scratch, found)
+    _refine(first, second, weights, grid, seeds, wanted, STEPS * move, scratch, found)
     return Matches(found[..., :2], found[..., 2], found[..., 3])
 
 
@@ -69,13 +70,6 @@ class _Scratch(NamedTuple):
     system: np.ndarray  # rows of [Gram | inverse], and a last row for one right-hand side
     ramp: np.ndarray  # 0, 1, 2, ...
     cutoff: np.ndarray  # LANES ones, then LANES zeros
-
-
-def _aligned(*shape: int) -> np.ndarray:
-    """Zeros that start on a cache line, which doubles the speed of loading lanes."""
-    size = np.prod(shape)
-    room = np.zeros(size + LANES, np.float32)
-    return room[-room.ctypes.data // 4 % LANES :][:size].reshape(shape)
 
 
 @kernel(fastmath=True)

@@ -60,7 +60,7 @@ def piv(
     parts = map_chunks(
         _measure, chunks, total=len(starts), label="Measuring the flow", workers=workers
     )
-    shift, quality, status = (
+    shift, quality, _, status = (
         np.stack(each) for each in zip(*(v for part in parts for v in part), strict=True)
     )
     calibration = Calibration.of(stack)
@@ -92,9 +92,9 @@ def piv(
 def _measure(
     images: np.ndarray, mask: np.ndarray | None, grid: Grid, settings: FlowSettings
 ) -> list[Vectors]:
-    out, first = [], prepare(images[0], grid.window, settings)
+    out, first = [], prepare(images[0], grid, settings)
     for t in range(1, len(images)):
-        second = prepare(images[t], grid.window, settings)
+        second = prepare(images[t], grid, settings)
         out.append(
             measure_pair(
                 first, second, None if mask is None else mask[t - 1 : t + 1], grid, settings.engine

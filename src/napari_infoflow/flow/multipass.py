@@ -1,0 +1,58 @@
+"""The second engine: OpenPIV's multi-pass correlation with window deformation."""
+
+import numpy as np
+
+from .frames import Grid
+from .validation import compare
+
+PASSES = 3
+FEWEST = 4  # windows each way that OpenPIV's splines need
+
+
+def openpiv_shifts(
+    first: np.ndarray, second: np.ndarray, grid: Grid, occupied: np.ndarray
+) -> np.ndarray:
+    """The (rows, columns, 2) shifts in pixels, y downward, with none filled in.
+
+    The first pass has windows of twice the size, on the same centres.
+    """
+    from openpiv import windef
+    from openpiv.settings import PIVSettings
+
+    if not occupied.any():
+        return np.full((*occupied.shape, 2), np.nan, np.float32)
+    half = grid.window // 2
+    sizes = (grid.window + 2 * half, *[grid.window] * (PASSES - 1))
+    settings = PIVSettings(
+        windowsizes=sizes,
+        overlap=tuple(size - grid.step for size in sizes),
+        correlation_method="linear",
+        normalized_correlation=True,
+        deformation_method="second image",
+        precision="f32",
+        # Both engines share our validation, so OpenPIV's must not replace anything.
+        sig2noise_validate=False,
+        min_max_u_disp=(-np.inf, np.inf),
+        min_max_v_disp=(-np.inf, np.inf),
+        std_threshold=1e9,
+        median_threshold=np.inf,
+    )
+    extra = [(0, max(FEWEST - count, 0)) for count in occupied.shape]
+    occupied = np.pad(occupied, extra)
+    frames = [np.pad(frame, np.multiply(extra, grid.step), "edge") for frame in (first, second)]
+    wide = (np.pad(frame, half, "edge") for frame in frames)
+    x, y, u, v, _ = windef.first_pass(*wide, settings)
+    x, y = x - half, y - half
+    for n in range(1, PASSES):
+        shift = np.stack([np.ma.filled(v, np.nan), np.ma.filled(u, np.nan)], -1)
+        v, u = np.ma.array(_predictor(shift, occupied, grid)).transpose(2, 0, 1)
+        x, y, u, v, _, flags = windef.multipass_img_deform(*frames, n, x, y, u, v, settings)
+    shift = np.where(np.asarray(flags)[..., None], np.nan, np.stack([v, u], -1))
+    return np.ascontiguousarray(shift[: grid.rows, : grid.columns], np.float32)
+
+
+def _predictor(shift: np.ndarray, occupied: np.ndarray, grid: Grid) -> np.ndarray:
+    """A shift for every window to deform the image by: its neighbours' where it has no sound one."""
+    good = occupied & np.isfinite(shift).all(-1)
+    expected, odd = compare(shift, good, grid)
+    return np.nan_to_num(np.where((good & ~odd)[..., None], shift, expected))
