@@ -2,8 +2,16 @@ from .errors import InputError as InputError
 from .flow import alignment as alignment
 from .flow import piv as piv
 from .influence import agent_radii as agent_radii
+from .influence import as_agents as as_agents
+from .influence import edge_profile as edge_profile
+from .influence import influence_by_direction as influence_by_direction
 from .influence import interaction_radius as interaction_radius
+from .influence import leader_movie as leader_movie
 from .influence import leaders as leaders
+from .influence import onset_times as onset_times
+from .influence import region_matrix as region_matrix
+from .influence import scan_time_steps as scan_time_steps
+from .influence import strongest_links as strongest_links
 from .influence import te_vs_cutoff as te_vs_cutoff
 from .info import decompose_te as decompose_te
 from .info import intrinsic_information as intrinsic_information

@@ -1,0 +1,14 @@
+from .agents import Agents as Agents
+from .agents import as_agents as as_agents
+from .curve import te_vs_cutoff as te_vs_cutoff
+from .depth import edge_profile as edge_profile
+from .direction import influence_by_direction as influence_by_direction
+from .leadership import leader_movie as leader_movie
+from .leadership import leaders as leaders
+from .links import region_matrix as region_matrix
+from .links import strongest_links as strongest_links
+from .onset import onset_times as onset_times
+from .own_radius import agent_radii as agent_radii
+from .radius import Radius as Radius
+from .radius import interaction_radius as interaction_radius
+from .scan import scan_time_steps as scan_time_steps

@@ -1,0 +1,60 @@
+"""The brightness of an image at each agent."""
+
+from typing import Any
+
+import numpy as np
+from skimage.transform import integral_image
+
+from ..data import as_stack
+from ..errors import InputError
+from ..work import report
+from .reach import spacing
+from .rows import Rows, grid_step
+
+
+def brightness(rows: Rows, name: str, image: Any) -> np.ndarray:
+    """The "intensity" of one stack, or the "ratio" of a pair of stacks, at each row."""
+    if image is None:
+        raise InputError(f"The signal {name} needs an image to read it from.")
+    stacks = image if isinstance(image, tuple | list) and len(image) == 2 else [image]
+    if name == "ratio" and len(stacks) != 2:
+        raise InputError("A ratio needs two channels: image=(numerator, denominator).")
+    values = _sample(rows, stacks[0])
+    if len(stacks) == 2:
+        below = _sample(rows, stacks[1])
+        values /= np.where(below > 0, below, np.nan)
+    if "masked" in rows.columns:
+        values[rows.columns["masked"]] = np.nan
+    return values
+
+
+def _sample(rows: Rows, image: Any) -> np.ndarray:
+    """The mean of a square round each row: a region's window, or the middle of a cell."""
+    stack = as_stack(image)
+    calibrated = stack.attrs["unit"] == rows.calibration.unit != "px"
+    pixel_size = stack.attrs["pixel_size"] if calibrated else rows.calibration.pixel_size
+    half = grid_step(rows.grid) if rows.grid else spacing(rows) / 6
+    half = max(1, round(min(half, rows.footprint / 2 or half) / pixel_size))
+    origin = np.array([stack["y"][0], stack["x"][0]])
+    pixels = np.rint(rows.points[:, 1:] / pixel_size).astype(int) - origin
+    values = np.full(len(rows), np.nan)
+    for done, (first, last) in enumerate(zip(rows.starts[:-1], rows.starts[1:], strict=True)):
+        report("Reading intensities", done, len(rows.starts) - 1)
+        if 0 <= (t := rows.frame[first] - int(stack["t"][0])) < len(stack):
+            values[first:last] = _box_means(np.asarray(stack.data[t]), pixels[first:last], half)
+    if np.isnan(values).all():
+        raise InputError("No cell lies on the image. Check the pixel size and the time range.")
+    return values
+
+
+def _box_means(frame: np.ndarray, pixels: np.ndarray, half: int) -> np.ndarray:
+    top, left = (pixels - half).clip(0, frame.shape).T
+    bottom, right = (pixels + half + 1).clip(0, frame.shape).T
+
+    def box_sums(plane: np.ndarray) -> np.ndarray:
+        sums = np.pad(integral_image(plane, dtype=float), (1, 0))
+        return sums[bottom, right] - sums[top, right] - sums[bottom, left] + sums[top, left]
+
+    known = np.isfinite(frame)
+    area = (bottom - top) * (right - left) if known.all() else box_sums(known)
+    return box_sums(np.where(known, frame, 0)) / np.where(area > 0, area, np.nan)

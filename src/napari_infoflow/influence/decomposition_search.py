@@ -1,0 +1,198 @@
+"""The cheap search behind the decomposition map, for one target.
+
+Sources and partners are chosen on one half of the samples and measured on the other, then the
+other way round. Choosing the strongest of many on the same samples would make a map of chance.
+"""
+
+import numpy as np
+
+from ..info.gaussian import conditional_information
+from ..work import kernel
+
+SOURCES = 4
+PICKS = 9  # so that each source has 8 candidates
+MOST_PARTNERS = 3
+SAMPLES_PER_COLUMN = 3
+PAIRWISE, MINIMUM, MAXIMUM, SHIFTED = range(4)
+
+
+@kernel(fastmath=True)
+def _write_past(
+    series: np.ndarray, times: np.ndarray, lag: int, order: int, design: np.ndarray, row: int
+) -> int:
+    """Write unit rows of a (time, components) series from `row` on, with 0 in the gaps.
+
+    Gaps hold 1e30, since fast arithmetic may not look for NaN. Returns the next free row.
+    """
+    for back in range(lag, lag + order):
+        for component in range(series.shape[1]):
+            out, total, known, squares = design[row], 0.0, 0, 0.0
+            for t in range(len(times)):
+                out[t] = series[np.uint64(times[t] - back), component]
+            for t in range(len(times)):
+                total += out[t] if out[t] < 1e29 else 0.0
+                known += out[t] < 1e29
+            mean = total / max(known, 1)
+            for t in range(len(times)):
+                out[t] = out[t] - mean if out[t] < 1e29 else 0.0
+                squares += out[t] * out[t]
+            scale = 1 / np.sqrt(squares) if squares > 1e-20 else 0.0
+            for t in range(len(times)):
+                out[t] *= scale
+            row += 1
+    return row
+
+
+@kernel(fastmath=True)
+def _correlate(design: np.ndarray, first: int, covariance: np.ndarray) -> None:
+    """Fill in the covariances that involve the rows from `first` on."""
+    for i in range(first, len(covariance)):
+        for j in range(i + 1):
+            total = 0.0
+            for t in range(design.shape[1]):
+                total += design[i, t] * design[j, t]
+            covariance[i, j] = covariance[j, i] = total
+
+
+@kernel
+def _start(
+    target: np.ndarray, times: np.ndarray, lag: int, order: int, extra: int
+) -> tuple[np.ndarray, np.ndarray, int]:
+    """A design of the target's future and past with room for more rows, and the first free one."""
+    size = target.shape[1] * (1 + order) + extra
+    design = np.zeros((size, len(times)))
+    row = _write_past(
+        target, times, lag, order, design, _write_past(target, times, 0, 1, design, 0)
+    )
+    covariance = np.empty((size, size))
+    _correlate(design, 0, covariance[:row, :row])
+    return design, covariance, row
+
+
+@kernel
+def _screen(
+    target: np.ndarray, others: np.ndarray, times: np.ndarray, at: np.ndarray, lag: int, order: int
+) -> np.ndarray:
+    """(other, 3) pairwise bits, statistic and freedom, with the others read at the times `at`."""
+    design, covariance, row = _start(target, times, lag, order, others.shape[2] * order)
+    future, own = np.arange(target.shape[1]), np.arange(target.shape[1], row)
+    source, found = np.arange(row, len(design)), np.empty((len(others), 3))
+    for k in range(len(others)):
+        _write_past(others[k], at, lag, order, design, row)
+        _correlate(design, row, covariance[:, :])
+        found[k] = conditional_information(covariance, source, future, own, len(times))
+    return found
+
+
+@kernel
+def _covariance(
+    target: np.ndarray, others: np.ndarray, times: np.ndarray, lag: int, order: int
+) -> np.ndarray:
+    design, covariance, first = _start(target, times, lag, order, others[:, 0].size * order)
+    row = first
+    for k in range(len(others)):
+        row = _write_past(others[k], times, lag, order, design, row)
+    _correlate(design, first, covariance[:, :])
+    return covariance
+
+
+@kernel
+def _transfer(
+    covariance: np.ndarray, layout: tuple[int, int, int], members: np.ndarray, samples: int
+) -> tuple[float, float, float]:
+    """TE from ``members[0]`` given the rest. `layout` is the widths of future, own and other."""
+    futures, owns, width = layout
+    columns = np.arange(futures + owns + width * len(members))
+    for n in range(len(members)):
+        for k in range(width):
+            columns[futures + owns + (len(members) - 1 - n) * width + k] = (
+                futures + owns + members[n] * width + k
+            )
+    source, given = columns[len(columns) - width :], columns[futures : len(columns) - width]
+    return conditional_information(covariance, source, columns[:futures], given, samples)
+
+
+@kernel
+def _search(
+    covariance: np.ndarray,
+    layout: tuple[int, int, int],
+    source: int,
+    direction: int,
+    samples: int,
+    critical: float,
+) -> np.ndarray:
+    """The source, and the partners that move its TE in `direction` by more than chance.
+
+    An unrelated partner moves the χ² statistic by at most the source's partial correlation with
+    the future, times a χ² variable, whose quantile is `critical`.
+    """
+    futures, owns, width = layout
+    members = np.full(1 + MOST_PARTNERS, source)
+    bits, statistic, _ = _transfer(covariance, layout, members[:1], samples)
+    for size in range(1, len(members)):
+        if SAMPLES_PER_COLUMN * (owns + (size + 1) * width) > samples:
+            return members[:size]
+        best, best_bits, best_statistic = -1, bits, statistic
+        for other in range((len(covariance) - futures - owns) // width):
+            if other not in members[:size]:
+                members[size] = other
+                tried = _transfer(covariance, layout, members[: size + 1], samples)
+                if direction * (tried[1] - best_statistic) > 0:
+                    best, best_bits, best_statistic = other, tried[0], tried[1]
+        correlation = np.sqrt(1 - 2 ** (-2 * max(bits, best_bits) / futures))
+        if best < 0 or abs(best_statistic - statistic) <= correlation * critical:
+            return members[:size]
+        members[size], bits, statistic = best, best_bits, best_statistic
+    return members
+
+
+@kernel
+def _strongest(strength: np.ndarray, overlapping: np.ndarray) -> np.ndarray:
+    """The strongest few that do not overlap each other. `strength` is used up."""
+    picks, count = np.empty(PICKS, np.int64), 0
+    while count < PICKS and strength.max() > -np.inf:
+        picks[count] = best = np.argmax(strength)
+        count += 1
+        for other in range(len(strength)):
+            if other == best or overlapping[best, other]:
+                strength[other] = -np.inf
+    return picks[:count]
+
+
+@kernel
+def cross_fit(
+    target: np.ndarray,
+    others: np.ndarray,
+    overlapping: np.ndarray,
+    train: np.ndarray,
+    test: np.ndarray,
+    lag: int,
+    order: int,
+    critical: float,
+) -> np.ndarray:
+    """found[source, PAIRWISE | MINIMUM | MAXIMUM | SHIFTED, bits | statistic | freedom].
+
+    `target` is (time, components), and `others` (n, time, components). SHIFTED is the pairwise
+    value with the source out of step, which shows how large the statistic is by chance.
+    """
+    screened = _screen(target, others, train, train, lag, order)
+    strength = np.empty(len(others))
+    for k in range(len(others)):
+        strength[k] = screened[k, 1] - screened[k, 2] if screened[k, 2] else -np.inf
+    picked = others[_strongest(strength, overlapping)]
+    found = np.empty((min(SOURCES, len(picked)), 4, 3))
+    if not len(found):
+        return found
+    layout = target.shape[1], target.shape[1] * order, others.shape[2] * order
+    learned = _covariance(target, picked, train, lag, order)
+    measured = _covariance(target, picked, test, lag, order)
+    out_of_step = np.concatenate((test[len(test) // 2 :], test[: len(test) // 2]))
+    shifted = _screen(target, picked[: len(found)], test, out_of_step, lag, order)
+    for source in range(len(found)):
+        for kind, direction in ((MINIMUM, -1), (MAXIMUM, 1)):
+            members = _search(learned, layout, source, direction, len(train), critical)
+            found[source, kind] = _transfer(measured, layout, members, len(test))
+        found[source, PAIRWISE] = _transfer(measured, layout, members[:1], len(test))
+        for k in range(3):
+            found[source, SHIFTED, k] = shifted[source, k]
+    return found

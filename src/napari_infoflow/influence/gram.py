@@ -1,0 +1,150 @@
+"""The regression of a target's future on its neighbours' summed signal in each ring.
+
+All that the fit needs is the Gram matrix of the columns, which takes one pass and adds up over
+chunks. The columns are the target's future, its own present and history, and then the rings.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from ..space import build_cells, gather, nearest_image
+from ..work import kernel
+from .agents import Agents, Scene
+from .rings import Rings, as_rings, ring_of, scratch
+from .rows import take
+
+SECTORS = ("ahead", "side", "behind")
+_SAME, _TOWARDS, _APPROACH = range(3)
+
+
+class Grams(NamedTuple):
+    """Gram matrices [group, block, column, column], and what they were counted from."""
+
+    matrices: np.ndarray
+    pairs: np.ndarray  # [group, ring]
+    samples: np.ndarray  # [group]
+    n_own: int  # columns between the future and the rings
+
+
+@kernel(fastmath=True)
+def _add_outer(gram: np.ndarray, columns: np.ndarray) -> None:
+    z, y, x = columns[0], columns[1], columns[2]
+    for a in range(len(x)):
+        za, ya, xa, row = z[a], y[a], x[a], gram[a]
+        if za != 0 or ya != 0 or xa != 0:
+            for b in range(len(x)):
+                row[b] += za * z[b] + ya * y[b] + xa * x[b]
+
+
+@kernel
+def _accumulate(
+    scene: Scene,
+    rings: Rings,
+    sources: np.ndarray,
+    own: np.ndarray,
+    groups: np.ndarray,
+    n_groups: int,
+    coupling: int,
+    facing: np.ndarray,
+) -> tuple[np.ndarray, np.ndarray]:
+    n_sectors = len(SECTORS) if len(facing) else 1
+    n_own, n_rings = own.shape[1], len(rings.squared_edges) * n_sectors
+    grams = np.zeros((n_groups, n_own + n_rings, n_own + n_rings))
+    pairs = np.zeros((n_groups, n_rings))
+    sums, columns = np.empty((n_rings, 4), np.float32), np.empty((3, n_own + n_rings))
+    found, squared = scratch(scene)
+    points, box = scene.points, scene.box
+    for frame in range(len(scene.starts) - 1):
+        first, last = scene.starts[frame], scene.starts[frame + 1]
+        cells = build_cells(points[first:last], rings.reach, box)
+        for i in range(first, last):
+            if groups[i] < 0:
+                continue
+            sums[:] = 0
+            for n in range(gather(cells, points[i], rings.reach, found, squared)):
+                j = np.uint64(first + found[n])
+                if j == np.uint64(i):
+                    continue
+                ring = np.uint64(ring_of(rings, squared[n]) * n_sectors)
+                z, y, x = sources[j, 0], sources[j, 1], sources[j, 2]
+                if coupling != _SAME or n_sectors > 1:
+                    per_length = 1 / np.sqrt(max(squared[n], 1e-300))
+                    uz = nearest_image(points[j, 0] - points[i, 0], box[0]) * per_length
+                    uy = nearest_image(points[j, 1] - points[i, 1], box[1]) * per_length
+                    ux = nearest_image(points[j, 2] - points[i, 2], box[2]) * per_length
+                    if n_sectors > 1:
+                        cosine = uz * facing[i, 0] + uy * facing[i, 1] + ux * facing[i, 2]
+                        ring += np.uint64((cosine < 0.5) + (cosine < -0.5))
+                    if coupling == _TOWARDS:
+                        z, y, x = np.float32(x * uz), np.float32(x * uy), np.float32(x * ux)
+                    elif coupling == _APPROACH:
+                        z, y, x = (
+                            np.float32(0),
+                            np.float32(0),
+                            np.float32(-z * uz - y * uy - x * ux),
+                        )
+                sums[ring, 0] += z
+                sums[ring, 1] += y
+                sums[ring, 2] += x
+                sums[ring, 3] += sources[j, 3]
+            for axis in range(3):
+                for column in range(n_own):
+                    columns[axis, column] = own[i, column, axis]
+                for column in range(n_rings):
+                    columns[axis, n_own + column] = sums[column, axis]
+            for column in range(n_rings):
+                pairs[groups[i], column] += sums[column, 3]
+            _add_outer(grams[groups[i]], columns)
+    return grams, pairs
+
+
+def _padded(values: np.ndarray) -> np.ndarray:
+    """Signal values as z, y, x components; a scalar takes the last. Missing ones add nothing."""
+    padded = np.zeros((len(values), 3), np.float32)
+    padded[:, 3 - values.shape[1] :] = values
+    padded[np.isnan(padded)] = 0
+    return padded
+
+
+def ring_grams(
+    agents: Agents,
+    edges: np.ndarray,
+    groups: np.ndarray | None = None,
+    facing: np.ndarray | None = None,
+) -> Grams:
+    """One pass over the targets.
+
+    `groups` sorts the target rows into separate regressions, and leaves out those at -1. With
+    `facing`, each row's unit direction, every ring is split into the three `SECTORS`.
+    """
+    source, target = agents.source, agents.target
+    groups = np.where(
+        agents.targets if groups is None else agents.responses >= 0,
+        0 if groups is None else groups,
+        -1,
+    ).astype(np.int32)
+    n_groups, rings, past = max(1, int(groups.max()) + 1), as_rings(edges), agents.past()
+    # A scalar can only steer a heading towards its source, and a heading act by approaching.
+    alike = source.is_direction == target.is_direction
+    coupling = _SAME if alike else _TOWARDS if target.is_direction else _APPROACH
+
+    def arguments(rows: slice) -> tuple:
+        own = [take(target.values, agents.ahead[rows]), target.values[rows]]
+        own += [take(target.values, earlier[rows]) for earlier in past]
+        own += [source.values[rows]] if alike and source is not target else []
+        sources = np.column_stack([_padded(source.values[rows]), source.symbols[rows] >= 0])
+        directions = _padded(np.zeros((0, 3)) if facing is None else facing[rows])
+        own_columns = np.stack([_padded(column) for column in own], axis=1)
+        return rings, sources, own_columns, groups[rows], n_groups, coupling, directions
+
+    n_own = agents.settings.history + (alike and source is not target)
+    n_rings = len(edges) * (1 if facing is None else len(SECTORS))
+    matrices = np.zeros((n_groups, agents.n_blocks, *[1 + n_own + n_rings] * 2))
+    pairs = np.zeros((n_groups, n_rings))
+    for block, _, (gram, counts) in agents.map(
+        _accumulate, arguments, "Measuring direct influence"
+    ):
+        matrices[:, block] += gram
+        pairs += counts
+    return Grams(matrices, pairs, np.bincount(groups[groups >= 0], minlength=n_groups), n_own)

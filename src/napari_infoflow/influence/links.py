@@ -1,0 +1,88 @@
+"""Influence between named pairs: a matrix for a few agents, and the strongest links for many."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+from scipy import special, stats
+
+from ..errors import InputError
+from .agents import as_agents
+from .leadership import leaders
+from .local import local_lookups
+from .pairwise import pair_transfer
+from .radius import Radius, neighbourhood
+from .rings import neighbour_pairs
+
+_MOST_TARGET_ROWS = 100_000
+
+
+def region_matrix(data: Any, **options: Any) -> xr.Dataset:
+    """Transfer entropy between every two of a few agents, at any distance.
+
+    Pass ``regions=labels`` to compare your own regions, such as the front and the rear. `options`
+    are those of `as_agents`.
+
+    Returns
+    -------
+    Dataset
+        Over ``source`` and ``target``: ``te`` in bits, which is ``te_raw`` less the surrogates'
+        ``baseline``; and ``q``, the false-discovery rate at which it is above chance.
+    """
+    agents = as_agents(data, **options)
+    everywhere = np.linalg.norm(np.ptp(agents.rows.points, axis=0)) + 1
+    raw, baseline, spread = (
+        part[0] for part in pair_transfer(agents, np.array([everywhere]), agents.responses, 60)
+    )
+    q, tested = np.full(raw.shape, np.nan), spread > 0
+    scale = spread[tested] ** 2 / baseline[tested]  # of a gamma law with the surrogates' moments
+    p = special.gammaincc(baseline[tested] / scale, raw[tested].clip(0) / scale)
+    q[tested] = stats.false_discovery_control(p)
+    columns = {"te": raw - baseline, "te_raw": raw, "baseline": baseline, "q": q}
+    ids = agents.rows.ids.to_numpy()
+    return xr.Dataset(
+        {name: (("source", "target"), values) for name, values in columns.items()},
+        {"source": ids, "target": ids},
+        agents.attrs,
+    )
+
+
+def strongest_links(
+    data: Any, radius: float | Radius | None = None, *, count: int = 20, **options: Any
+) -> pd.DataFrame:
+    """The `count` directed links with the firmest net flow, among neighbours.
+
+    Returns a table of ``source`` and ``target`` ids, their positions (``source_y``, ...) in frame
+    ``t``, the ``net`` TE in bits, its ``z`` score and the shared ``frames``. Links are ranked, not
+    tested; there are none where there is no radius.
+    """
+    if count < 1:
+        raise InputError(f"The number of links is at least 1, not {count}.")
+    agents = as_agents(data, **options)
+    rows = agents.rows
+    reach, obstacle = neighbourhood(agents, radius)
+    local = local_lookups(agents, reach)
+    usable = (local.codes[:, 0] >= 0) & (not obstacle)
+    # In large data, only the agents with the firmest net flow can start a link.
+    table = leaders(agents, reach).assign(index=np.arange(len(rows.ids))).sort_values("z")[::-1]
+    affordable = table["frames"].cumsum() - table["frames"] < _MOST_TARGET_ROWS
+    chosen = usable & np.isin(rows.agent, table["index"][affordable])
+    pairs = np.concatenate(list(neighbour_pairs(agents, reach, chosen)))
+    sources, targets = pairs[usable[pairs[:, 1]]].T
+    net = local.between(sources, targets) - local.between(targets, sources)
+    key = rows.agent[sources].astype(np.int64) * len(rows.ids) + rows.agent[targets]
+    _, link, frames = np.unique(key, return_inverse=True, return_counts=True)
+    total, squares = np.bincount(link, net), np.bincount(link, net**2)
+    z = total / np.sqrt(squares + 10 * (net**2).sum() / max(1, len(net)) + 1e-30)
+    best = np.argsort(-z, kind="stable")[: min(count, int((z > 0).sum()))]
+    shown = np.array([np.flatnonzero(link == n)[frames[n] // 2] for n in best], int)
+    ends = {"source": sources[shown], "target": targets[shown]}
+    links = pd.DataFrame(
+        {end: rows.ids[rows.agent[at]] for end, at in ends.items()}
+        | {"t": rows.frame[ends["source"]]}
+        | {f"{end}_{k}": v for end, at in ends.items() for k, v in rows.coordinates(at).items()}
+        | {"net": total[best] / frames[best], "z": z[best], "frames": frames[best]}
+    )
+    links.attrs = agents.attrs | {"radius": reach}
+    return links

@@ -1,0 +1,156 @@
+"""A map of the intrinsic, shared and synergistic flow that each agent receives."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ..info.bias import corrected_modes
+from ..info.intrinsic import QUICK, Effort
+from ..space import build_cells, gather
+from ..work import kernel, map_chunks
+from .agents import Agents, Scene, as_agents
+from .modes_maps import finish_map, neighbourhood
+from .rings import scratch
+
+SURROGATES = 39
+FEWEST_STEPS = 12
+CELLS_PER_CHUNK = 1_000_000
+COLUMNS = ["intrinsic", "shared", "synergistic", "tdmi", "te"]
+
+
+def mode_map(data: Any, radius: float | None = None, **options: Any) -> pd.DataFrame:
+    """Split what each agent receives from a typical neighbour into its modes.
+
+    Sampling bias is removed with surrogates that shift each agent in time against its neighbours.
+
+    Parameters
+    ----------
+    data : DataFrame or Dataset
+        Tracks, or a field.
+    radius : float, optional
+        How far neighbours may be. By default the interaction radius; for labels, any distance.
+    **options
+        As for `as_agents`.
+
+    Returns
+    -------
+    DataFrame
+        By agent: ``y``, ``x``, and in bits ``intrinsic``, ``shared``, ``synergistic``, ``tdmi``,
+        ``te`` and ``noise`` (the spread of TE by chance). ``q`` is the false-discovery rate at
+        which the agent's flow is ``significant``. Agents seen too briefly get NaN, and if no flow
+        is significant, all are 0. ``attrs["summary"]`` says so in words.
+    """
+    agents = as_agents(data, **options)
+    radius = neighbourhood(agents, radius)
+    counts = _neighbour_symbols(agents, radius)
+    used = np.flatnonzero((agents.responses >= 0) & counts.any(1))
+    used = used[np.argsort(agents.rows.agent[used], kind="stable")]
+    lengths = np.bincount(agents.rows.agent[used], minlength=len(agents.rows.ids))
+    enough = lengths >= max(FEWEST_STEPS, 4 * shortest_shift(agents))
+    used, measured = used[enough[agents.rows.agent[used]]], np.flatnonzero(enough)
+    starts = np.r_[0, lengths[enough].cumsum()]
+    size = max(1, CELLS_PER_CHUNK // ((1 + SURROGATES) * int(np.prod(agents.table_shape))))
+
+    def chunks() -> Iterator[tuple[Any, ...]]:
+        for first in range(0, len(measured), size):
+            bounds = starts[first : first + size + 1]
+            rows = used[bounds[0] : bounds[-1]]
+            how = agents.table_shape, shortest_shift(agents), [agents.settings.seed, first], QUICK
+            yield counts[rows], agents.responses[rows], bounds - bounds[0], *how
+
+    total = -(-len(measured) // size)
+    parts = list(
+        map_chunks(shifted_modes, chunks(), total=total, label="Modes", workers=agents.workers)
+    )
+    columns = {name: np.full(len(lengths), np.nan) for name in (*COLUMNS, "noise", "p")}
+    if parts:
+        found = {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
+        found["p"] = p_values(found["evidence"])
+        for name, column in columns.items():
+            column[measured] = found[name]
+    return finish_map(agents, radius, columns, COLUMNS)
+
+
+def p_values(evidence: np.ndarray) -> np.ndarray:
+    """Each case's rank among the surrogates of all cases, from `evidence` [case, version]."""
+    chance = np.sort(evidence[:, 1:], axis=None)
+    return (1 + len(chance) - np.searchsorted(chance, evidence[:, 0])) / (1 + len(chance))
+
+
+def shortest_shift(agents: Agents) -> int:
+    """A surrogate that is shifted by fewer samples could line up with the data again."""
+    return (agents.settings.lag + agents.settings.history) * agents.settings.stride
+
+
+def shifted_modes(
+    counts: np.ndarray,
+    responses: np.ndarray,
+    starts: np.ndarray,
+    shape: tuple[int, int, int],
+    shortest: int,
+    seed: list[int],
+    effort: Effort,
+    surrogates: int = SURROGATES,
+) -> dict[str, np.ndarray]:
+    """`corrected_modes` of runs of samples, each a response and its `counts` of source symbols."""
+    lengths = np.diff(starts)[:, None]
+    margin = np.maximum(shortest, lengths // 10)
+    places = (
+        np.arange(surrogates) + np.random.default_rng(seed).random(lengths.shape)
+    ) / surrogates
+    shifts = (margin + places * (lengths - 2 * margin + 1)).astype(np.int64)
+    shifts = np.insert(np.roll(shifts, surrogates // 2, 1), 0, 0, axis=1)  # the furthest first
+    tables = _shifted_tables(counts, responses, starts, shifts, shape[1] * shape[2])
+    return corrected_modes(tables.swapaxes(2, 3).reshape(*shifts.shape, *shape), effort)
+
+
+@kernel
+def _shifted_tables(
+    counts: np.ndarray, responses: np.ndarray, starts: np.ndarray, shifts: np.ndarray, size: int
+) -> np.ndarray:
+    """tables[run, shift, response, source], with the responses rotated within their run."""
+    bins = counts.shape[1]
+    tables = np.zeros((len(shifts), shifts.shape[1], size, bins), np.int64)
+    for run in range(len(shifts)):
+        first, last = starts[run], starts[run + 1]
+        for version in range(shifts.shape[1]):
+            table, other = tables[run, version], first + shifts[run, version]
+            for row in range(first, last):
+                response = np.uint64(responses[other])
+                for symbol in range(bins):
+                    table[response, symbol] += counts[np.uint64(row), symbol]
+                other = other + 1 if other + 1 < last else first
+    return tables
+
+
+def _neighbour_symbols(agents: Agents, radius: float) -> np.ndarray:
+    """(row, symbol) how many of each row's neighbours have each symbol."""
+    counts = np.empty((len(agents.rows), agents.settings.bins), np.int32)
+    limits, symbols = (float(agents.footprint), float(radius)), agents.source.symbols
+
+    def arguments(rows: slice) -> tuple[Any, ...]:
+        return *limits, symbols[rows], agents.responses[rows], agents.settings.bins
+
+    for _, rows, part in agents.map(_count_symbols, arguments, "Counting neighbours"):
+        counts[rows] = part
+    return counts
+
+
+@kernel
+def _count_symbols(
+    scene: Scene, inner: float, outer: float, symbols: np.ndarray, responses: np.ndarray, bins: int
+) -> np.ndarray:
+    counts = np.zeros((len(symbols), bins), np.int32)
+    found, squared = scratch(scene)
+    for frame in range(len(scene.starts) - 1):
+        first, last = scene.starts[frame], scene.starts[frame + 1]
+        cells = build_cells(scene.points[first:last], outer, scene.box)
+        for i in range(first, last):
+            if responses[i] >= 0:
+                for n in range(gather(cells, scene.points[i], outer, found, squared)):
+                    j = first + found[n]
+                    if j != i and symbols[j] >= 0 and (inner == 0 or squared[n] > inner * inner):
+                        counts[i, symbols[j]] += 1
+    return counts

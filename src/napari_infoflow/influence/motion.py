@@ -1,0 +1,67 @@
+"""Steps, drift, and the signals that come from motion."""
+
+import numpy as np
+
+from .rows import Rows, grid_step, take
+
+DRIFT_FROM = 20  # with fewer agents, the mean motion is the agents' own
+_SPARSEST_FRAME = 5
+
+
+def frame_steps(rows: Rows, frames: int = 1) -> np.ndarray:
+    """Each row's (n, ndim) displacement over `frames`; NaN across a gap."""
+    if "dy" in rows.columns:
+        single = np.column_stack([rows.columns[f"d{axis}"] for axis in rows.coordinates()])
+        single[~np.isfinite(single.sum(1))] = np.nan
+        return sum((take(single, rows.later(n)) for n in range(1, frames)), start=single)
+    positions = rows.points[:, 3 - rows.ndim :]
+    steps = take(positions, rows.later(frames))
+    steps -= positions
+    for step, position, side in zip(steps.T, positions.T, rows.box[3 - rows.ndim :], strict=True):
+        if side:
+            step -= side * np.rint(step / side)
+        elif (leaps := abs(step) > np.ptp(position) / 2).any():
+            # A leap across the whole field is a wrap round an unknown box, or a tracking error.
+            step[leaps & (abs(step) > 10 * np.nanmean(abs(np.where(leaps, 0, step))))] = np.nan
+    steps[np.isnan(steps.sum(1))] = np.nan
+    return steps
+
+
+def length(vectors: np.ndarray) -> np.ndarray:
+    return np.sqrt(np.einsum("ij,ij->i", vectors, vectors))
+
+
+def is_crowd(rows: Rows, measured: np.ndarray) -> bool:
+    """Whether a typical frame has enough independent agents to tell drift from their own motion."""
+    if not measured.any():
+        return False
+    counts = np.median(rows.sum_by_frame(measured)[measured])
+    if rows.grid is not None and rows.footprint:
+        counts *= min(1, (grid_step(rows.grid) / rows.footprint) ** 2 * 2)
+    return bool(counts >= DRIFT_FROM)
+
+
+def less_frame_mean(rows: Rows, values: np.ndarray) -> np.ndarray:
+    """(n, k) `values` less their frame's mean; NaN in frames that have too few to take one."""
+    measured = np.isfinite(values[:, 0])
+    count = rows.sum_by_frame(measured)
+    count[count < min(_SPARSEST_FRAME, len(rows.ids))] = np.nan
+    centred = values.copy()
+    for component in centred.T:
+        component -= rows.sum_by_frame(np.where(measured, component, 0)) / count
+    return centred
+
+
+def unit_vectors(steps: np.ndarray, raw: np.ndarray) -> np.ndarray:
+    """The direction of each step. One that was zero, before or after drift removal, has none."""
+    lengths, raw_lengths = length(steps), length(raw)
+    lengths[(raw_lengths == 0) | (lengths <= 1e-9 * raw_lengths)] = np.nan
+    return steps / lengths[:, None]
+
+
+def turns(before: np.ndarray, after: np.ndarray) -> np.ndarray:
+    """The angle between unit vectors: signed in 2D, unsigned in 3D."""
+    cosine = np.einsum("ij,ij->i", before, after)
+    if before.shape[1] == 3:
+        return np.arccos(cosine.clip(-1, 1))
+    return np.arctan2(before[:, 1] * after[:, 0] - before[:, 0] * after[:, 1], cosine)

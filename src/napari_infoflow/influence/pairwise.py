@@ -1,0 +1,39 @@
+"""One count table for each ordered pair of a few agents."""
+
+import numpy as np
+
+from ..errors import InputError
+from ..info.tables import table_transfer
+from .agents import Agents
+from .rings import count_codes, surrogate_shifts
+
+_MOST_CELLS = 20_000_000
+
+
+def pair_transfer(
+    agents: Agents, cutoffs: np.ndarray, responses: np.ndarray, n_surrogates: int
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """TE [cutoff, source, target], NaN without samples, and its surrogates' mean and spread."""
+    agent, n = agents.rows.agent, len(agents.rows.ids)
+    bins, size = agents.settings.bins, int(np.prod(agents.table_shape))
+    if n**2 * size * len(cutoffs) > _MOST_CELLS:
+        most = int(np.sqrt(_MOST_CELLS / size / len(cutoffs)))
+        raise InputError(
+            f"A table for each pair takes at most {most} agents here, and there are {n:,}. "
+            "Pool the pairs, or group the agents into regions."
+        )
+    symbols = agents.source.symbols.astype(np.int32)
+    targets = np.where(responses < 0, -1, agent * size + responses).astype(np.int32)
+
+    def transfer(symbols: np.ndarray) -> np.ndarray:
+        sources = np.where(symbols < 0, -1, agent * n * size + symbols * (size // bins))
+        chunks = count_codes(agents, cutoffs, sources.astype(np.int32), targets, n**2 * size)
+        tables = sum((counts for _, counts in chunks), start=np.int64(0))
+        return table_transfer(tables.cumsum(0).reshape(len(cutoffs), n, n, *agents.table_shape))
+
+    block = agents.block
+    surrogates = [
+        transfer(np.where(symbols < 0, -1, (symbols + shifts[block]) % bins))
+        for shifts in surrogate_shifts(agents, n_surrogates)
+    ]
+    return transfer(symbols), np.mean(surrogates, 0), np.std(surrogates, 0, ddof=1)

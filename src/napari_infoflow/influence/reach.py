@@ -1,0 +1,44 @@
+"""Length scales that follow the number of neighbours, never the size of the field."""
+
+import numpy as np
+from scipy.spatial import KDTree
+
+from .rows import Rows, grid_step
+
+_OFF_LATTICE = 1 + 1e-4 * np.pi  # keeps ring edges off the distances of a pixel lattice
+
+
+def neighbour_distance(rows: Rows, count: int) -> float:
+    """The typical distance that holds `count` neighbours, or the farthest if there are fewer."""
+    if rows.grid is not None:
+        # Overlapping windows see the same cells: count patches the size of the footprint.
+        patch = max(rows.footprint, grid_step(rows.grid))
+        across = np.hypot(*(np.ptp(axis) for axis in rows.grid))
+        return float(min(patch * np.sqrt(1 + count / np.pi), across) * _OFF_LATTICE)
+    n_frames = len(rows.starts) - 1
+    n_probes = min(n_frames, max(1, min(200, 50_000 * n_frames // len(rows))))
+    probed_rows = ((np.arange(n_probes) + 0.5) * len(rows) / n_probes).astype(int)
+    distances, exhausted = [np.zeros(0)], 0
+    for frame in np.searchsorted(rows.starts, probed_rows, side="right") - 1:
+        points = rows.points[rows.starts[frame] : rows.starts[frame + 1]]
+        if len(points) > 1:
+            points = np.where(rows.box > 0, points % np.where(rows.box > 0, rows.box, 1), points)
+            tree = KDTree(points, boxsize=rows.box * (1 + 1e-12), balanced_tree=False)
+            rank = min(count, len(points) - 1)
+            exhausted += rank == len(points) - 1
+            distances.append(tree.query(points[:: 1 + len(points) // 2000], [rank + 1])[0].ravel())
+    found = np.concatenate(distances)
+    found = found[found > 0]
+    if not len(found):
+        return 1.0
+    return float(np.quantile(found, 0.99 if 2 * exhausted > n_probes else 0.5) * _OFF_LATTICE)
+
+
+def spacing(rows: Rows) -> float:
+    """The side of the square that one agent has to itself."""
+    return grid_step(rows.grid) if rows.grid else neighbour_distance(rows, 3)
+
+
+def default_reach(rows: Rows) -> float:
+    """How far to look for influence at first."""
+    return neighbour_distance(rows, 72)

@@ -1,0 +1,249 @@
+"""Tracks, vector fields and the user's regions, all as one kind of table."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, Literal
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+
+from ..data import Calibration, position_columns
+from ..errors import InputError
+from ..flow import Status
+from ..space import as_box, as_points
+from ..work import kernel
+
+
+@dataclass(frozen=True, eq=False)
+class Rows:
+    """One row for each agent in each frame that it is seen in, sorted by frame."""
+
+    kind: Literal["cells", "regions", "labels"]  # tracked, on the PIV grid, or drawn by the user
+    ids: pd.Index  # the agents' names
+    agent: np.ndarray  # index into ids
+    frame: np.ndarray
+    points: np.ndarray  # (n, 3) z, y, x
+    ndim: int
+    box: np.ndarray  # z, y, x periods; 0 where open
+    calibration: Calibration
+    columns: dict[str, np.ndarray]  # measured values; a field's steps are "dy" and "dx"
+    footprint: float = 0.0  # closer agents may be one cell seen twice
+    grid: tuple[np.ndarray, np.ndarray] | None = None  # y and x of the regions, in row-major order
+
+    def __len__(self) -> int:
+        return len(self.frame)
+
+    @cached_property
+    def starts(self) -> np.ndarray:
+        """The first row of each frame that has any, and then the number of rows."""
+        return np.r_[0, np.flatnonzero(np.diff(self.frame)) + 1, len(self)]
+
+    @cached_property
+    def following(self) -> np.ndarray:
+        """Each agent's next row, or -1."""
+        return _link(self.agent, len(self.ids))
+
+    def later(self, frames: int) -> np.ndarray:
+        """The same agent's row exactly `frames` later (or earlier, if negative), or -1."""
+        ahead = _follow(self.following, self.frame, abs(frames))
+        if frames >= 0:
+            return ahead
+        behind = np.full_like(ahead, -1)
+        behind[ahead[ahead >= 0]] = np.flatnonzero(ahead >= 0)
+        return behind
+
+    def sum_by_agent(self, values: np.ndarray) -> np.ndarray:
+        return np.bincount(self.agent, values, len(self.ids))
+
+    def mean_by_agent(self, values: np.ndarray) -> np.ndarray:
+        """Each agent's mean of its measured values; NaN if it has none."""
+        known = np.isfinite(values)
+        count = self.sum_by_agent(known)
+        return self.sum_by_agent(np.where(known, values, 0)) / np.where(count > 0, count, np.nan)
+
+    def sum_by_frame(self, values: np.ndarray) -> np.ndarray:
+        """The sum over each row's frame, for every row."""
+        sums = np.add.reduceat(values, self.starts[:-1], axis=0, dtype=float)
+        return np.repeat(sums, np.diff(self.starts), axis=0)
+
+    def coordinates(self, rows: Any = slice(None)) -> dict[str, np.ndarray]:
+        """Table columns y, x, and z in 3D, of some rows."""
+        return {"zyx"[axis]: self.points[rows, axis] for axis in range(3 - self.ndim, 3)}
+
+    def table(self, **columns: Any) -> pd.DataFrame:
+        """A table by agent, of each one's position half-way through its rows and `columns`."""
+        middle = _middle_rows(self.agent, np.bincount(self.agent, minlength=len(self.ids)))
+        table = pd.DataFrame(self.coordinates(middle) | columns, index=self.ids)
+        table.attrs = self.calibration.attrs | {"kind": self.kind}
+        return table
+
+
+def take(values: np.ndarray, rows: np.ndarray) -> np.ndarray:
+    """``values[rows]``, missing (NaN, or -1 for integers) where the row is -1."""
+    taken = values.take(rows, axis=0)
+    taken[rows < 0] = np.nan if values.dtype.kind == "f" else -1
+    return taken
+
+
+@kernel
+def _link(agent: np.ndarray, n_agents: int) -> np.ndarray:
+    following, upcoming = np.empty(len(agent), np.int32), np.full(n_agents, -1, np.int32)
+    for row in range(len(agent) - 1, -1, -1):
+        following[row], upcoming[agent[row]] = upcoming[agent[row]], row
+    return following
+
+
+@kernel
+def _follow(following: np.ndarray, frame: np.ndarray, frames: int) -> np.ndarray:
+    ahead = np.empty_like(following)
+    for row in range(len(frame)):
+        other = row
+        while other >= 0 and frame[other] < frame[row] + frames:
+            other = following[other]
+        ahead[row] = other if other >= 0 and frame[other] == frame[row] + frames else -1
+    return ahead
+
+
+@kernel
+def _middle_rows(agent: np.ndarray, counts: np.ndarray) -> np.ndarray:
+    middle, seen = np.zeros_like(counts), np.zeros_like(counts)
+    for row in range(len(agent)):
+        if seen[agent[row]] == counts[agent[row]] // 2:
+            middle[agent[row]] = row
+        seen[agent[row]] += 1
+    return middle
+
+
+def as_rows(data: Any, signals: set[str], frames: tuple[int, int] | None, box: Any) -> Rows:
+    """The rows of a track table or a field, with the columns that `signals` name."""
+    if isinstance(data, pd.DataFrame):
+        return _track_rows(data, signals, frames, box)
+    if isinstance(data, xr.Dataset) and {"vy", "vx"} <= set(data):
+        return _field_rows(data, frames, box)
+    raise InputError(
+        "Influence is measured on a track table or a vector field. For a movie, run PIV first."
+    )
+
+
+def _in_range(frame: np.ndarray, frames: tuple[int, int] | None) -> np.ndarray:
+    if not len(frame):
+        raise InputError("There is nothing to analyse: the data has no frames.")
+    if not (np.isfinite(frame) & (frame == np.rint(frame))).all():
+        raise InputError("t must count whole frames. Divide times by the frame interval first.")
+    inside = np.ones(len(frame), bool)
+    if frames and not (inside := (frame >= frames[0]) & (frame < frames[1])).any():
+        raise InputError(
+            f"The time range {frames[0]} to {frames[1]} holds none of the frames, "
+            f"which run from {frame.min():.0f} to {frame.max():.0f}."
+        )
+    return inside
+
+
+def _track_rows(
+    tracks: pd.DataFrame, signals: set[str], frames: tuple[int, int] | None, box: Any
+) -> Rows:
+    if missing := [name for name in ("track_id", "t", "y", "x") if name not in tracks]:
+        raise InputError(f"The tracks lack the column {', '.join(missing)}.")
+    axes = position_columns(tracks)
+    named = [name for name in signals if name in tracks]
+    for name in ("t", *axes, *named):
+        if not pd.api.types.is_numeric_dtype(tracks[name]) and len(tracks):
+            raise InputError(f"The column {name} of the tracks does not hold numbers.")
+    frame = tracks["t"].to_numpy(float, na_value=np.nan)
+    points = as_points(tracks[axes].to_numpy(float, na_value=np.nan))
+    usable = _in_range(frame, frames) & tracks["track_id"].notna().to_numpy()
+    kept = np.flatnonzero(usable & np.isfinite(points.sum(1)))
+    agent, ids = pd.factorize(tracks["track_id"].iloc[kept], sort=True)
+    if len(ids) < 2:
+        raise InputError(f"Influence needs at least 2 tracks, and there are {len(ids)}.")
+    key = frame[kept].astype(np.int64) * len(ids) + agent
+    order = np.argsort(key, kind="stable")
+    kept, agent = kept[order], agent[order].astype(np.int32)
+    if len(repeats := np.flatnonzero(np.diff(key[order]) == 0)):
+        raise InputError(
+            f"Track {ids[agent[repeats[0]]]} has two positions in frame "
+            f"{frame[kept[repeats[0]]]:.0f}. Give each cell its own track id."
+        )
+    return Rows(
+        "cells",
+        pd.Index(ids, name="track_id"),
+        agent,
+        frame[kept].astype(np.int32),
+        points.take(kept, axis=0),
+        len(axes),
+        as_box(tracks.attrs.get("box") if box is None else box, len(axes)),
+        Calibration.of(tracks),
+        {name: tracks[name].to_numpy(float, na_value=np.nan)[kept] for name in named},
+    )
+
+
+def _field_rows(field: xr.Dataset, frames: tuple[int, int] | None, box: Any) -> Rows:
+    field = field.isel(t=_in_range(field["t"].to_numpy(), frames)).transpose("t", "y", "x", ...)
+    y, x = field["y"].to_numpy().astype(float), field["x"].to_numpy().astype(float)
+    n_frames, n_regions = field.sizes["t"], len(y) * len(x)
+    if n_regions < 2:
+        raise InputError("The field has a single window. Use a smaller window, or a larger image.")
+    calibration = Calibration.of(field)
+    columns = {
+        f"d{axis}": field[f"v{axis}"].to_numpy().ravel() * np.float64(calibration.frame_interval)
+        for axis in "yx"
+    }
+    if "status" in field:
+        status = field["status"].to_numpy().ravel()
+        columns["dy"][status != Status.MEASURED] = np.nan
+        columns["masked"] = status == Status.MASKED
+    centres = as_points(np.stack(np.meshgrid(y, x, indexing="ij"), -1).reshape(-1, 2))
+    return Rows(
+        "regions",
+        pd.RangeIndex(n_regions, name="region"),
+        np.tile(np.arange(n_regions, dtype=np.int32), n_frames),
+        np.repeat(field["t"].to_numpy().astype(np.int32), n_regions),
+        np.tile(centres, (n_frames, 1)),
+        2,
+        as_box(box),
+        calibration,
+        columns,
+        # A field that states no footprint is taken to have half-overlapping windows.
+        float(field.attrs.get("footprint", 3 * grid_step((y, x)))),
+        (y, x),
+    )
+
+
+def grid_step(grid: tuple[np.ndarray, np.ndarray]) -> float:
+    """The distance between neighbouring regions."""
+    return float(max(abs(axis[1] - axis[0]) for axis in grid if len(axis) > 1))
+
+
+def pool_by_label(rows: Rows, labels: Any) -> Rows:
+    """Make each region of a (y, x) or (t, y, x) label image one agent, the mean of its members."""
+    label = _label_of(rows, np.asarray(labels))
+    inside = label > 0
+    if len(np.unique(label[inside])) < 2:
+        raise InputError("At least 2 regions must hold cells or vectors. Draw larger or more ones.")
+    members = pd.DataFrame(rows.coordinates() | rows.columns)[inside]
+    means = members.groupby([rows.frame[inside], label[inside]]).mean()
+    agent, ids = pd.factorize(means.index.get_level_values(1), sort=True)
+    return replace(
+        rows,
+        kind="labels",
+        ids=pd.Index(ids, name="label"),
+        agent=agent.astype(np.int32),
+        frame=means.index.get_level_values(0).to_numpy(np.int32, copy=True),
+        points=as_points(means[list(rows.coordinates())]),
+        columns={name: means[name].to_numpy(copy=True) for name in rows.columns},
+        footprint=0.0,
+        grid=None,
+    )
+
+
+def _label_of(rows: Rows, labels: np.ndarray) -> np.ndarray:
+    if labels.ndim not in (2, 3) or labels.dtype.kind not in "biu":
+        raise InputError("Regions are a (y, x) or (t, y, x) image of whole-number labels.")
+    if labels.ndim == 3 and rows.frame.max() >= len(labels):
+        raise InputError(f"The regions have {len(labels)} frames, which is fewer than the data.")
+    y, x = np.rint(rows.points[:, 1:] / rows.calibration.pixel_size).astype(int).T
+    seen = (y >= 0) & (y < labels.shape[-2]) & (x >= 0) & (x < labels.shape[-1])
+    label = np.zeros(len(rows), np.int64)
+    label[seen] = labels[(rows.frame[seen], y[seen], x[seen])[-labels.ndim :]]
+    return label

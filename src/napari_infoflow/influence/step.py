@@ -1,0 +1,161 @@
+"""Is there direct influence, where does it drop, and does it drop sharply?"""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Literal, NamedTuple
+
+import numpy as np
+from scipy import special
+
+from .gram import Grams
+from .regression import Estimate, partial_out, regress
+
+Verdict = Literal["edge", "gradual", "none", "unresolved"]
+ALPHA = 0.01
+FEWEST_BLOCKS = 6
+N_RINGS = 40
+_HIDDEN_RINGS = 5  # inside the resolution limit
+_SCALES = np.array([0.06, 0.15, 0.3, 0.55, 1.0])  # shares of the reach that are tested
+_BLUR = 0.2  # the width of a sharp edge seen through PIV windows, in footprints
+_SMALL_CORRELATION = 0.15
+
+
+class Finding(NamedTuple):
+    verdict: Verdict
+    p_value: float
+    radius: float | None = None
+    interval: tuple[float, float] | None = None
+    obstacle: Literal["samples", "far", "near"] | None = None  # why it is unresolved
+
+
+def ring_edges(footprint: float, reach: float) -> np.ndarray:
+    """Outer edges of the rings: a few inside the footprint, and the rest evenly beyond it."""
+    hidden = np.linspace(0, footprint, _HIDDEN_RINGS + 1)[1:] if footprint else []
+    return np.r_[hidden, np.linspace(footprint, reach, N_RINGS - len(hidden) + 1)[1:]]
+
+
+@dataclass(frozen=True, eq=False)
+class Profile:
+    """Direct influence by distance, for one group of targets."""
+
+    grams: np.ndarray  # [block, column, column]
+    n_own: int
+    edges: np.ndarray
+    footprint: float
+
+    @classmethod
+    def of(cls, grams: Grams, group: int, edges: np.ndarray, footprint: float) -> "Profile":
+        matrices = grams.matrices[group]
+        return cls(matrices[matrices[:, 0, 0] > 0], grams.n_own, edges, footprint)
+
+    @property
+    def reach(self) -> float:
+        return float(self.edges[-1])
+
+    @property
+    def n_hidden(self) -> int:
+        return _HIDDEN_RINGS if self.footprint else 0
+
+    @cached_property
+    def direct(self) -> np.ndarray:
+        """Gram matrices of the future and the visible rings, given the target and hidden rings."""
+        return partial_out(self.grams, self.n_own + self.n_hidden)
+
+    def inside(self, radii: np.ndarray, blur: float = 0) -> np.ndarray:
+        """(radius, visible ring): the share of each ring that lies within each radius."""
+        outer = self.edges[self.n_hidden :]
+        width = (self.reach - self.footprint) / len(outer)
+        depth = np.asarray(radii)[..., None] - (outer - width / 2)
+        return (
+            special.ndtr(depth / np.hypot(blur, width / 3))
+            if blur
+            else (depth / width + 0.5).clip(0, 1)
+        )
+
+    @cached_property
+    def presence(self) -> tuple[float, float, float]:
+        """The p-value of any influence, its sign, and the largest correlation not ruled out.
+
+        Hidden rings are left out: they share cells with visible ones, and would lend them weight.
+        """
+        visible = np.r_[0, 1 + self.n_hidden : 1 + len(self.edges)]
+        grams = partial_out(self.grams, self.n_own)[:, visible][:, :, visible]
+        discs = self.inside(self.footprint + _SCALES * (self.reach - self.footprint))
+        total = grams.sum(0)
+        spreads = np.sqrt(np.einsum("si,ij,sj->s", discs, total[1:, 1:], discs).clip(0))
+        if total[0, 0] <= 1e-9 * self.grams[:, 0, 0].sum() or not spreads.any():
+            return 1.0, 1.0, np.inf
+        fits = [regress(grams, disc[None]) for disc in discs]
+        t = np.concatenate([fit.t for fit in fits])
+        bounds = np.concatenate([abs(fit.value) + 2 * fit.error for fit in fits]) * spreads
+        best = int(abs(t).argmax())
+        p_value = min(1.0, len(fits) * float(fits[best].p[0]))
+        return p_value, np.sign(t[best]), np.median(bounds[spreads > 0]) / np.sqrt(total[0, 0])
+
+    def steps(self, grams: np.ndarray) -> np.ndarray:
+        """The radius of the best step with a free tail, for each of (..., column, column)."""
+        radii = np.linspace(self.footprint, self.reach, 4 * N_RINGS + 1)[3:-4]
+        discs = self.inside(radii, _BLUR * self.footprint)
+        covariance, product = grams[..., 1:, 1:], grams[..., :1, 1:]
+        # Take the level that all rings share out of each disc, and see what the rest explains.
+        shared = covariance.sum(-1)[..., None, :] @ discs.T
+        whole = covariance.sum((-1, -2))[..., None, None] + 1e-30
+        explained = product @ discs.T - shared * product.sum(-1, keepdims=True) / whole
+        variance = ((discs @ covariance) * discs).sum(-1)[..., None, :] - shared**2 / whole
+        gain = self.presence[1] * explained / np.sqrt(variance.clip(0) + 1e-9 * whole)
+        return radii[gain[..., 0, :].argmax(-1)]
+
+    @cached_property
+    def radius(self) -> float:
+        return float(self.steps(self.direct.sum(0)))
+
+    @cached_property
+    def levels(self) -> Estimate:
+        """The weight of one neighbour inside the fitted step, and outside it."""
+        disc = self.inside(np.array(self.radius), _BLUR * self.footprint)
+        return regress(self.direct, np.stack([disc, 1 - disc]))
+
+    @property
+    def falls(self) -> bool:
+        """Whether the influence is seen to end within the reach."""
+        inner, tail = self.levels.value * self.presence[1]
+        return bool(tail < inner / 2 and self.radius < 0.85 * self.reach)
+
+    def bands(self, cuts: np.ndarray) -> np.ndarray:
+        """Shapes of the bands that `cuts` divide the visible rings into."""
+        return np.diff(self.inside(np.r_[self.footprint, cuts, self.reach]), axis=0)
+
+    @cached_property
+    def sharpness(self) -> tuple[float, float]:
+        """The drop across the step as a share of the plateau, and its error."""
+        fit = regress(self.direct, self.bands(self.radius * np.array([0.75, 1, 1.25])))
+        plateau, before, after, _ = fit.value
+        share = (before - after) / plateau
+        return share, float(fit.combine(np.array([-share, 1, -1, 0]) / plateau).error)
+
+    def interval(self, seed: int) -> tuple[float, float]:
+        """A 95% interval: a bootstrap over blocks, widened by what the rings cannot resolve."""
+        n_blocks = len(self.direct)
+        draws = np.random.default_rng(seed).multinomial(n_blocks, [1 / n_blocks] * n_blocks, 200)
+        low, high = np.quantile(self.steps(np.tensordot(draws, self.direct, 1)), [0.025, 0.975])
+        margin = np.hypot(0.6 * (self.edges[-1] - self.edges[-2]), 0.1 * self.footprint)
+        return float(max(0, min(low, self.radius) - margin)), float(max(high, self.radius) + margin)
+
+    def finding(self, seed: int) -> Finding:
+        if len(self.grams) < FEWEST_BLOCKS:
+            return Finding("unresolved", np.nan, obstacle="samples")
+        p_value, sign, bound = self.presence
+        if p_value > ALPHA:
+            if bound > _SMALL_CORRELATION:
+                return Finding("unresolved", p_value, obstacle="samples")
+            return Finding("none", p_value)
+        if self.footprint and (sign * self.levels.t[0] < 2 or self.radius < 1.1 * self.footprint):
+            return Finding("unresolved", p_value, obstacle="near")
+        if not self.falls:
+            return Finding("unresolved", p_value, obstacle="far")
+        low, high = self.interval(seed)
+        if high > 2.5 * low:
+            return Finding("unresolved", p_value, obstacle="samples")
+        share, error = self.sharpness
+        sharp = share > 0.6 and share - 2 * error > 0.35
+        return Finding("edge" if sharp else "gradual", p_value, self.radius, (low, high))

@@ -1,0 +1,80 @@
+"""Settings of the influence analysis."""
+
+from typing import Any, Self
+
+from pydantic import field_validator, model_validator
+
+from .base import StepSettings, option
+
+MOTION_SIGNALS = ("heading", "speed", "turn")
+IMAGE_SIGNALS = ("intensity", "ratio")
+MOST_STATES = 10_000
+
+
+class SignalSettings(StepSettings):
+    """What is compared between agents, and over which time step."""
+
+    signal: str = option(
+        "heading",
+        "Signal",
+        "What the cells pass on: heading, speed, turn, intensity, ratio, or a track column.",
+        essential=True,
+    )
+    target_signal: str | None = option(
+        None, "Response", "What changes in the neighbours, if it is not the same signal."
+    )
+    frames: tuple[int, int] | None = option(
+        None, "Time range", "The first frame, and the frame after the last one."
+    )
+    lag: int = option(
+        1, "Lag", "How many steps after the signal the response is read.", ge=1, le=1000
+    )
+    history: int = option(
+        1, "History", "How many of a cell's own past steps are allowed for.", ge=1, le=8
+    )
+    stride: int = option(
+        1,
+        "Stride",
+        "Frames in one step. Raise it when cells move less than a pixel a frame.",
+        ge=1,
+        le=1000,
+    )
+    bins: int = option(6, "Bins", "How many levels the signal is sorted into.", ge=2, le=21)
+    box: float | tuple[float, ...] | None = option(
+        None, "Periodic box", "The side of the box, for simulations that wrap round."
+    )
+    remove_drift: bool | None = option(
+        None,
+        "Remove drift",
+        "Subtract each frame's mean motion. Automatic: from 20 cells upward.",
+    )
+    seed: int = option(0, "Seed", "Fixes the random draws behind baselines and intervals.", ge=0)
+
+    @field_validator("frames", mode="before")
+    @classmethod
+    def _as_pair(cls, frames: Any) -> Any:
+        if isinstance(frames, range | slice):
+            if frames.step not in (None, 1):
+                raise ValueError("a time range has no step; use stride for that")
+            return frames.start or 0, 2**31 - 1 if frames.stop is None else frames.stop
+        return frames
+
+    @model_validator(mode="after")
+    def _fits_in_memory(self) -> Self:
+        if (states := self.bins ** (self.history + 2)) > MOST_STATES:
+            raise ValueError(
+                f"{self.bins} bins with a history of {self.history} make {states:,} states, "
+                f"and the limit is {MOST_STATES:,}. Use fewer bins or a shorter history."
+            )
+        return self
+
+
+class InfluenceSettings(SignalSettings):
+    """The signal, and the radius within which leaders are sought."""
+
+    radius: float | None = option(
+        None,
+        "Leader radius",
+        "Cells within this distance count as neighbours. Automatic: the interaction radius.",
+        gt=0,
+    )
