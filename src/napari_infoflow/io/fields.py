@@ -15,7 +15,7 @@ from ..settings.reading import StackSettings
 from ..work import report
 from . import tables
 from .files import Location, existing, files_in
-from .tracks.columns import split_unit
+from .tracks.columns import PATTERNS, matches, split_unit
 from .units import calibration, microns, seconds
 
 SUFFIXES = {".txt", ".csv", ".dat", ".vec"}
@@ -81,12 +81,13 @@ def field_files(folder: Path) -> list[Path]:
 
 
 def is_field(path: Path) -> bool:
-    """Whether a text table begins with the columns of a vector field."""
+    """Whether a text table has the columns of a vector field, and none for tracks."""
     try:
         head = tables.read_text(path, _is_known, rows=1)
     except InputError:
         return False
-    return tuple(split_unit(name)[0] for name in head.columns[:4]) == COLUMNS
+    has_tracks = any(matches(name, "|".join(PATTERNS["track_id"])) for name in head.columns)
+    return {*COLUMNS} <= {split_unit(name)[0] for name in head.columns} and not has_tracks
 
 
 def _is_known(name: str) -> bool:
@@ -116,7 +117,7 @@ def _read_all(files: list[Path]) -> tuple[xr.Dataset, _Source]:
         field["t"] = frames = np.array(numbers, int) - 1
         every = np.arange(frames[0], frames[-1] + 1)
         field = field.reindex(t=every, fill_value={"status": np.int8(Status.EMPTY)})
-    return field, _source(table)
+    return field, _source(table, field)
 
 
 def _on_grid(file: Path, table: pd.DataFrame) -> xr.Dataset:
@@ -124,8 +125,8 @@ def _on_grid(file: Path, table: pd.DataFrame) -> xr.Dataset:
     names = [split_unit(name)[0] for name in table.columns]
     if names[0] == "column1" and 4 <= len(names) <= 6:
         names = [*COLUMNS, *["flags"] * (len(names) > 4), *["other"] * (len(names) > 5)]
-    if tuple(names[:4]) != COLUMNS:
-        raise InputError(f"{file.name} is not a vector field: it must begin with x, y, u and v.")
+    if not {*COLUMNS} <= {*names}:
+        raise InputError(f"{file.name} is not a vector field: it needs the columns x, y, u and v.")
     values = {name: tables.numbers(table.iloc[:, names.index(name)]) for name in COLUMNS}
     (columns, x), (rows, y) = (pd.factorize(values[axis]) for axis in "xy")
     cells = rows * len(x) + columns
@@ -159,15 +160,16 @@ def _status(table: pd.DataFrame, finite: pd.Series) -> np.ndarray:
     if "flags" in table:
         status[table["flags"].isin([1, 2])] = Status.REJECTED
     if "mask" in table:
-        status[table["mask"] != 0] = Status.MASKED
+        status[table["mask"].eq(1)] = Status.MASKED
     return status
 
 
-def _source(table: pd.DataFrame) -> _Source:
-    position, speed = (split_unit(name)[1] for name in table.columns[[0, 2]])
+def _source(table: pd.DataFrame, field: xr.Dataset) -> _Source:
+    units = dict(map(split_unit, table.columns))
+    position, speed = units.get("x"), units.get("u")
     if position is None:
         # OpenPIV names no units, but its unscaled window centres are whole or half pixels.
-        centres = 2 * table.iloc[:, :2].to_numpy(float)
+        centres = 2 * np.concatenate([field["y"], field["x"]])
         in_pixels = (centres == np.round(centres)).all() and centres.min() >= 4
         return _Source(1.0 if in_pixels else None, 0.5, None, None, None)
     length, time = microns(position), seconds((speed or "").partition("/")[2])

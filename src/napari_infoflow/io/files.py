@@ -1,5 +1,7 @@
 """What every reader does first: find the file, check its size, and explain a failure."""
 
+import json
+import re
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from os import PathLike
@@ -78,13 +80,19 @@ def open_zarr(path: Path) -> Any:
     """A Zarr group or array, once it is certain that reading it unpickles nothing."""
     import zarr
 
-    root = zarr.open(path, mode="r")
-    nodes = [root] if isinstance(root, zarr.Array) else dict(root.members(None)).values()
-    for node in nodes:
-        layout = {**node.metadata.to_dict(), "attributes": None, "consolidated_metadata": None}
-        if "pickle" in str(layout).lower():
-            raise InputError(
-                f"{path.name} holds pickled data, which is unsafe and is never loaded. "
-                "Save it again with an ordinary compressor."
-            )
-    return root
+    if _is_pickled(path):
+        raise InputError(
+            f"{path.name} holds pickled data, which is unsafe and is never loaded. "
+            "Save it again with an ordinary compressor."
+        )
+    return zarr.open(path, mode="r")
+
+
+def _is_pickled(node: Path) -> bool:
+    """Whether any array at or below `node` names the pickle codec."""
+    files = (node / name for name in (".zarray", ".zmetadata", "zarr.json"))
+    layouts = [json.loads(file.read_bytes()) for file in files if file.is_file()]
+    if re.search(r"'(id|name)': '(numcodecs\.)?pickle'", str(layouts)):
+        return True
+    is_array = any("shape" in layout for layout in layouts)
+    return not is_array and any(_is_pickled(child) for child in node.iterdir() if child.is_dir())

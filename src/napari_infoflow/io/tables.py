@@ -26,6 +26,7 @@ HEAD_BYTES = 2**16
 HEAD_ROWS = 200
 MISSING = ["-", "--", "?", "#DIV/0!", "#VALUE!", "#NUM!", "na", "none", "NONE", "NAN", "Null"]
 NUMBER = re.compile(r"[-+−]?(\d[\d.,]*|[.,]\d+)(e[-+]?\d+)?|nan", re.IGNORECASE)
+THOUSANDS = re.compile(r"(?<=\d)([\s'’](?=\d{3}\b)|,(?=\d{3}\.\d)|\.(?=\d{3},\d))")
 
 Rows = list[list[str]]
 IsKnown = Callable[[str], bool]
@@ -108,7 +109,9 @@ def read_sheets(
                 names = ", ".join(map(str, book.sheet_names))
                 raise InputError(f"{path.name} has no sheet {only}. Its sheets are: {names}.")
             for name in book.sheet_names if only is None else [only]:
-                sheet = book.parse(name, header=None, na_values=MISSING, nrows=rows, dtype=object)
+                sheet = pd.read_excel(
+                    book, name, header=None, na_values=MISSING, nrows=rows, dtype=object
+                )
                 head = sheet.head(HEAD_ROWS).fillna("").astype(str).to_numpy()
                 if header := _find_header(_stripped(head), is_known):
                     body = sheet.iloc[header.start :].reset_index(drop=True)
@@ -127,8 +130,15 @@ def numbers(column: pd.Series) -> pd.Series:
             raise InputError(
                 f"Row {wrong.index[0]} has {str(wrong.iloc[0])[:40]!r} in the column "
                 f"{column.name}, where a number is needed. Save plain numbers, with one kind of "
-                "decimal mark, and no units or thousands separators."
+                "decimal mark and no units."
             )
+    # Whole numbers with a thousands separator read as 998, 999, 1.001, 1.002.
+    broken = values[values > np.floor(values)] if values.max() >= 500 else values[:0]
+    if len(broken) and broken.between(1, 10).all() and broken.round(3).equals(broken.round(9)):
+        raise InputError(
+            f"Row {broken.index[0]} has {broken.iloc[0]:.3f} in the column {column.name}, which "
+            f"could also be {1000 * broken.iloc[0]:.0f}. Save it without thousands separators."
+        )
     return values
 
 
@@ -136,6 +146,8 @@ def to_numbers(column: pd.Series) -> pd.Series:
     """A column as floats, with NaN for text that is no number."""
     if not pd.api.types.is_numeric_dtype(column):
         text = column.astype(str).str.strip().str.replace("−", "-")
+        # Thousands separators, where the decimal mark after them shows what they are.
+        text = text.str.replace(THOUSANDS, "", regex=True)
         if not text.str.contains(r"\d\.\d").any():
             text = text.str.replace(",", ".")
         column = pd.to_numeric(text, errors="coerce")
@@ -173,16 +185,23 @@ def _find_header(rows: Rows, is_known: IsKnown) -> Header | None:
     at = max(candidates, key=lambda index: sum(map(bool, rows[index])), default=None)
     if at is None or (not named and sum(map(bool, rows[at])) < 3):
         return Header([f"Column {n + 1}" for n in range(len(rows[start]))], {}, "", start)
-    names = [name.lstrip("#% ") for name in (rows[at][1:] if rows[at][0] == "#" else rows[at])]
-    if rows[at][0] == "#" and len(rows[at]) == len(rows[start]):
-        names.insert(0, "")  # a column of row numbers, not a comment sign
+    names = _names(rows[at], len(rows[start]))
     units = {
         name: cell
         for row in rows[at + 1 : start]
         for name, cell in zip(names, row, strict=False)
-        if is_unit(cell) and all(is_unit(c) or c[:1] in "([" for c in row)
+        if is_unit(cell) and sum(map(is_known, row)) < 2  # not a second row of names
     }
     return Header(names, units, "\n".join(" ".join(row) for row in rows[:at]), start)
+
+
+def _names(row: list[str], width: int) -> list[str]:
+    """A header's names, without a comment sign, and in one piece where spaces split them."""
+    if len(row) > width and row[-1].endswith("]"):
+        row = re.findall(r"\S[^\]]*\]", " ".join(row))
+    elif len(row) > width and row[0] == "#":
+        row = row[1:]
+    return [name.lstrip("#% ") for name in row]
 
 
 def _has_decimal_commas(cells: list[str]) -> bool:

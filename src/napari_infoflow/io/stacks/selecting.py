@@ -123,7 +123,8 @@ def _find_time(image: xr.DataArray, chosen: StackSettings, notes: list[str]) -> 
         example = "tzc"[: image.ndim - 2 - ("s" in image.dims)] + "yx" + "s" * ("s" in image.dims)
         raise AmbiguousAxesError(
             f"This image has the shape {image.shape}, and does not say which axes are time, depth "
-            f"or channel. Set Axes to their order, such as {example}."
+            f"or channel. Set Axes to their order, such as {example}. If this is a folder of "
+            "several movies, open one of them."
         )
     if "z" in image.dims and chosen.frame_interval and not chosen.axes:
         notes.append(f"The {image.sizes['z']} slices were taken as frames, given their interval.")

@@ -16,6 +16,7 @@ from ..units import microns, seconds
 from .planes import as_image, check_choice, check_shape, from_planes, is_small, name_axes
 
 SUFFIXES = {".tif", ".tiff", ".btf", ".tf8", ".lsm", ".stk"}
+DESCRIPTION = 270  # the tag's code
 RESOLUTION_UNITS = {2: "inch", 3: "cm", 4: "mm", 5: "um"}
 # Scanners and drawing programs fill the resolution tags too, but with 2400 dpi at most.
 LARGEST_TAGGED_PIXEL = 10.0
@@ -56,6 +57,12 @@ def _check_complete(path: Path, tiff: Any) -> None:
     promised = (tiff.imagej_metadata or {}).get("images", 1)
     if following or end > file.size or (promised > 1 and tiff.series[0].kind == "generic"):
         raise damaged(path, "its last planes are missing")
+    # An OME description comes last, and without it the channels and planes would pass for frames.
+    file.seek(tiff.pages.first.offset)
+    (count,) = struct.unpack(layout.tagnoformat, file.read(layout.tagnosize))
+    entries = struct.iter_unpack(layout.tagheaderformat, file.read(count * layout.tagsize))
+    if DESCRIPTION in (code for code, *_ in entries) and DESCRIPTION not in tiff.pages.first.tags:
+        raise damaged(path, "its description is missing")
 
 
 def _scenes(tiff: Any) -> list[Any]:

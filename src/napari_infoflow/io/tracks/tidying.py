@@ -9,7 +9,7 @@ from natsort import natsorted
 from ...errors import InputError
 from ...settings.reading import TrackSettings
 from ..tables import numbers, to_numbers
-from ..units import calibration
+from ..units import calibration, is_unit
 from . import columns
 from .frames import count_frames, interval_from
 from .links import split_repeats
@@ -46,8 +46,10 @@ def tidy_tracks(table: pd.DataFrame, **settings: Any) -> pd.DataFrame:
     first = chosen.first_frame
     if "time_unit" in attrs and roles["t"] == "t" and not units["t"]:
         units["t"] = "frame"  # one of our own tables
-    if imaris_unit := _imaris_unit(table, roles):
-        units[roles["x"]] = imaris_unit
+    if columns.matches(roles["x"], "positionx") and columns.matches(roles["t"], "time|timeindex"):
+        # Imaris counts time from 1, and gives the unit in a column of its own.
+        named = (table[name].iloc[0] for name in names if columns.matches(name, "unit"))
+        units[roles["x"]] = units[roles["x"]] or str(next(named, "µm"))
         if first is None and not units[roles["t"]] and table[roles["t"]].min() >= 1:
             first = 1
     frames, interval = count_frames(table[roles["t"]], units[roles["t"]], first, notes)
@@ -68,6 +70,8 @@ def tidy_tracks(table: pd.DataFrame, **settings: Any) -> pd.DataFrame:
     tracks.attrs = attrs | calibration(None, interval)
     tracks = to_microns(tracks, stated, chosen.pixel_size)
     attrs, tracks.attrs = tracks.attrs, {}
+    if stated["x"] and not is_unit(stated["x"]):
+        notes.append(f"The unit {stated['x'][:20]!r} is unknown, and was taken as pixels.")
     tracks = split_repeats(_sorted(tracks), chosen.repeats, notes)
     if columns.matches(roles["track_id"], columns.VAGUE_IDS) and tracks["track_id"].is_unique:
         cause = f"No two rows share a value of {roles['track_id']}, so it does not number tracks."
@@ -101,14 +105,6 @@ def _complete_rows(table: pd.DataFrame, roles: dict[str, str], notes: list[str])
             "before exporting them."
         )
     return table if kept.all() else table[kept]
-
-
-def _imaris_unit(table: pd.DataFrame, roles: dict[str, str]) -> str | None:
-    """Imaris has a Position X, and gives its unit in a column of its own."""
-    named = [name for name in table.columns if columns.matches(name, "unit")]
-    if named and columns.matches(roles["x"], "positionx"):
-        return str(table[named[0]].iloc[0])
-    return None
 
 
 def _timed_interval(table: pd.DataFrame, frames: np.ndarray, units: dict[str, Any]) -> float | None:
