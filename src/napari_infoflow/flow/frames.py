@@ -55,9 +55,7 @@ class Frame(NamedTuple):
 
 def prepare(image: np.ndarray, grid: Grid, settings: FlowSettings) -> Frame:
     """Fill in missing pixels, apply the chosen filters, smooth and shrink."""
-    pixels, known = np.require(image, np.float32, "CW"), None
-    if image.dtype.kind == "f" and not (finite := np.isfinite(pixels)).all():
-        pixels, known = _fill(pixels, finite), finite
+    pixels, known = filled(image)
     if settings.remove_background:
         pixels = pixels - ndimage.grey_opening(ndimage.uniform_filter(pixels, 3), grid.window | 1)
     if settings.equalise:
@@ -73,12 +71,18 @@ def prepare(image: np.ndarray, grid: Grid, settings: FlowSettings) -> Frame:
     return Frame(smooth, small, known)
 
 
-def _fill(pixels: np.ndarray, known: np.ndarray) -> np.ndarray:
-    """Give each missing pixel its nearest neighbour's value, so that holes have no edges."""
+def filled(image: np.ndarray) -> tuple[np.ndarray, np.ndarray | None]:
+    """Finite float32 pixels, and which of them are known unless all are.
+
+    A missing pixel takes its nearest neighbour's value, so that holes have no edges.
+    """
+    pixels = np.require(image, np.float32, "CW")
+    if image.dtype.kind != "f" or (known := np.isfinite(pixels)).all():
+        return pixels, None
     if not known.any():
-        return np.zeros_like(pixels)
+        return np.zeros_like(pixels), known
     nearest = ndimage.distance_transform_edt(~known, return_distances=False, return_indices=True)
-    return pixels[tuple(nearest)]
+    return pixels[tuple(nearest)], known
 
 
 def _equalise(pixels: np.ndarray, size: int) -> np.ndarray:

@@ -6,6 +6,7 @@ from .frames import Grid
 from .validation import compare
 
 PASSES = 3
+PREDICTOR_REACH = 1  # grid steps by which deforming the image widens the footprint
 FEWEST = 4  # windows each way that OpenPIV's splines need
 
 

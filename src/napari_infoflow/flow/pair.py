@@ -1,12 +1,13 @@
 """From two frames to their vectors, each with its state."""
 
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
 from scipy import ndimage
 
-from ..settings.flow import Engine
-from .frames import PAD, Frame, Grid
+from ..settings.flow import Engine, FlowSettings
+from .frames import PAD, Frame, Grid, prepare
 from .multipass import openpiv_shifts
 from .refine import Matches, refine
 from .search import overall_shift, search
@@ -15,6 +16,7 @@ from .texture import find_texture
 from .validation import CONVINCING, compare, credible
 
 RETRIES = 3
+SAMPLE = 24  # windows
 MANY_LOST = 0.2  # of the occupied windows: perhaps the stage jumped
 
 
@@ -25,6 +27,7 @@ class Vectors(NamedTuple):
     quality: np.ndarray
     error: np.ndarray
     status: np.ndarray
+    margin: int  # pixels around each window that its fit took in, because the frame was dim
 
 
 class _Pair(NamedTuple):
@@ -33,6 +36,7 @@ class _Pair(NamedTuple):
     first: Frame
     second: Frame
     grid: Grid
+    margin: int
     usable: np.ndarray | None  # padded weights of the pixels, unless all are 1
     occupied: np.ndarray  # windows
     grainy: np.ndarray
@@ -40,26 +44,42 @@ class _Pair(NamedTuple):
     def fit(self, seeds: np.ndarray, which: np.ndarray, move: bool) -> tuple[Matches, np.ndarray]:
         """The matches at or near the seeds, and which of them are credible."""
         frames = self.first.smooth, self.second.smooth
-        matches = refine(*frames, self.usable, self.grid, seeds, which, move=move)
-        return matches, credible(matches, self.grainy, self.grid)
+        matches = refine(
+            *frames, self.usable, self.grid, seeds, which, margin=self.margin, move=move
+        )
+        return matches, credible(matches, self.grainy, self.grid.window + 2 * self.margin)
 
 
-def measure_pair(
-    first: Frame, second: Frame, mask: np.ndarray | None, grid: Grid, engine: Engine
+def measure_frames(
+    images: list[np.ndarray], masks: list[np.ndarray] | None, grid: Grid, settings: FlowSettings
+) -> list[Vectors]:
+    """The vectors from each image to the next. `masks` holds booleans for each, or is None."""
+    frames = (prepare(image, grid, settings) for image in images)
+    return [
+        _measure_pair(first, second, masks and masks[t : t + 2], grid, settings.engine)
+        for t, (first, second) in enumerate(pairwise(frames))
+    ]
+
+
+def _measure_pair(
+    first: Frame, second: Frame, mask: list[np.ndarray] | None, grid: Grid, engine: Engine
 ) -> Vectors:
-    """Measure the windows whose centre lies in `mask`: (2, y, x) booleans, or None for all."""
     wanted, usable = _where_to_look(first, second, mask, grid)
-    empty, grainy = find_texture(first.smooth, grid, wanted)
-    pair = _Pair(first, second, grid, usable, wanted & ~empty, grainy)
+    empty, faint, grainy, dim = find_texture(first.smooth, grid, wanted)
+    margin = grid.window // 8 if dim else 0
+    pair = _Pair(first, second, grid, margin, usable, wanted & faint, grainy)
+    if not _moves_clearly(pair):
+        empty |= faint
+    pair = pair._replace(occupied=wanted & ~empty)
     matches, good = _own_engine(pair) if engine == "numba" else _openpiv_engine(pair)
     status = np.where(empty | grainy, Status.EMPTY, Status.REJECTED).astype(np.int8)
     status[good], status[~wanted] = Status.MEASURED, Status.MASKED
     shift = np.where(good[..., None], matches.shift, np.nan)
-    return Vectors(shift, matches.quality, matches.error, status)
+    return Vectors(shift, matches.quality, matches.error, status, margin)
 
 
 def _where_to_look(
-    first: Frame, second: Frame, mask: np.ndarray | None, grid: Grid
+    first: Frame, second: Frame, mask: list[np.ndarray] | None, grid: Grid
 ) -> tuple[np.ndarray, np.ndarray | None]:
     """The windows to measure, and padded weights of the pixels to use unless all are."""
     wanted, usable = np.ones((grid.rows, grid.columns), bool), None
@@ -70,6 +90,19 @@ def _where_to_look(
             wanted &= grid.sample(ndimage.uniform_filter(known, grid.window, np.float32)) > 0.5
             usable = known if usable is None else usable & known
     return wanted, None if usable is None else np.pad(usable, PAD).astype(np.float32, order="C")
+
+
+def _moves_clearly(pair: _Pair) -> bool:
+    """Whether a sample of the windows behaves like cells rather than like a mottled background."""
+    places = np.flatnonzero(pair.occupied)
+    if len(places) < SAMPLE:
+        return False
+    sample = np.zeros_like(pair.occupied)
+    sample.flat[places[:: len(places) // SAMPLE]] = True
+    seeds = search(pair.first.small, pair.second.small, pair.grid, sample, (0, 0))
+    matches, _ = pair.fit(seeds, sample, move=True)
+    moving = np.abs(matches.shift).max(-1) > 3 * matches.error + 0.05
+    return bool((moving & (matches.quality > CONVINCING))[sample].mean() > 2 / 3)
 
 
 def _openpiv_engine(pair: _Pair) -> tuple[Matches, np.ndarray]:

@@ -17,12 +17,11 @@ import numpy as np
 from ..work import kernel
 from .frames import PAD, Grid
 from .lanes import LANES, aligned, load, spread, store, total
-from .texture import row_stride
 
 TERMS = LANES // 2  # so that a row of the Gram matrix and of its inverse share one set of lanes
 STEPS = 10
 SETTLED = 0.06  # px
-STIFFNESS = 0.02  # ridge on stretch and shear, relative to the window's slope energy
+STIFFNESS = 0.04  # ridge on stretch and shear, relative to the window's slope energy
 RIM = 1  # outermost pixels of a frame, which smoothing distorts
 NOISE_AREA = 12.0  # pixels over which smoothing spreads one pixel's noise
 
@@ -43,6 +42,7 @@ def refine(
     seeds: np.ndarray,
     wanted: np.ndarray,
     *,
+    margin: int,
     move: bool,
 ) -> Matches:
     """Improve the `seeds` of the `wanted` windows between two smoothed frames.
@@ -50,8 +50,8 @@ def refine(
     `usable` is padded like them, and is 0 at pixels to ignore and 1 elsewhere.
     """
     found = np.full((*wanted.shape, 4), np.nan, np.float32)
-    length = -(-grid.window // LANES) * grid.window
-    ramp = np.arange(grid.window + LANES, dtype=np.float32)
+    length = -(-(grid.window + 2 * margin) // LANES) * (grid.window + 2 * margin)
+    ramp = np.arange(LANES, dtype=np.float32)
     scratch = _Scratch(
         aligned(length, TERMS, LANES),
         aligned(length, LANES),
@@ -60,7 +60,7 @@ def refine(
         np.repeat(np.float32([1, 0]), LANES),
     )
     weights = np.empty((0, 0), np.float32) if usable is None else usable
-    _refine(first, second, weights, grid, seeds, wanted, STEPS * move, scratch, found)
+    _refine(first, second, weights, grid, margin, seeds, wanted, STEPS * move, scratch, found)
     return Matches(found[..., :2], found[..., 2], found[..., 3])
 
 
@@ -78,6 +78,7 @@ def _refine(
     second: np.ndarray,
     usable: np.ndarray,
     grid: Grid,
+    margin: int,
     seeds: np.ndarray,
     wanted: np.ndarray,
     steps: int,
@@ -91,8 +92,10 @@ def _refine(
             if not wanted[row, column]:
                 continue
             dy, dx = seeds[row, column, 0], seeds[row, column, 1]
-            top, bottom = _visible(row * grid.step, window, dy, first.shape[0])
-            left, right = _visible(column * grid.step, window, dx, pitch)
+            top, bottom = _visible(
+                row * grid.step - margin, window + 2 * margin, dy, first.shape[0]
+            )
+            left, right = _visible(column * grid.step - margin, window + 2 * margin, dx, pitch)
             if 3 * min(bottom - top, right - left) < window:
                 continue
             cy = row * grid.step + PAD + (window - 1) / 2
@@ -169,6 +172,12 @@ def _refine(
                     found[row, column, 0], found[row, column, 1] = dy, dx
                     found[row, column, 2], found[row, column, 3] = min(quality, 1), error
                     break
+
+
+@kernel
+def row_stride(window: int) -> int:
+    """After smoothing, every second row of a large window holds nearly all its information."""
+    return 2 if window >= 24 else 1
 
 
 @kernel

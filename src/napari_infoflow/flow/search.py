@@ -108,10 +108,13 @@ def _search(
     pitch, width, table = target.shape[1], cost.shape[1], cost.size
     for row in range(wanted.shape[0]):
         top = int(row * step)
-        _multiply(first, target, top, size, running)
+        multiplied = False
         for column in range(wanted.shape[1]):
             if not wanted[row, column]:
                 continue
+            if not multiplied:
+                multiplied = True
+                _multiply(first, target, top, size, running)
             left = int(column * step)
             mean, variance = own[0, top, left], own[1, top, left]
             for dx in range(0, width, LANES):

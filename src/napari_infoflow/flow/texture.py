@@ -7,56 +7,63 @@ import numpy as np
 from ..work import kernel
 from .frames import PAD, Grid
 from .lanes import LANES, load, spread, total
+from .refine import row_stride
+from .validation import quantile
 
 # Contrasts, as fractions of that of the frame's well-textured windows.
-FAINT = 0.08  # below this a window is background, whatever it looks like
-FAINT_GRAIN = 0.25  # the same, for a window that looks like camera noise
-PERIPHERAL = 0.0
-GRAINY = 0.26  # squared curvature over squared slope: about half that of smoothed white noise
+INVISIBLE = 0.02
+FAINT = 0.12
+FAINT_GRAIN = 0.2
+DIM = 0.25
+
+ABOVE_FLOOR = 2.5  # a faint cell counts if it has this many times the background's contrast
+GRAINY = 0.27  # squared curvature over squared slope; smoothed white noise has 0.47
+PERIPHERAL = 0.4  # tapered over plain slope energy: below it, a cell only grazes the window
 
 
 class Texture(NamedTuple):
     """(rows, columns) flags."""
 
     empty: np.ndarray
+    faint: np.ndarray  # either a mottled background or dim cells; not among the empty
     grainy: np.ndarray  # either noise or very fine texture: only the next frame can tell which
+    dim: bool  # whether cells barely stand out of the noise
 
 
 def find_texture(smooth: np.ndarray, grid: Grid, wanted: np.ndarray) -> Texture:
-    """Sort the `wanted` windows of a smoothed frame by what they hold."""
-    taper = np.zeros((2, grid.window + LANES), np.float32)
-    taper[0, : grid.window] = np.sin(np.pi * (np.arange(grid.window) + 0.5) / grid.window)
-    taper[0] /= taper.sum()
-    taper[1, : grid.window] = 1 / grid.window**2
+    """Sort the windows of a smoothed frame by what they hold, compared with the `wanted` ones."""
+    weights = np.zeros((2, grid.window + LANES), np.float32)
+    weights[0, : grid.window] = np.sin(np.pi * (np.arange(grid.window) + 0.5) / grid.window)
+    weights[1, : grid.window] = 1
+    weights /= weights.sum(1, keepdims=True)
     slope, curvature, untapered = energies = np.zeros((3, *wanted.shape), np.float32)
-    _energies(smooth, grid, taper, energies)
+    _energies(smooth, grid, weights, energies)
+
     grainy = curvature > GRAINY * slope
-    clear = slope[wanted & ~grainy & (slope > 0)]
-    strong = np.partition(clear, rank := int(0.95 * clear.size))[rank] if clear.size else 0
-    faint = slope <= strong * np.where(grainy, FAINT_GRAIN, FAINT) ** 2
-    return Texture(faint | (slope < PERIPHERAL * untapered), grainy)
-
-
-@kernel
-def row_stride(window: int) -> int:
-    """After smoothing, every second row of a large window holds nearly all its information."""
-    return 2 if window >= 24 else 1
+    strong = quantile(slope[wanted & ~grainy & (slope > 0)], 0.95)
+    floor = quantile(slope[slope > 0], 0.25)
+    level = np.where(grainy, FAINT_GRAIN, FAINT) ** 2 * strong
+    faint = slope < np.minimum(level, ABOVE_FLOOR**2 * floor)
+    empty = (slope <= INVISIBLE**2 * strong) | (slope < PERIPHERAL * untapered) | (faint & grainy)
+    dim = 0 < DIM**2 * strong < quantile(slope[wanted & grainy], 0.5)
+    return Texture(empty, faint & ~empty, grainy, bool(dim))
 
 
 @kernel(fastmath=True)
-def _energies(smooth: np.ndarray, grid: Grid, taper: np.ndarray, energies: np.ndarray) -> None:
-    """Each window's variance of slope, which ignores shading, and its mean squared curvature.
+def _energies(smooth: np.ndarray, grid: Grid, weights: np.ndarray, energies: np.ndarray) -> None:
+    """Each window's tapered variance of slope, squared curvature, and plain variance of slope.
 
-    The taper keeps a cell just outside from counting, and so from linking distant windows.
+    Variances ignore shading. The taper keeps a cell just outside from linking distant windows.
     """
     pitch, stride = smooth.shape[1], row_stride(grid.window)
     for row in range(grid.rows):
         for column in range(grid.columns):
             corner = (row * grid.step + PAD) * pitch + column * grid.step + PAD
-            mean_y = mean_x = slope = curvature = untapered = mass = spread(0)
+            mass = mean_y = mean_x = slope = curvature = untapered = spread(0)
             for x in range(0, grid.window, LANES):
+                taper, plain = load(weights, x), load(weights, weights.shape[1] + x) * weights[1, 0]
                 for y in range(0, grid.window, stride):
-                    at, weight = corner + y * pitch + x, load(taper, x) * taper[0, y]
+                    at, weight = corner + y * pitch + x, taper * weights[0, y]
                     up, down = load(smooth, at - pitch), load(smooth, at + pitch)
                     left, right = load(smooth, at - 1), load(smooth, at + 1)
                     gy, gx = down - up, right - left
@@ -65,9 +72,9 @@ def _energies(smooth: np.ndarray, grid: Grid, taper: np.ndarray, energies: np.nd
                     mean_y += weight * gy
                     mean_x += weight * gx
                     slope += weight * (gy * gy + gx * gx)
-                    untapered += load(taper, taper.shape[1] + x) * (gy * gy + gx * gx)
+                    untapered += plain * (gy * gy + gx * gx)
                     curvature += weight * bend * bend
             shading = (total(mean_y) ** 2 + total(mean_x) ** 2) / total(mass)
             energies[0, row, column] = total(slope) - shading
             energies[1, row, column] = total(curvature)
-            energies[2, row, column] = total(untapered)
+            energies[2, row, column] = total(untapered) - shading

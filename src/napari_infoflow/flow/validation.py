@@ -8,13 +8,16 @@ from .refine import Matches
 
 CONVINCING = 0.9  # a match this good stands even where its neighbours disagree
 LARGEST_ERROR = 1.5  # px
+NOISE_ERROR = 12.6  # px², over the window: the error that a match of noise with noise reports
 
 
-def credible(matches: Matches, grainy: np.ndarray, grid: Grid) -> np.ndarray:
+def credible(matches: Matches, grainy: np.ndarray, side: int) -> np.ndarray:
     """Matches that are precise enough, and better than chance would give a window of this size."""
-    least = np.clip(12 / grid.window, 0.3, 0.5)
-    least = np.where(grainy, max(np.tanh(15 / grid.window), least), least)
-    return (matches.quality > least) & (matches.error < LARGEST_ERROR)
+    # Shading makes even noise correlate, so grainy windows are judged by their error instead:
+    # it falls below that of unrelated noise as the root of the share left unexplained.
+    unexplained = min(1 - np.tanh(16 / side), 0.45)
+    largest = np.where(grainy, NOISE_ERROR / side * np.sqrt(unexplained), LARGEST_ERROR)
+    return (matches.quality > np.clip(12 / side, 0.3, 0.5)) & (matches.error < largest)
 
 
 def compare(shift: np.ndarray, good: np.ndarray, grid: Grid) -> tuple[np.ndarray, np.ndarray]:
