@@ -1,0 +1,9 @@
+from .analysis import analyze as analyze
+from .batch import Batch as Batch
+from .batch import run_batch as run_batch
+from .comparison import Comparison as Comparison
+from .comparison import compare as compare
+from .exports import export as export
+from .reports import report as report
+from .samples import Sample as Sample
+from .samples import find_samples as find_samples

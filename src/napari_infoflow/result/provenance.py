@@ -1,0 +1,86 @@
+"""Which data and which release a result came from."""
+
+import hashlib
+import json
+from dataclasses import dataclass
+from importlib import metadata
+from os import PathLike
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+
+from ..errors import InputError
+from ..settings import Settings
+from ..work import report
+
+VERSION = metadata.version("napari-infoflow")
+BLOCK_BYTES = 2**23
+LAZY_FRAMES = 8
+
+
+@dataclass(frozen=True)
+class Provenance:
+    """The input's path, if it had one, the SHA-256 of its content, and the package version."""
+
+    source: str | None = None
+    fingerprint: str | None = None
+    version: str = VERSION
+
+    @classmethod
+    def of(cls, data: Any) -> Self:
+        """Of a file or folder, or of a stack, tracks or a field in memory."""
+        if isinstance(data, str | PathLike):
+            path = Path(data).expanduser().absolute()
+            return cls(str(path), file_fingerprint(path))
+        return cls(None, _data_fingerprint(data))
+
+
+def file_fingerprint(path: Path) -> str:
+    """The SHA-256 of a file, or of the names and contents of the files in a folder."""
+    digest = hashlib.sha256()
+    try:
+        files = _data_files(path) if path.is_dir() else [path]
+        total, done = sum(file.stat().st_size for file in files), 0
+        for file in files:
+            if file != path:
+                digest.update(ascii(file.relative_to(path).parts).encode())
+            with file.open("rb") as stream:
+                while block := stream.read(BLOCK_BYTES):
+                    report("Checking the input", done // BLOCK_BYTES, total // BLOCK_BYTES + 1)
+                    digest.update(block)
+                    done += len(block)
+    except OSError as error:
+        raise InputError(f"{error.filename or path} cannot be read: {error.strerror}.") from error
+    return digest.hexdigest()
+
+
+def settings_fingerprint(settings: Settings) -> str:
+    """The SHA-256 of some settings, in which an image counts by its content, not by its path."""
+    contents = {name: file_fingerprint(file) for name, file in settings.images.files.items()}
+    values = settings.updated(images=contents).model_dump(mode="json")
+    return hashlib.sha256(json.dumps(values, sort_keys=True).encode()).hexdigest()
+
+
+def _data_files(folder: Path) -> list[Path]:
+    """What a reader may open: a whole Zarr store, or else the folder's own visible files."""
+    stores = [*folder.glob(".z[ag]*"), *folder.glob("zarr.json")]
+    files = folder.rglob("*") if stores else folder.glob("[!.]*")
+    return sorted(file for file in files if file.is_file())
+
+
+def _data_fingerprint(data: Any) -> str:
+    """A lazy stack counts by a few of its frames, so that it is not read twice."""
+    if isinstance(data, pd.DataFrame):
+        parts: Any = [pd.util.hash_pandas_object(data, index=False)]
+    elif isinstance(data, xr.Dataset):
+        parts = [data[name] for name in ("t", "y", "x", "vy", "vx")]
+    else:
+        every = -(-len(data) // LAZY_FRAMES) if data.chunks else 1
+        parts = (data.data[t] for t in range(0, len(data), every))
+    digest = hashlib.sha256(str(dict(getattr(data, "sizes", {}))).encode())
+    for part in parts:
+        digest.update(np.ascontiguousarray(part).data)
+    return digest.hexdigest()

@@ -1,0 +1,168 @@
+"""The settings of a whole analysis, and the file that keeps them."""
+
+import tomllib
+from difflib import get_close_matches
+from os import PathLike
+from pathlib import Path
+from typing import Any, Literal, Self
+
+import tomli_w
+
+from ..errors import InputError
+from .base import StepSettings, option
+from .flow import FlowSettings
+from .influence import InfluenceSettings
+from .reading import StackSettings, TrackSettings
+
+FORMAT = 1
+MOST_BYTES = 10**6
+FILES = ("mask", "regions", "signal_movie", "ratio_movie")
+
+Extra = Literal[
+    "agent_radii",
+    "decomposition_map",
+    "edge_profile",
+    "influence_by_direction",
+    "leader_movie",
+    "mode_map",
+    "modes_vs_cutoff",
+    "modes_vs_lag",
+    "onset_times",
+    "region_matrix",
+    "scan_time_steps",
+    "strongest_links",
+    "te_vs_cutoff",
+    "speed",
+    "divergence",
+    "vorticity",
+    "order",
+    "kymograph",
+    "velocity_correlation",
+]
+
+
+class ImageSettings(StepSettings):
+    """The images that an analysis needs beside its input."""
+
+    mask: str | None = option(
+        None, "Mask", "An image that is above 0 where the flow is to be measured."
+    )
+    regions: str | None = option(
+        None, "Regions", "A label image. Each label is analysed as one region."
+    )
+    signal_movie: str | None = option(
+        None, "Signal movie", "The movie that intensities are read from, if it is not the input."
+    )
+    signal_channel: int | None = option(
+        None,
+        "Signal channel",
+        "The channel that intensities are read from, counted from 0. By default the one analysed.",
+        ge=0,
+    )
+    ratio_movie: str | None = option(
+        None, "Divide by movie", "The movie under the line of a ratio, if it is another one."
+    )
+    ratio_channel: int | None = option(
+        None, "Divide by channel", "The channel under the line of a ratio, counted from 0.", ge=0
+    )
+
+    @property
+    def files(self) -> dict[str, Path]:
+        """The files that are named, by setting."""
+        return {name: Path(path) for name in FILES if (path := getattr(self, name))}
+
+
+class Settings(StepSettings):
+    """Everything that decides the result of `analyze`, apart from its input.
+
+    Each part is a model or a dict: ``Settings(flow={"window": 32})``. `extras` names further
+    analyses, each with its own options: ``{"agent_radii": {}, "strongest_links": {"count": 5}}``.
+    """
+
+    stack: StackSettings = StackSettings()
+    tracks: TrackSettings = TrackSettings()
+    flow: FlowSettings = FlowSettings()
+    influence: InfluenceSettings = InfluenceSettings()
+    images: ImageSettings = ImageSettings()
+    extras: dict[Extra, dict[str, Any]] = option({}, "Extras", "Further analyses to run.")
+
+    def updated(self, **parts: dict[str, Any]) -> Self:
+        """A copy with some values changed: ``settings.updated(flow={"window": 32})``."""
+        own = self.model_dump()
+        return type(self)(**own | {name: own.get(name, {}) | new for name, new in parts.items()})
+
+    def to_toml(self, path: str | PathLike[str] | None = None) -> str:
+        """The text of a settings file, which is also written to `path` if that is given.
+
+        Automatic values are left out. Images in or below the file's folder get relative paths.
+        """
+        parts = self.model_dump(mode="json", exclude_none=True)
+        parts["extras"] = {
+            name: {key: value for key, value in options.items() if value is not None}
+            for name, options in parts["extras"].items()
+        }
+        for name, file in self.images.files.items():
+            file = file.absolute()
+            if path and file.is_relative_to(folder := Path(path).absolute().parent):
+                file = file.relative_to(folder)
+            parts["images"][name] = file.as_posix()
+        text = tomli_w.dumps({"format": FORMAT} | {k: v for k, v in parts.items() if v})
+        if path:
+            Path(path).write_text(text, "utf-8")
+        return text
+
+    @classmethod
+    def from_toml(cls, path: str | PathLike[str]) -> Self:
+        """Read a settings file. What it leaves out takes its default."""
+        path = Path(path).expanduser().absolute()
+        try:
+            if path.stat().st_size > MOST_BYTES:
+                raise InputError("it is too large to be a settings file.")
+            settings = cls.parse(path.read_text("utf-8-sig"))
+        except OSError as error:
+            raise InputError(f"The settings {path} cannot be read: {error.strerror}.") from error
+        except UnicodeError as error:
+            raise InputError(f"{path.name} is not UTF-8 text. Save it as UTF-8.") from error
+        except InputError as error:
+            raise InputError(f"In {path.name}, {error}") from error
+        files = settings.images.files.items()
+        return settings.updated(images={k: str(path.parent / v.expanduser()) for k, v in files})
+
+    @classmethod
+    def parse(cls, text: str) -> Self:
+        """The settings in the text of a settings file."""
+        try:
+            parts = tomllib.loads(text)
+        except tomllib.TOMLDecodeError as error:
+            raise InputError(
+                f"a line is not valid TOML: {error}. Write name = value, with a point in decimals, "
+                'true and false in lower case, and text in quotes, such as signal = "speed".'
+            ) from error
+        if (version := parts.pop("format", FORMAT)) != FORMAT:
+            raise InputError(
+                f"the format is {version!r}, and this version of napari-infoflow reads format "
+                f"{FORMAT}. If a newer version wrote it, update with pip install -U napari-infoflow."
+            )
+        _check_names(parts)
+        return cls(**parts)
+
+
+STEPS: dict[str, Any] = {
+    name: field.annotation for name, field in Settings.model_fields.items() if name != "extras"
+}
+
+
+def _check_names(parts: dict[str, Any]) -> None:
+    """Refuse a misspelt or misplaced name, and say what was probably meant."""
+    homes: dict[str, str] = {}
+    for step, model in STEPS.items():
+        homes = {name: f"{name} under [{step}]" for name in model.model_fields} | homes
+    homes |= {part: f"[{part}]" for part in Settings.model_fields}
+    unknown = [(name, "") for name in parts if name not in Settings.model_fields]
+    for step, model in STEPS.items():
+        if isinstance(values := parts.get(step), dict):
+            unknown += [(name, f" under [{step}]") for name in values.keys() - model.model_fields]
+    for name, place in sorted(unknown):
+        close = get_close_matches(name.lower(), homes, 1)
+        advice = f" Did you mean {homes[close[0]]}?" if close else ""
+        raise InputError(f"{name} is not a setting{place}.{advice}")
