@@ -319,3 +319,22 @@ def test_what_napari_s_reader_drops_is_read_again(tiff):
     stack = io.select_stack(io.image_of_layer(layer))
     np.testing.assert_array_equal(stack, MOVIE)
     assert calibration(stack) == (pytest.approx(0.5), "µm", 30, "s")
+
+
+def test_an_ome_tiff_in_several_files(tiff, tmp_path, large):
+    parts = "".join(
+        f'<TiffData FirstT="{t}" IFD="0" PlaneCount="1">'
+        f'<UUID FileName="{t}.ome.tif">urn:uuid:{t}</UUID></TiffData>'
+        for t in range(5)
+    )
+    for t, frame in enumerate(MOVIE):
+        xml = (
+            '<?xml version="1.0"?><OME xmlns="http://www.openmicroscopy.org/Schemas/OME/2016-06" '
+            f'UUID="urn:uuid:{t}"><Image ID="Image:0"><Pixels DimensionOrder="XYCZT" Type="uint16" '
+            f'SizeX="16" SizeY="12" SizeC="1" SizeZ="1" SizeT="5">{parts}</Pixels></Image></OME>'
+        )
+        tiff(frame, f"{t}.ome.tif", description=xml, metadata=None)
+    np.testing.assert_array_equal(io.read_stack(tmp_path), MOVIE)
+    (tmp_path / "3.ome.tif").unlink()
+    with pytest.raises(InputError, match="missing"):
+        io.read_stack(tmp_path)

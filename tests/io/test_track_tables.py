@@ -248,3 +248,11 @@ def test_frames_that_count_from_one_line_up():
     assert io.align_tracks(late, movie()).t.tolist() == TRACKS.t.tolist()
     with pytest.raises(InputError, match="No tracked position"):
         io.align_tracks(late.assign(y=900.0), movie())
+
+
+def test_trackpy_s_frame_index_and_a_bounding_box(read):
+    table = POSITIONS.rename(columns={"track_id": "particle", "t": "frame"}).assign(x_min=0.0)
+    expected = POSITIONS.assign(x_min=0.0)
+    for indexed in (table.set_index("frame", drop=False), table.set_index("frame")):
+        assert_frame_equal(io.tidy_tracks(indexed), expected)
+        assert_frame_equal(read(indexed.to_csv()), expected)

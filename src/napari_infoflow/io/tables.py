@@ -132,14 +132,22 @@ def numbers(column: pd.Series) -> pd.Series:
                 f"{column.name}, where a number is needed. Save plain numbers, with one kind of "
                 "decimal mark and no units."
             )
-    # Whole numbers with a thousands separator read as 998, 999, 1.001, 1.002.
-    broken = values[values > np.floor(values)] if values.max() >= 500 else values[:0]
+    if not pd.api.types.is_integer_dtype(column):
+        _check_thousands(values)
+    return values
+
+
+def _check_thousands(values: pd.Series) -> None:
+    """Whole numbers with a thousands separator read as 998, 999, 1.001, 1.002."""
+    head = values.head(HEAD_ROWS)
+    if (head[head > 10] % 1).any() or not values.max() >= 500:
+        return
+    broken = values[values > np.floor(values)]
     if len(broken) and broken.between(1, 10).all() and broken.round(3).equals(broken.round(9)):
         raise InputError(
-            f"Row {broken.index[0]} has {broken.iloc[0]:.3f} in the column {column.name}, which "
+            f"Row {broken.index[0]} has {broken.iloc[0]:.3f} in the column {values.name}, which "
             f"could also be {1000 * broken.iloc[0]:.0f}. Save it without thousands separators."
         )
-    return values
 
 
 def to_numbers(column: pd.Series) -> pd.Series:

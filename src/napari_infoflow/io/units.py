@@ -57,4 +57,4 @@ def _convert(factors: dict[str, float], unit: object, amount: Any) -> float | No
 
 def _plain(unit: object) -> str:
     """Lower case, without brackets, and with the micro sign as a Greek mu."""
-    return unicodedata.normalize("NFKC", str(unit)).lower().strip(" ()[]")
+    return unicodedata.normalize("NFKC", str(unit)).lower().strip(" ()[].")

@@ -4,8 +4,10 @@ import re
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+import pandas as pd
+
 from ...errors import InputError
-from ..units import is_unit
+from ..units import is_unit, seconds
 
 _POSITION = (
     "{0}|(position|pos|centroid|center|centre|location|coord|coordinate){0}"
@@ -58,7 +60,7 @@ class UnknownColumnsError(InputError):
         self, message: str, columns: Sequence[str] = (), recognised: Mapping[str, str] | None = None
     ) -> None:
         super().__init__(message)
-        self.columns = [name for name in columns if name]
+        self.columns = list(columns)
         self.recognised = dict(recognised or {})
 
 
@@ -80,19 +82,31 @@ def is_known(name: str) -> bool:
     return any(matches(name, "|".join(patterns)) for patterns in PATTERNS.values())
 
 
+def distinct_columns(table: pd.DataFrame) -> pd.DataFrame:
+    """`table` with one name for each column, and without attrs. trackpy saves its frame twice."""
+    if {*table.index.names} - {None, *table.columns}:
+        table = table.reset_index(allow_duplicates=True)
+    kept: dict[str, pd.Series] = {}
+    for label, column in table.items():
+        name = str(label).strip()
+        if name in kept and not column.equals(kept[name]):
+            name += f" (column {len(kept) + 1})"
+        if str(label).strip() and not name.startswith("Unnamed: "):
+            kept[name] = column
+    return pd.DataFrame(kept, copy=False)
+
+
 def recognise(names: list[str], given: Mapping[Any, str]) -> dict[str, str]:
     """The column for each role. Those `given` by the user come first."""
     found = {role: name.strip() for role, name in given.items()}
-    problems = [
-        f"The table has {names.count(name) or 'no'} columns named {name}."
-        for name in found.values()
-        if names.count(name) != 1
-    ]
+    problems = [f"There is no column {name}." for name in found.values() if name not in names]
     if len(set(found.values())) < len(found):
         problems.append("One column was chosen for two purposes.")
     free = [name for name in names if name not in found.values()]
+    untimed = [name for name in free if not seconds(split_unit(name)[1])]  # x_min is no position
     for role, patterns in PATTERNS.items():
-        ranked = ([name for name in free if matches(name, pattern)] for pattern in patterns)
+        pool = free if role == "t" else untimed
+        ranked = ([name for name in pool if matches(name, pattern)] for pattern in patterns)
         best = [] if role in found else next(filter(None, ranked), [])
         if len(best) > 1:
             problems.append(f"The columns {' and '.join(best)} could each be {role}.")
@@ -110,7 +124,7 @@ def recognise(names: list[str], given: Mapping[Any, str]) -> dict[str, str]:
 
 
 def ask_for_columns(cause: str, names: list[str], found: dict[str, str]) -> UnknownColumnsError:
-    listed = ", ".join(name[:40] for name in names[:30] if name)
+    listed = ", ".join(name[:40] for name in names[:30])
     return UnknownColumnsError(
         f"{cause} Choose the columns for track_id, t, x and y from: {listed}.", names, found
     )

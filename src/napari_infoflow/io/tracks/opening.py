@@ -12,7 +12,7 @@ from ..files import Location, existing, is_zarr
 from ..stacks.opening import SUFFIXES as IMAGES
 from ..stacks.opening import open_image
 from . import graphs, labels
-from .columns import is_known, recognise
+from .columns import distinct_columns, is_known, recognise
 from .tidying import tidy_tracks
 
 
@@ -62,7 +62,7 @@ def _spots(path: Path, chosen: TrackSettings) -> pd.DataFrame:
         sheet = chosen.sheet or _track_sheet(path, wanted, chosen)
         return tables.read_sheets(path, wanted, only=sheet)[sheet]
     # The first rows are enough to refuse the wrong table, however large it is.
-    recognise(list(tables.read_text(path, wanted, rows=1).columns), chosen.columns)
+    recognise(list(distinct_columns(tables.read_text(path, wanted, rows=50))), chosen.columns)
     return tables.read_text(path, wanted)
 
 
@@ -72,7 +72,7 @@ def _track_sheet(path: Path, wanted: tables.IsKnown, chosen: TrackSettings) -> s
     fitting = []
     for name, head in heads.items():
         try:
-            recognise(list(head.columns), chosen.columns)
+            recognise(list(distinct_columns(head)), chosen.columns)
         except InputError:
             continue
         fitting.append(name)

@@ -35,12 +35,11 @@ def tidy_tracks(table: pd.DataFrame, **settings: Any) -> pd.DataFrame:
     """
     chosen = TrackSettings(**settings)
     attrs = {key: value for key, value in table.attrs.items() if key not in ("units", "title")}
-    names = [str(name).strip() for name in table.columns]
-    units = {name: columns.split_unit(name)[1] for name in names} | table.attrs.get("units", {})
+    units, table = table.attrs.get("units", {}), columns.distinct_columns(table)
+    names = list(table.columns)
+    units = {name: columns.split_unit(name)[1] for name in names} | units
     notes = list(attrs.get("notes", []))
     roles = columns.recognise(names, chosen.columns)
-    table = table.set_axis(names, axis=1)
-    table.attrs = {}
     table = _complete_rows(table, roles, notes)
 
     first = chosen.first_frame
@@ -48,8 +47,8 @@ def tidy_tracks(table: pd.DataFrame, **settings: Any) -> pd.DataFrame:
         units["t"] = "frame"  # one of our own tables
     if columns.matches(roles["x"], "positionx") and columns.matches(roles["t"], "time|timeindex"):
         # Imaris counts time from 1, and gives the unit in a column of its own.
-        named = (table[name].iloc[0] for name in names if columns.matches(name, "unit"))
-        units[roles["x"]] = units[roles["x"]] or str(next(named, "µm"))
+        named = (str(table[name].iloc[0]) for name in names if columns.matches(name, "unit"))
+        units[roles["x"]] = units[roles["x"]] or next(named, None)
         if first is None and not units[roles["t"]] and table[roles["t"]].min() >= 1:
             first = 1
     frames, interval = count_frames(table[roles["t"]], units[roles["t"]], first, notes)
@@ -132,7 +131,7 @@ def _signals(table: pd.DataFrame, roles: dict[str, str]) -> dict[str, np.ndarray
     signals: dict[str, np.ndarray] = {}
     for label, column in table.items():
         name = str(label)
-        if name in roles.values() or not name or name.startswith("Unnamed: "):
+        if name in roles.values():
             continue
         if name == "track_name" or pd.api.types.is_bool_dtype(column.dtype):
             signals[name] = column.to_numpy()
@@ -148,4 +147,5 @@ def _sorted(tracks: pd.DataFrame) -> pd.DataFrame:
     span = int(frames.max()) + 1
     if (int(ids.max()) + 1) * span >= 2**63:
         ids = pd.factorize(ids, sort=True)[0]
-    return tracks.take(np.argsort(ids * span + frames, kind="stable")).reset_index(drop=True)
+    order = np.argsort(ids * span + frames, kind="stable")
+    return pd.DataFrame({name: tracks[name].array.take(order) for name in tracks}, copy=False)
