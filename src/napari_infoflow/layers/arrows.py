@@ -8,12 +8,12 @@ import numpy as np
 import xarray as xr
 from matplotlib import colormaps
 from napari.components import ViewerModel
-from napari.layers import Layer
+from napari.layers import Layer, Vectors
 
 from ..data import AXES, Calibration
 from .maps import colour_limits
 from .placement import Placement
-from .record import kind_of, metadata, record_of
+from .record import KEY, kind_of, metadata, record_of
 from .show import LayerData, show_layer, update_layer
 
 ColourBy = Literal["speed", "direction"]
@@ -34,12 +34,14 @@ class ArrowStyle:
 
     @classmethod
     def of(cls, field: xr.Dataset, placement: Placement, colour_by: ColourBy) -> Self:
-        """The fastest arrows are a little longer than the grid spacing."""
+        """Most arrows end before the next one starts, and few pass two."""
         sample = field.isel(t=slice(None, None, 1 + field.sizes["t"] // 50))
-        speeds = colour_limits(np.hypot(sample["vy"].to_numpy(), sample["vx"].to_numpy()))
+        speed = np.hypot(sample["vy"].to_numpy(), sample["vx"].to_numpy())
+        speeds = colour_limits(speed)
+        usual = max(colour_limits(speed, percentile=75)[1], speeds[1] / 2)
         gaps = np.abs(np.r_[np.diff(field["y"]), np.diff(field["x"])])
         spacing = float(gaps.min()) if gaps.size else 16 * placement.pixel_size
-        length = 1.3 * spacing / (speeds[1] * Calibration.of(field).frame_interval)
+        length = 0.9 * spacing / (usual * Calibration.of(field).frame_interval)
         limits = speeds if colour_by == "speed" else (-180.0, 180.0)
         return cls(colour_by, limits, length, 0.14 * spacing / placement.pixel_size)
 
@@ -84,10 +86,36 @@ def show_field(
     viewer: ViewerModel, field: xr.Dataset, placement: Placement | None = None, **options: Any
 ) -> Layer:
     """Show `field_layer`. A large field is drawn a frame at a time, as the time slider moves."""
-    frame = int(field["t"][0]) if field["vy"].size > MOST_ARROWS else None
-    layer = show_layer(viewer, field_layer(field, placement, frame=frame, **options))
+    layer = show_layer(viewer, field_layer(field, placement, frame=first_frame(field), **options))
     follow_frames(viewer)
     return layer
+
+
+def replace_field(viewer: ViewerModel, layer: Layer, field: xr.Dataset, **changes: Any) -> None:
+    """Put another field of the same movie into a layer, with any `changes` to its record."""
+    record = record_of(layer)
+    data, options, _ = field_layer(
+        field,
+        record["placement"],
+        name=layer.name,
+        colour_by=record["style"].colour_by,
+        frame=first_frame(field),
+        **{"settings": record["settings"], "source": record["source"]} | changes,
+    )
+    update_layer(layer, data, options | {"metadata": {KEY: record | options["metadata"][KEY]}})
+    follow_frames(viewer)
+
+
+def first_frame(field: xr.Dataset) -> int | None:
+    """The `frame` to start with for a field that is too large to draw whole, and otherwise None."""
+    return int(field["t"][0]) if field["vy"].size > MOST_ARROWS else None
+
+
+def recolour(layer: Vectors, colour_by: ColourBy) -> None:
+    """Colour a field's layer by speed or by direction."""
+    record = record_of(layer)
+    record["style"] = style = ArrowStyle.of(record["data"], record["placement"], colour_by)
+    layer.edge_color = style.colours(layer.features[colour_by].to_numpy())
 
 
 def follow_frames(viewer: ViewerModel) -> None:
@@ -97,6 +125,24 @@ def follow_frames(viewer: ViewerModel) -> None:
         reference = weakref.ref(viewer)
         viewer.dims.events.point.connect(lambda: _draw_current_frame(reference()), position="last")
     _draw_current_frame(viewer)
+
+
+def window_layer(field: xr.Dataset, placement: Placement, *, name: str) -> LayerData:
+    """The outline of the window in the middle of a field."""
+    centre = np.array([field[axis].to_numpy()[field.sizes[axis] // 2] for axis in "yx"])
+    side = field.attrs["window"] * placement.pixel_size
+    corners = centre + side / 2 * np.array([(-1, -1), (-1, 1), (1, 1), (1, -1), (-1, -1)])
+    points = placement.coordinates(y=corners[:, 0], x=corners[:, 1])
+    options = {
+        "name": name,
+        "vector_style": "line",
+        "edge_color": "cyan",
+        "edge_width": field.attrs["window"] / 16,
+        "opacity": 1.0,
+        "metadata": metadata("preview"),
+    }
+    sides = np.stack([points[:-1], np.diff(points, axis=0)], axis=1)
+    return sides, options | placement.options("yx"), "vectors"
 
 
 def is_field(layer: Layer) -> bool:

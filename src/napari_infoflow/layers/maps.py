@@ -4,10 +4,12 @@ from typing import Any
 
 import numpy as np
 import xarray as xr
+from napari.components import ViewerModel
+from napari.layers import Layer
 
 from .placement import Placement
-from .record import metadata
-from .show import LayerData
+from .record import kind_of, metadata
+from .show import LayerData, show_layer
 
 SIGNED_COLORMAP = {"name": "blue-white-red", "colors": ["#2166ac", "#f7f7f7", "#b2182b"]}
 
@@ -45,8 +47,22 @@ def map_layer(
     return image.to_numpy().astype(np.float32), options | placement.options(axes, **grid), "image"
 
 
-def colour_limits(values: np.ndarray, *, signed: bool = False) -> tuple[float, float]:
+def show_map(viewer: ViewerModel, layer_data: LayerData, *, under: Layer | None = None) -> Layer:
+    """Show a map with its colour bar, below the layer `under`. Other maps are hidden."""
+    layer: Any = show_layer(viewer, layer_data)
+    for other in viewer.layers:
+        if kind_of(other) == "map":
+            other.visible = other is layer
+    layer.visible = layer.colorbar.visible = True
+    if under in viewer.layers and viewer.layers.index(under) < viewer.layers.index(layer):
+        viewer.layers.move(viewer.layers.index(layer), viewer.layers.index(under))
+    return layer
+
+
+def colour_limits(
+    values: np.ndarray, *, signed: bool = False, percentile: float = 98
+) -> tuple[float, float]:
     """Limits that start or centre at zero, and that a few extreme values do not stretch."""
     sizes = np.abs(values[np.isfinite(values)])
-    top = float(np.percentile(sizes, 98) or sizes.max() or 1) if sizes.size else 1.0
+    top = float(np.percentile(sizes, percentile) or sizes.max() or 1) if sizes.size else 1.0
     return (-top if signed else 0.0, top)

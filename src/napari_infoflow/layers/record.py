@@ -10,6 +10,8 @@ source
     The path of the input file, or None.
 placement
     The `Placement` that lines it up with its movie. Layers derived from it use the same.
+stack, mask
+    For a field that was measured here: the stack, and the mask or None.
 """
 
 from typing import Any

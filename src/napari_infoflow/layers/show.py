@@ -63,6 +63,7 @@ def update_layer(layer: Layer, data: Any, options: dict[str, Any]) -> None:
             kinds = np.broadcast_to(options["shape_type"], len(data))
             data = list(zip(data, map(str, kinds), strict=True))
         layer.data = data
+        layer.set_view_slice()  # a hidden layer keeps its old slice, which its canvas would draw
         for name, value in options.items():
             if name == "metadata":
                 layer.metadata.update(value)

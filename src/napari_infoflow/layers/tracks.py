@@ -1,5 +1,6 @@
 """Between a table of tracks and a Tracks layer."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -8,8 +9,10 @@ from napari.layers import Labels, Layer, Points, Tracks
 
 from ..data import Calibration, position_columns
 from ..errors import InputError
-from .placement import Placement
-from .record import kind_of, metadata
+from ..io import tidy_tracks, tracks_from_labels
+from .movies import image_of_layer, layer_attrs
+from .placement import Placement, standard_unit
+from .record import kind_of, metadata, record_of
 from .show import LayerData
 
 LARGEST_ID = 10**7  # napari keeps a table as long as the largest id
@@ -52,6 +55,45 @@ def is_tracks(layer: Layer) -> bool:
         or (isinstance(layer, Points) and kind_of(layer) == "tracks")
         or (isinstance(layer, Labels) and layer.ndim >= 3)
     )
+
+
+def tracks_from_layer(layer: Layer) -> tuple[pd.DataFrame, Placement]:
+    """The table of a layer that `is_tracks`, in the layer's units, and where its results go."""
+    record = record_of(layer)
+    if record.get("kind") == "tracks":
+        return record["data"], record["placement"]
+    if isinstance(layer, Labels):
+        image, axes = image_of_layer(layer)
+        tracks = tracks_from_labels(image)
+        return tracks, Placement.on(layer, axes, Calibration.of(tracks).pixel_size)
+    axes = "tzyx" if layer.ndim == MOST_TRACK_AXES else "tyx"
+    attrs = layer_attrs(layer, axes, {})
+    width = attrs.get("pixel_size", 1.0)
+    steps = {"t": 1.0, "z": attrs.pop("z_step", 1.0), "y": attrs.pop("pixel_height", 1), "x": width}
+    table = pd.DataFrame(layer.data * [1, *map(steps.get, axes)], columns=["track_id", *axes])
+    table = table.join(layer.features.drop(columns=table.columns, errors="ignore"))  # type: ignore[attr-defined]
+    table.attrs = {"unit": "px", "time_unit": "frame"} | attrs
+    roles = {role: role for role in ("track_id", *axes)}
+    return tidy_tracks(table, columns=roles), replace(Placement.on(layer, axes, width), steps=steps)
+
+
+def tracks_onto(layer: Layer, placement: Placement, calibration: Calibration) -> pd.DataFrame:
+    """A layer's tracks in the units of a movie or a field, which has this placement."""
+    tracks, own = tracks_from_layer(layer)
+    unit, positions = Calibration.of(tracks).unit, tracks[["y", "x"]].to_numpy()
+    if standard_unit(layer.units[-1])[1] == standard_unit(placement.units[-1])[1]:
+        matrix = placement.from_layer(layer, "yx")[:2] * placement.pixel_size  # as they are shown
+        positions = positions / [own.steps["y"], own.steps["x"]] @ matrix[:, :2].T + matrix[:, 2]
+    elif unit == "px":
+        positions = positions * calibration.pixel_size
+    elif unit != calibration.unit:
+        raise InputError(
+            f"The tracks are in {unit}, but the movie is in {calibration.unit}. Set the movie's "
+            "pixel size, so that they can be lined up."
+        )
+    moved = tracks.assign(y=positions[:, 0], x=positions[:, 1])
+    moved.attrs = tracks.attrs | calibration.attrs
+    return moved
 
 
 def _drawn_ids(ids: np.ndarray, positions: pd.DataFrame, box: Any) -> np.ndarray:

@@ -6,9 +6,18 @@ from typing import Any
 
 from napari.components import ViewerModel
 from napari.layers import Layer
-from qtpy.QtCore import QSize, Qt
+from qtpy.QtCore import QSize, Qt, QTimer
 from qtpy.QtGui import QHideEvent
-from qtpy.QtWidgets import QProgressBar, QPushButton, QScrollArea, QSizePolicy, QVBoxLayout, QWidget
+from qtpy.QtWidgets import (
+    QMainWindow,
+    QOpenGLWidget,
+    QProgressBar,
+    QPushButton,
+    QScrollArea,
+    QSizePolicy,
+    QVBoxLayout,
+    QWidget,
+)
 
 from .jobs import JobRunner, plain_message
 from .parts import Answer, Rows, column, set_tooltip, side_by_side
@@ -38,7 +47,8 @@ class Dock(QWidget):
             QWidget(), self._activity, side_by_side(self._bar, self.cancel_button)
         )
         self._progress.hide()
-        column(self, _scrolling(self.rows), self.message, self._progress)
+        self._area = _scrolling(self.rows)
+        column(self, self._area, self.message, self._progress)
         self.setSizePolicy(QSizePolicy.Policy.Preferred, QSizePolicy.Policy.Expanding)
         self.setMinimumWidth(WIDTH - 20)
 
@@ -47,6 +57,7 @@ class Dock(QWidget):
         self.jobs.busy_changed.connect(self._progress.setVisible)
         self.jobs.failed.connect(self.complain)
         self.cancel_button.clicked.connect(self._cancel)
+        self.viewer.layers.events.removing.connect(self._claim_canvas)
         self.viewer.layers.events.removed.connect(self._cancel_for_layer)
 
     def button(self, text: str, tooltip: str, action: Callable[[], Any] | None) -> QPushButton:
@@ -92,17 +103,35 @@ class Dock(QWidget):
         self.message.setStyleSheet(PROBLEM_STYLE)
         self.message.setText(text)
 
+    def reveal(self, widget: QWidget) -> None:
+        """Scroll to a widget that has just grown or appeared, once it has been laid out."""
+        timer = QTimer(self)
+        timer.timeout.connect(lambda: self._area.ensureWidgetVisible(widget, 0, 4))
+        timer.timeout.connect(timer.deleteLater)
+        timer.start(50)
+
     def sizeHint(self) -> QSize:
         return QSize(WIDTH, 600)
 
     def hideEvent(self, event: QHideEvent | None) -> None:
         """Work goes on behind another tab, but ends when the dock or the window closes."""
+        if not self._main_window().isVisible() or not self.isVisibleTo(self.parentWidget()):
+            for runner in self.findChildren(JobRunner):
+                runner.stop()
+
+    def _main_window(self) -> QWidget:
+        """Also for a floating dock, which is a window of its own."""
         top: QWidget = self
         while parent := top.parentWidget():
             top = parent
-        if not top.isVisible() or not self.isVisibleTo(self.parentWidget()):
-            for runner in self.findChildren(JobRunner):
-                runner.stop()
+        return top
+
+    def _claim_canvas(self) -> None:
+        """napari frees a removed layer in any OpenGL context that is current, then crashes."""
+        window = self._main_window()
+        centre = window.centralWidget() if isinstance(window, QMainWindow) else None
+        if centre and (canvas := centre.findChild(QOpenGLWidget)):
+            canvas.makeCurrent()
 
     def _show_progress(self, label: str, done: int, total: int) -> None:
         self._activity.setText(label)

@@ -119,7 +119,7 @@ class Whole(QSpinBox):
 
 
 class Text(QLineEdit):
-    """A number, a name, or several with commas between them. Numbers keep every digit."""
+    """A number, a name, or several with commas between them."""
 
     edited = Signal()
 
@@ -127,12 +127,15 @@ class Text(QLineEdit):
         super().__init__()
         self._adapter = TypeAdapter(annotation)
         self._optional = optional
+        self._put: tuple[str | None, Any] = None, None  # the text may round the value
         self.setPlaceholderText(AUTO if optional else "")
         self.editingFinished.connect(self._finish)
 
     def get(self) -> Any:
         """The first reading of the text that fits the type, or else the text, to be refused."""
         text = self.text().strip()
+        if text == self._put[0]:
+            return self._put[1]
         if self._optional and text.lower() in ("", AUTO):
             return None
         readings: list[Any] = [text, text.replace(",", "."), [*map(str.strip, text.split(","))]]
@@ -145,14 +148,15 @@ class Text(QLineEdit):
         return text
 
     def put(self, value: Any) -> None:
-        value = to_jsonable_python(value)
+        given, value = value, to_jsonable_python(value)
         if isinstance(value, list | dict):
             text = json.dumps(value, ensure_ascii=False)
             self.setText(text[1:-1] if isinstance(value, list) else text)
         elif isinstance(value, float):
-            self.setText(repr(value).removesuffix(".0"))
+            self.setText(f"{value:.6g}")
         else:
             self.setText("" if value is None else str(value))
+        self._put = self.text(), given
         self.setCursorPosition(0)
         self.edited.emit()
 

@@ -4,19 +4,18 @@ import html
 from typing import TypeVar
 
 from qtpy.QtCore import Qt
-from qtpy.QtWidgets import QFormLayout, QHBoxLayout, QLabel, QSizePolicy, QVBoxLayout, QWidget
+from qtpy.QtGui import QIcon
+from qtpy.QtWidgets import QBoxLayout, QHBoxLayout, QLabel, QVBoxLayout, QWidget
 from superqt import QCollapsible
 
 W = TypeVar("W", bound=QWidget)
-LABEL_WIDTH = 124
+LABEL_WIDTH = 132
 SPACING = 4
 
 
 def column(parent: W, *widgets: QWidget) -> W:
     """Stack widgets in `parent`, with no margin."""
-    layout = QVBoxLayout(parent)
-    layout.setContentsMargins(0, 0, 0, 0)
-    layout.setSpacing(SPACING)
+    layout = _tight(QVBoxLayout(parent))
     for widget in widgets:
         layout.addWidget(widget)
     return parent
@@ -24,9 +23,7 @@ def column(parent: W, *widgets: QWidget) -> W:
 
 def side_by_side(*widgets: QWidget) -> QWidget:
     row = QWidget()
-    layout = QHBoxLayout(row)
-    layout.setContentsMargins(0, 0, 0, 0)
-    layout.setSpacing(SPACING)
+    layout = _tight(QHBoxLayout(row))
     for widget in widgets:
         layout.addWidget(widget)
     return row
@@ -60,47 +57,58 @@ class Rows(QWidget):
 
     def __init__(self) -> None:
         super().__init__()
-        self._form = QFormLayout(self)
-        self._form.setContentsMargins(0, 0, 0, 0)
-        self._form.setSpacing(SPACING)
-        self._form.setFieldGrowthPolicy(QFormLayout.FieldGrowthPolicy.AllNonFixedFieldsGrow)
+        self._layout = _tight(QVBoxLayout(self))
+        self._captions: dict[QWidget, QWidget] = {}
 
     def add(self, widget: W, label: str = "", tooltip: str = "") -> W:
         """Append a widget and return it. Without a label it takes the whole width."""
         if tooltip:
             set_tooltip(widget, tooltip)
         if not label:
-            self._form.addRow(widget)
+            self._layout.addWidget(widget)
             return widget
-        caption = Answer(label)
+        caption = self._captions[widget] = Answer(label)
         caption.setFixedWidth(LABEL_WIDTH)
+        caption.setWordWrap(caption.fontMetrics().horizontalAdvance(label) > LABEL_WIDTH - 8)
         set_tooltip(caption, tooltip)
         widget.setAccessibleName(label)
         widget.setMinimumWidth(60)
-        widget.setSizePolicy(QSizePolicy.Policy.Expanding, widget.sizePolicy().verticalPolicy())
-        self._form.addRow(caption, widget)
+        row = _tight(QHBoxLayout())
+        self._layout.addLayout(row)
+        row.addWidget(caption)
+        row.addWidget(widget, stretch=1)
         return widget
 
     def show_row(self, widget: QWidget, visible: bool) -> None:
-        widget.setVisible(visible)
-        if caption := self._form.labelForField(widget):
-            caption.setVisible(visible)
+        for part in (widget, self._captions.get(widget, widget)):
+            part.setVisible(visible)
 
 
 class Fold(QCollapsible):
     """Rows that are folded away under a title."""
 
     def __init__(self, title: str) -> None:
-        super().__init__(title)
+        super().__init__(expandedIcon=QIcon(), collapsedIcon=QIcon())  # icons ignore the theme
+        self._title = title
         self.rows = Rows()
         self.add = self.rows.add
         self.addWidget(self.rows)
         self.setDuration(0)
+        self.toggleButton().setStyleSheet("text-align: left; background: none; padding: 2px;")
         for layout in (self.layout(), self.content().layout()):
             if layout:
                 layout.setContentsMargins(0, 0, 0, 0)
-        self.toggled.connect(self._unbound)
+                layout.setSpacing(0)
+        self.toggled.connect(self._turn)
+        self._turn(False)
 
-    def _unbound(self, expanded: bool) -> None:
+    def _turn(self, expanded: bool) -> None:
+        self.setText(f"{'▾' if expanded else '▸'} {self._title}")
         if expanded:  # the rows may grow later, as answers and plots appear
             self.content().setMaximumHeight(2**24 - 1)
+
+
+def _tight(layout: QBoxLayout) -> QBoxLayout:
+    layout.setContentsMargins(0, 0, 0, 0)
+    layout.setSpacing(SPACING)
+    return layout

@@ -14,6 +14,7 @@ from qtpy.QtGui import QWheelEvent
 # Told apart by colour-blind readers, and visible in the light and the dark theme.
 COLOURS = ("#2f9bdb", "#e69f00", "#1fb087", "#cc79a7", "#d55e00", "#8c8c8c")
 BLUE, ORANGE, GREEN, PINK, RED, GREY = COLOURS
+LEGEND_ROW = 20
 
 
 class Plot(pg.PlotWidget):
@@ -21,10 +22,12 @@ class Plot(pg.PlotWidget):
 
     clicked = Signal(float, float)
 
-    def __init__(self, viewer: ViewerModel, *, height: int = 180) -> None:
+    def __init__(self, viewer: ViewerModel, *, height: int = 200) -> None:
         super().__init__(enableMenu=False)
         self._viewer = viewer
-        self._legend = self.addLegend(offset=(-4, 4), verSpacing=-6)
+        self._legend = self.plotItem.legend = pg.LegendItem(colCount=2, verSpacing=-8, frame=False)
+        self._legend.layout.setContentsMargins(0, 0, 0, 0)
+        self.plotItem.layout.addItem(self._legend, 4, 0, 1, 3)  # below, where it hides no curve
         self._bar: Any = None
         self.setFixedHeight(height)
         self.setMouseEnabled(False, False)
@@ -39,6 +42,7 @@ class Plot(pg.PlotWidget):
     def start(self, x_label: str, y_label: str) -> None:
         """Clear the plot, name its axes and show it."""
         self.plotItem.clear()
+        self._legend.setMaximumHeight(0)
         for side, label in (("bottom", x_label), ("left", y_label)):
             self.setLabel(side, html.escape(label))
             self.getAxis(side).setTicks(None)
@@ -61,6 +65,8 @@ class Plot(pg.PlotWidget):
         """Draw a curve, broken at NaN. A `name` puts it in the legend."""
         style = Qt.PenStyle.DashLine if dashed else Qt.PenStyle.SolidLine
         marks = {"symbol": "o", "symbolSize": 5, "symbolBrush": colour, "symbolPen": None}
+        if name:
+            self._legend.setMaximumHeight(LEGEND_ROW * (len(self._legend.items) // 2 + 1))
         return self.plotItem.plot(
             np.asarray(x, float),
             np.asarray(y, float),
@@ -100,13 +106,17 @@ class Plot(pg.PlotWidget):
         self.addItem(image)
         if self._bar is None:
             self._bar = pg.ColorBarItem(width=10, interactive=False, colorMapMenu=False)
-            self._bar.getAxis("right").setWidth(38)
+            self._bar.getAxis("right").setWidth(54)
             self.plotItem.layout.addItem(self._bar, 2, 5)
         self._bar.setColorMap(pg.colormap.get(colormap, source="matplotlib"))
         self._bar.setImageItem(image)
         self._bar.setLevels(limits)
         self._bar.show()
         self._follow_theme()
+
+    def name_ticks(self, side: str, names: list[str]) -> None:
+        """Label 0, 1, 2... on the "bottom" or the "left" axis."""
+        self.getAxis(side).setTicks([list(enumerate(names))])
 
     def wheelEvent(self, event: QWheelEvent) -> None:
         event.ignore()  # the dock scrolls instead
