@@ -109,3 +109,10 @@ def relay_of_waves(seed, frames=300, side=12):
         1, 3, side**2
     )
     return as_tracks(np.broadcast_to(places, (frames, *places.shape)), glow=glow), pacemaker
+
+
+def auc(scores, positive):
+    """The chance that a positive outscores a negative, among those with a score."""
+    scores, positive = np.asarray(scores), np.asarray(positive)
+    above, below = (scores[np.isfinite(scores) & side] for side in (positive, ~positive))
+    return (above[:, None] > below).mean() + (above[:, None] == below).mean() / 2

@@ -94,7 +94,7 @@ class Agents:
         Samples share agents and follow each other, so all tests and intervals compare blocks.
         """
         counts = np.add.reduceat(self.responses >= 0, self.rows.starts[:-1], dtype=np.int64)
-        shortest = 3 * self.settings.lag * self.settings.stride - 2
+        shortest = 2 * self.settings.lag * self.settings.stride - 1
         wanted = int(np.clip(np.count_nonzero(counts) // shortest, 1, MOST_BLOCKS))
         block = (counts.cumsum() - counts / 2) * wanted // max(1, counts.sum())
         block = np.maximum.accumulate(np.where(counts > 0, block, block[(counts > 0).argmax()]))

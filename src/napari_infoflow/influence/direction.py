@@ -51,6 +51,8 @@ def _sentence(weights: pd.Series, p_value: float, obstacle: str) -> str:
         return f"Directions cannot be compared: {obstacle or 'there are too few frames'}."
     if p_value > ALPHA:
         return "No direction stands out, so a circular domain fits this data."
+    if weights.min() > 0.9 * weights.max():
+        return "All directions are within 10% of each other, so a circular domain fits this data."
     source = {"ahead": "ahead", "side": "the side", "behind": "behind"}
     return (
         f"Influence is strongest from {source[weights.idxmax()]}; from {source[weights.idxmin()]} "

@@ -24,8 +24,9 @@ def leaders(data: Any, radius: float | Radius | None = None, **options: Any) -> 
     data : DataFrame or Dataset
         Tracks or a vector field. `options` are those of `as_agents`.
     radius : float or Radius, optional
-        Agents this close are neighbours. By default the interaction radius; where there is none,
-        the nearest neighbours are scored, and nobody is flagged.
+        Agents this close are neighbours. By default the interaction radius, or 1.5 times the
+        typical range of a gradual fade. Where there is neither, the nearest neighbours are
+        scored, and nobody is flagged.
 
     Returns
     -------

@@ -8,6 +8,7 @@ import pandas as pd
 from ..work import report
 from .agents import Agents, as_agents
 from .gram import ring_grams
+from .precedence import precedes
 from .radius import fitted_profile
 from .reach import default_reach
 from .rows import grid_step
@@ -35,7 +36,11 @@ def agent_radii(data: Any, **options: Any) -> pd.DataFrame:
     findings = np.full(len(samples), None)
     findings.fill(Finding("unresolved", np.nan))
     worthwhile = np.flatnonzero(samples >= _FEWEST_SAMPLES)
-    edges = ring_edges(agents.footprint, _reach(agents)) if len(worthwhile) else np.zeros(0)
+    if len(worthwhile):
+        common = fitted_profile(agents)
+        # Far enough for agents whose radius is well above the common one.
+        reach = np.clip(default_reach(rows), common.reach, 1.5 * common.reach)
+        edges, caused = ring_edges(agents.footprint, reach), precedes(agents, common.radius)
     for first in range(0, len(worthwhile), _BATCH):
         batch = worthwhile[first : first + _BATCH]
         place = np.full(len(samples), -1)
@@ -44,7 +49,7 @@ def agent_radii(data: Any, **options: Any) -> pd.DataFrame:
         for n, index in enumerate(batch):
             report("Fitting each radius", first + n, len(worthwhile))
             profile = Profile.of(grams, n, edges, agents.footprint)
-            findings[index] = profile.finding(agents.settings.seed)
+            findings[index] = profile.finding(agents.settings.seed, lambda _: caused)
     sizes = np.array([(f.radius, *(f.interval or (None, None))) for f in findings], float)
     radius, low, high = sizes[group].T
     verdict = np.array([finding.verdict for finding in findings])[group]
@@ -61,9 +66,3 @@ def _groups(agents: Agents) -> np.ndarray:
     side = max(3 * agents.footprint / grid_step(grid), 1)
     tiles = [np.arange(len(axis)) * max(1, round(len(axis) / side)) // len(axis) for axis in grid]
     return (tiles[0][:, None] * (tiles[1][-1] + 1) + tiles[1]).ravel()
-
-
-def _reach(agents: Agents) -> float:
-    """Far enough for agents whose radius is well above the common one."""
-    common = fitted_profile(agents)
-    return max(common.reach, min(default_reach(agents.rows), 1.5 * common.reach))

@@ -1,6 +1,7 @@
 """The interaction radius: how far a cell's direct influence reaches."""
 
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -10,11 +11,12 @@ from ..errors import InputError
 from .agents import Agents, as_agents
 from .curve import cutoff_curve, default_cutoffs
 from .gram import ring_grams
+from .precedence import precedes
 from .reach import default_reach, neighbour_distance
 from .regression import regress
 from .sentences import radius_sentence
 from .slope import convexity_radius, slope_minima
-from .step import ALPHA, FEWEST_BLOCKS, Profile, Verdict, ring_edges
+from .step import ALPHA, FEWEST_BLOCKS, Finding, Profile, Verdict, ring_edges
 
 _MOST_NEIGHBOURS = 1200
 _SCOUTED_ROWS = 200_000
@@ -70,7 +72,7 @@ def interaction_radius(data: Any, **options: Any) -> Radius:
     """
     agents = as_agents(data, **options)
     profile = fitted_profile(agents)
-    finding = profile.finding(agents.settings.seed)
+    finding = judge(agents, profile)
     curve = cutoff_curve(agents, default_cutoffs(agents, profile.reach))
     found = finding.radius is not None
     return Radius(
@@ -84,6 +86,10 @@ def interaction_radius(data: Any, **options: Any) -> Radius:
         curve,
         _as_dataset(profile, found).assign_attrs(agents.attrs),
     )
+
+
+def judge(agents: Agents, profile: Profile) -> Finding:
+    return profile.finding(agents.settings.seed, partial(precedes, agents))
 
 
 def fitted_profile(agents: Agents) -> Profile:
@@ -132,11 +138,13 @@ def neighbourhood(agents: Agents, radius: float | Radius | None) -> tuple[float,
     """The distance within which agents are neighbours, and why it is a stand-in, if it is one."""
     verdict = ""
     if radius is None or isinstance(radius, Radius):
-        found = radius or fitted_profile(agents).finding(agents.settings.seed)
+        found = radius or judge(agents, fitted_profile(agents))
         radius, verdict = found.radius, found.verdict
+        if radius and verdict == "gradual":  # much of a fade lies beyond its typical range
+            radius *= 1.5
     if radius is None:
         cause = "no influence was found" if verdict == "none" else "the radius is unresolved"
-        return max(neighbour_distance(agents.rows, 9), 1.5 * agents.footprint), cause
+        return max(neighbour_distance(agents.rows, 14), 1.5 * agents.footprint), cause
     if not agents.footprint < radius < np.inf:
         raise InputError(
             f"The radius ({radius:g}) must be larger than the resolution limit of "

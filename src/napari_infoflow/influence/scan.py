@@ -78,4 +78,5 @@ def _suggest(table: pd.DataFrame, is_history: bool) -> int:
         return int(value[np.argmin(np.r_[falls, False])])
     if not clear.any():
         return int(value[0])
-    return int(value[np.argmax(clear & (te >= 0.75 * te[clear].max()))])
+    likely = te > 2 * error
+    return int(value[np.argmax(likely & (te >= 0.75 * te[likely].max()))])

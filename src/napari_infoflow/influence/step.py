@@ -1,5 +1,6 @@
 """Is there direct influence, where does it drop, and does it drop sharply?"""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Literal, NamedTuple
@@ -130,6 +131,8 @@ class Profile:
         """The drop across the step as a share of the plateau, and its error."""
         fit = regress(self.direct, self.bands(self.radius * np.array([0.75, 1, 1.25])))
         plateau, before, after, _ = fit.value
+        if plateau * self.presence[1] <= 0:
+            return 0.0, np.inf
         share = (before - after) / plateau
         return share, float(fit.combine(np.array([-share, 1, -1, 0]) / plateau).error)
 
@@ -141,7 +144,8 @@ class Profile:
         margin = np.hypot(0.6 * (self.edges[-1] - self.edges[-2]), 0.1 * self.footprint)
         return float(max(0, min(low, self.radius) - margin)), float(max(high, self.radius) + margin)
 
-    def finding(self, seed: int) -> Finding:
+    def finding(self, seed: int, precedes: Callable[[float], bool]) -> Finding:
+        """The verdict. ``precedes(radius)`` tells whether a shared flow is ruled out."""
         if len(self.grams) < FEWEST_BLOCKS:
             return Finding("unresolved", np.nan, obstacle="samples")
         p_value, sign, bound = self.presence
@@ -157,5 +161,8 @@ class Profile:
         if high > 2.5 * low:
             return Finding("unresolved", p_value, obstacle="samples")
         share, error = self.sharpness
-        sharp = share > 0.6 and share - 2 * error > 0.35
+        # A smooth fade gives a share of about 0.3, and by chance more: a close call needs support.
+        sharp = (share > 0.6 and share - 2 * error > 0.5) or (
+            share > 0.45 and share - 2 * error > 0.25 and precedes(self.radius)
+        )
         return Finding("edge" if sharp else "gradual", p_value, self.radius, (low, high))
