@@ -99,6 +99,17 @@ def larger(_: Any, left: Any, right: Any) -> Any:
     return _lanes(_lanes, _lanes), emit
 
 
+@intrinsic
+def fold(_: Any, left: Any, right: Any) -> Any:
+    """The sums of neighbouring pairs of lanes: those of `left`, then those of `right`."""
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        picks = (ir.VectorType(_INT, LANES)([*range(n, 2 * LANES, 2)]) for n in (0, 1))
+        return builder.fadd(*(builder.shuffle_vector(*values, pick) for pick in picks))
+
+    return _lanes(_lanes, _lanes), emit
+
+
 def _define(operators: tuple[Any, ...], instruction: str) -> None:
     """Give lanes an arithmetic operator. A plain number on either side is spread."""
 

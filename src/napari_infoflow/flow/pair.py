@@ -1,7 +1,7 @@
 """From two frames to their vectors, each with its state."""
 
 from itertools import pairwise
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import ndimage
@@ -13,9 +13,10 @@ from .refine import Matches, refine
 from .search import overall_shift, search
 from .status import Status
 from .texture import find_texture
-from .validation import CONVINCING, compare, credible
+from .validation import CONVINCING, compare, credible, quantile
 
 RETRIES = 3
+FLICKER = 0.05  # a change in contrast between frames that is worth fitting again for
 SAMPLE = 24  # windows
 MANY_LOST = 0.2  # of the occupied windows: perhaps the stage jumped
 
@@ -41,12 +42,10 @@ class _Pair(NamedTuple):
     occupied: np.ndarray  # windows
     grainy: np.ndarray
 
-    def fit(self, seeds: np.ndarray, which: np.ndarray, move: bool) -> tuple[Matches, np.ndarray]:
-        """The matches at or near the seeds, and which of them are credible."""
-        frames = self.first.smooth, self.second.smooth
-        matches = refine(
-            *frames, self.usable, self.grid, seeds, which, margin=self.margin, move=move
-        )
+    def fit(self, seeds: np.ndarray, which: np.ndarray, **how: Any) -> tuple[Matches, np.ndarray]:
+        """`refine` some windows, and say which of the matches are credible."""
+        frames = self.first.smooth, self.second.smooth, self.usable
+        matches = refine(*frames, self.grid, seeds, which, margin=self.margin, **how)
         return matches, credible(matches, self.grainy, self.grid.window + 2 * self.margin)
 
 
@@ -100,14 +99,14 @@ def _moves_clearly(pair: _Pair) -> bool:
     sample = np.zeros_like(pair.occupied)
     sample.flat[places[:: len(places) // SAMPLE]] = True
     seeds = search(pair.first.small, pair.second.small, pair.grid, sample, (0, 0))
-    matches, _ = pair.fit(seeds, sample, move=True)
+    matches, _ = pair.fit(seeds, sample)
     moving = np.abs(matches.shift).max(-1) > 3 * matches.error + 0.05
     return bool((moving & (matches.quality > CONVINCING))[sample].mean() > 2 / 3)
 
 
 def _openpiv_engine(pair: _Pair) -> tuple[Matches, np.ndarray]:
     shifts = openpiv_shifts(pair.first.pixels, pair.second.pixels, pair.grid, pair.occupied)
-    matches, good = pair.fit(shifts, pair.occupied & np.isfinite(shifts).all(-1), move=False)
+    matches, good = pair.fit(shifts, pair.occupied & np.isfinite(shifts).all(-1), steps=0)
     odd = compare(matches.shift, good, pair.grid)[1]
     return matches, good & (~odd | (matches.quality > CONVINCING))
 
@@ -130,14 +129,18 @@ def _follow(pair: _Pair, around: tuple[int, ...]) -> tuple[Matches, np.ndarray]:
     Neighbours only ever supply the start: each result is a fit to the window's own pixels.
     """
     seeds = search(pair.first.small, pair.second.small, pair.grid, pair.occupied, around)
-    matches, good = pair.fit(seeds, pair.occupied, move=True)
+    matches, good = pair.fit(seeds, pair.occupied)
+    if abs((gain := float(quantile(matches.gain[good], 0.5)) or 1.0) - 1) > FLICKER:
+        matches, good = pair.fit(seeds, pair.occupied, gain=gain)
+    else:
+        gain = 1.0
     expected, odd = compare(matches.shift, good, pair.grid)
     for _ in range(RETRIES):
         untried = np.abs(expected - seeds).sum(-1) > 1
         if not (retry := pair.occupied & (odd | ~good) & untried).any():
             break
         seeds[retry] = expected[retry]
-        again, better = pair.fit(seeds, retry, move=True)
+        again, better = pair.fit(seeds, retry, gain=gain)
         better &= ~good | (1 - again.quality < 3 * (1 - matches.quality) + 0.1)
         if not better.any():
             break

@@ -16,14 +16,20 @@ import numpy as np
 
 from ..work import kernel
 from .frames import PAD, Grid
-from .lanes import LANES, aligned, load, spread, store, total
+from .lanes import LANES, aligned, fold, load, spread, store, total
 
 TERMS = LANES // 2  # so that a row of the Gram matrix and of its inverse share one set of lanes
 STEPS = 10
 SETTLED = 0.06  # px
+LONGEST_STEP, LEASH = 2, PAD - 4  # px; the leash from the seed keeps every read within the padding
 STIFFNESS = 0.04  # ridge on stretch and shear, relative to the window's slope energy
-RIM = 1  # outermost pixels of a frame, which smoothing distorts
+STEADINESS = 0.15  # ridge on brightness: else the rim of a cell that nears seems to brighten
 NOISE_AREA = 12.0  # pixels over which smoothing spreads one pixel's noise
+
+_RAMP = np.arange(LANES, dtype=np.float32)
+_CUTOFF = np.repeat(np.float32([1, 0]), LANES)
+
+Box = tuple[int, int, int, int, int]  # top, bottom, row stride, left, right in padded pixels
 
 
 class Matches(NamedTuple):
@@ -32,6 +38,7 @@ class Matches(NamedTuple):
     shift: np.ndarray  # (rows, columns, 2) px
     quality: np.ndarray  # correlation of the window with its match
     error: np.ndarray  # standard error of the shift, px
+    gain: np.ndarray  # contrast of the match over that of the window
 
 
 def refine(
@@ -42,136 +49,23 @@ def refine(
     seeds: np.ndarray,
     wanted: np.ndarray,
     *,
-    margin: int,
-    move: bool,
+    margin: int = 0,
+    gain: float = 1.0,
+    steps: int = STEPS,
 ) -> Matches:
-    """Improve the `seeds` of the `wanted` windows between two smoothed frames.
+    """Improve the (rows, columns, 2) `seeds` of the `wanted` windows between two smoothed frames.
 
-    `usable` is padded like them, and is 0 at pixels to ignore and 1 elsewhere.
+    `usable` is padded like the frames, and is 0 at pixels to ignore and 1 elsewhere. The fit takes
+    in `margin` pixels around each window, and expects the contrast to change by about `gain`.
+    With no `steps` the seeds are only assessed.
     """
-    found = np.full((*wanted.shape, 4), np.nan, np.float32)
-    length = -(-(grid.window + 2 * margin) // LANES) * (grid.window + 2 * margin)
-    ramp = np.arange(LANES, dtype=np.float32)
-    scratch = _Scratch(
-        aligned(length, TERMS, LANES),
-        aligned(length, LANES),
-        aligned(TERMS + 1, LANES),
-        ramp,
-        np.repeat(np.float32([1, 0]), LANES),
-    )
+    side = grid.window + 2 * margin
+    sets = -(-side // LANES) * side
+    scratch = aligned(sets, TERMS, LANES), aligned(sets, LANES), aligned(TERMS + 1, LANES)
     weights = np.empty((0, 0), np.float32) if usable is None else usable
-    _refine(first, second, weights, grid, margin, seeds, wanted, STEPS * move, scratch, found)
-    return Matches(found[..., :2], found[..., 2], found[..., 3])
-
-
-class _Scratch(NamedTuple):
-    terms: np.ndarray  # (sets, TERMS, LANES)
-    moved: np.ndarray  # (sets, LANES) the second frame under the window
-    system: np.ndarray  # rows of [Gram | inverse], and a last row for one right-hand side
-    ramp: np.ndarray  # 0, 1, 2, ...
-    cutoff: np.ndarray  # LANES ones, then LANES zeros
-
-
-@kernel(fastmath=True)
-def _refine(
-    first: np.ndarray,
-    second: np.ndarray,
-    usable: np.ndarray,
-    grid: Grid,
-    margin: int,
-    seeds: np.ndarray,
-    wanted: np.ndarray,
-    steps: int,
-    scratch: _Scratch,
-    found: np.ndarray,
-) -> None:
-    terms, moved, system, ramp, cutoff = scratch
-    window, pitch, stride = grid.window, first.shape[1], row_stride(grid.window)
-    for row in range(grid.rows):
-        for column in range(grid.columns):
-            if not wanted[row, column]:
-                continue
-            dy, dx = seeds[row, column, 0], seeds[row, column, 1]
-            top, bottom = _visible(
-                row * grid.step - margin, window + 2 * margin, dy, first.shape[0]
-            )
-            left, right = _visible(column * grid.step - margin, window + 2 * margin, dx, pitch)
-            if 3 * min(bottom - top, right - left) < window:
-                continue
-            cy = row * grid.step + PAD + (window - 1) / 2
-            cx = column * grid.step + PAD + (window - 1) / 2
-            level = first[(top + bottom) // 2, (left + right) // 2]
-            sets = 0
-            for x in range(left, right, LANES):
-                inside = load(cutoff, max(0, LANES - (right - x)))
-                across = (load(ramp, 0) + (x - cx)) * (1 / window)
-                for y in range(top, bottom, stride):
-                    at, to, down = y * pitch + x, sets * TERMS * LANES, (y - cy) / window
-                    weight = inside * load(usable, at) if len(usable) else inside
-                    gy = (load(first, at + pitch) - load(first, at - pitch)) * weight * 0.5
-                    gx = (load(first, at + 1) - load(first, at - 1)) * weight * 0.5
-                    store(terms, to, weight)
-                    store(terms, to + LANES, (load(first, at) - level) * weight)
-                    store(terms, to + 2 * LANES, gy)
-                    store(terms, to + 3 * LANES, gx)
-                    store(terms, to + 4 * LANES, gy * down)
-                    store(terms, to + 5 * LANES, gy * across)
-                    store(terms, to + 6 * LANES, gx * down)
-                    store(terms, to + 7 * LANES, gx * across)
-                    sets += 1
-            for k in range(TERMS):
-                store(system, k * LANES, spread(0))
-                _project(terms, sets, terms, k * LANES, TERMS * LANES, system, k)
-                system[k, TERMS + k] = 1
-            count, sum_a = system[0, 0], system[0, 1]
-            spread_a = system[1, 1] - sum_a * sum_a / count
-            slope = system[2, 2] + system[3, 3]
-            if not (count > 2 * TERMS and spread_a > 0 and slope > 0):
-                continue
-            for k in range(2, TERMS):
-                system[k, k] += slope * (STIFFNESS if k > 3 else 1e-4)
-            _invert(system)
-            for step in range(max(steps, 1)):
-                iy, ix = int(np.floor(dy)), int(np.floor(dx))
-                fy, fx = np.float32(dy - iy), np.float32(dx - ix)
-                level = second[(top + bottom) // 2 + iy, (left + right) // 2 + ix]
-                squares, n = spread(0), 0
-                for x in range(left, right, LANES):
-                    for y in range(top, bottom, stride):
-                        at = (y + iy) * pitch + x + ix
-                        a, b = load(second, at), load(second, at + pitch)
-                        a += (load(second, at + 1) - a) * fx
-                        b += (load(second, at + pitch + 1) - b) * fx
-                        value = (a - level + (b - a) * fy) * load(terms, n * TERMS * LANES)
-                        store(moved, n * LANES, value)
-                        squares += value * value
-                        n += 1
-                _project(terms, sets, moved, 0, LANES, system, TERMS)
-                sum_b = system[TERMS, 0]
-                spread_b = total(squares) - sum_b * sum_b / count
-                if not spread_b > 1e-4 * spread_a:
-                    break
-                gain = np.sqrt(spread_b / spread_a)
-                quality = (system[TERMS, 1] - sum_a * sum_b / count) / (gain * spread_a)
-                sy = sx = np.float32(0)
-                for k in range(TERMS):
-                    sy -= system[2, TERMS + k] * system[TERMS, k]
-                    sx -= system[3, TERMS + k] * system[TERMS, k]
-                length = np.sqrt(sy * sy + sx * sx) / gain
-                if steps:
-                    scale = min(1, 2 / length) / gain
-                    dy, dx = np.float32(dy + sy * scale), np.float32(dx + sx * scale)
-                if (
-                    not max(abs(dy - seeds[row, column, 0]), abs(dx - seeds[row, column, 1]))
-                    < PAD - 4
-                ):
-                    break
-                if length < SETTLED or step >= steps - 1:
-                    noise = 2 * max(1 - quality, 0) * spread_a / count * NOISE_AREA / stride
-                    error = np.sqrt(noise * (system[2, TERMS + 2] + system[3, TERMS + 3]))
-                    found[row, column, 0], found[row, column, 1] = dy, dx
-                    found[row, column, 2], found[row, column, 3] = min(quality, 1), error
-                    break
+    found = np.full((*wanted.shape, 5), np.nan, np.float32)
+    _refine(first, second, weights, grid, margin, seeds, wanted, gain, steps, *scratch, found)
+    return Matches(found[..., :2], found[..., 2], found[..., 3], found[..., 4])
 
 
 @kernel
@@ -181,14 +75,150 @@ def row_stride(window: int) -> int:
 
 
 @kernel
-def _visible(start: int, window: int, shift: float, padded: int) -> tuple[int, int]:
-    """The padded range of a window's pixels along one axis that are in view in both frames."""
-    whole = int(np.rint(shift))
-    low, high = PAD + RIM + max(0, -whole), padded - PAD - RIM - max(0, whole)
-    return max(start + PAD, low), min(start + PAD + window, high)
+def _refine(
+    first: np.ndarray,
+    second: np.ndarray,
+    usable: np.ndarray,
+    grid: Grid,
+    margin: int,
+    seeds: np.ndarray,
+    wanted: np.ndarray,
+    gain: float,
+    steps: int,
+    terms: np.ndarray,
+    moved: np.ndarray,
+    system: np.ndarray,
+    found: np.ndarray,
+) -> None:
+    side = grid.window + 2 * margin
+    for row in range(grid.rows):
+        for column in range(grid.columns):
+            if not wanted[row, column]:
+                continue
+            y, x = row * grid.step - margin + PAD, column * grid.step - margin + PAD
+            dy, dx = np.float64(seeds[row, column, 0]), np.float64(seeds[row, column, 1])
+            top, bottom = _visible(y, side, dy, first.shape[0])
+            left, right = _visible(x, side, dx, first.shape[1])
+            if 3 * min(bottom - top, right - left) >= side:
+                box = top, bottom, row_stride(grid.window), left, right
+                sets = _build_terms(first, usable, box, y, x, side, terms)
+                fit = _fit(second, box, dy, dx, gain, steps, sets, terms, moved, system)
+                for k in range(len(fit)):
+                    found[row, column, k] = fit[k]
 
 
-@kernel(fastmath=True)
+@kernel
+def _visible(start: int, side: int, shift: float, padded: int) -> tuple[int, int]:
+    """The range of a window's pixels along one axis that are in view in both frames."""
+    whole, rim = int(np.rint(shift)), PAD + 1  # smoothing distorts the outermost pixel
+    return max(start, rim, rim - whole), min(start + side, padded - rim, padded - rim - whole)
+
+
+@kernel
+def _build_terms(
+    first: np.ndarray, usable: np.ndarray, box: Box, y0: int, x0: int, side: int, terms: np.ndarray
+) -> int:
+    """Write the terms of a window with its corner at (y0, x0); return the sets of lanes used."""
+    top, bottom, stride, left, right = box
+    pitch, middle, sets = first.shape[1], (side - 1) / 2, 0
+    level = first[(top + bottom) // 2, (left + right) // 2]  # keeps float32 sums small
+    for x in range(left, right, LANES):
+        inside = load(_CUTOFF, max(0, LANES - (right - x)))
+        across = (load(_RAMP, 0) + (x - x0 - middle)) * (1 / side)
+        for y in range(top, bottom, stride):
+            at, to, down = y * pitch + x, sets * TERMS * LANES, (y - y0 - middle) / side
+            weight = inside * load(usable, at) if len(usable) else inside
+            gy = (load(first, at + pitch) - load(first, at - pitch)) * (weight * 0.5)
+            gx = (load(first, at + 1) - load(first, at - 1)) * (weight * 0.5)
+            store(terms, to, weight)
+            store(terms, to + LANES, (load(first, at) - level) * weight)
+            store(terms, to + 2 * LANES, gy)
+            store(terms, to + 3 * LANES, gx)
+            store(terms, to + 4 * LANES, gy * down)
+            store(terms, to + 5 * LANES, gy * across)
+            store(terms, to + 6 * LANES, gx * down)
+            store(terms, to + 7 * LANES, gx * across)
+            sets += 1
+    return sets
+
+
+@kernel
+def _fit(
+    second: np.ndarray,
+    box: Box,
+    seed_y: float,
+    seed_x: float,
+    usual_gain: float,
+    steps: int,
+    sets: int,
+    terms: np.ndarray,
+    moved: np.ndarray,
+    system: np.ndarray,
+) -> tuple[float, float, float, float, float]:
+    """One window's dy, dx, quality, error and gain, or NaNs.
+
+    `system` has rows of [Gram matrix | its inverse], and a last row for the right-hand side.
+    """
+    for k in range(TERMS):
+        _project(terms, sets, terms, k * LANES, TERMS * LANES, system, k)
+        system[k, TERMS + k] = 1
+    count, sum_a, slope = system[0, 0], system[0, 1], system[2, 2] + system[3, 3]
+    spread_a = system[1, 1] - sum_a * (sum_a / count)
+    if not (count > 2 * TERMS and spread_a > 0 and slope > 0):
+        return np.nan, np.nan, np.nan, np.nan, np.nan
+    system[1, 1] += STEADINESS * spread_a
+    for k in range(2, TERMS):
+        system[k, k] += slope * (STIFFNESS if k > 3 else 1e-4)
+    _invert(system)
+
+    dy, dx = seed_y, seed_x
+    for step in range(steps + 1):
+        squares = _move_back(second, box, dy, dx, terms, moved)
+        _project(terms, sets, moved, 0, LANES, system, TERMS)
+        mean_b = system[TERMS, 0] / count
+        gain = np.sqrt((squares - mean_b * system[TERMS, 0]) / spread_a)
+        quality = min((system[TERMS, 1] - sum_a * mean_b) / (gain * spread_a), 1.0)
+        system[TERMS, 1] += STEADINESS * spread_a * usual_gain
+        step_y = step_x = np.float32(0)
+        for k in range(TERMS):
+            step_y -= system[2, TERMS + k] * system[TERMS, k]
+            step_x -= system[3, TERMS + k] * system[TERMS, k]
+        length = np.sqrt(step_y**2 + step_x**2) / gain
+        share = min(1, LONGEST_STEP / length) / gain if step < steps else 0.0
+        dy, dx = dy + step_y * share, dx + step_x * share
+        if not (gain > 0.01 and abs(dy - seed_y) < LEASH and abs(dx - seed_x) < LEASH):
+            break
+        if length < SETTLED or step == steps:
+            noise = 2 * (1 - quality) * spread_a / count * NOISE_AREA / box[2]
+            error = np.sqrt(noise * (system[2, TERMS + 2] + system[3, TERMS + 3]))
+            return dy, dx, quality, error, np.float64(gain)
+    return np.nan, np.nan, np.nan, np.nan, np.nan
+
+
+@kernel
+def _move_back(
+    second: np.ndarray, box: Box, dy: float, dx: float, terms: np.ndarray, moved: np.ndarray
+) -> float:
+    """Write the pixels that a shift lays under a window; return their sum of squares."""
+    top, bottom, stride, left, right = box
+    pitch, iy, ix = second.shape[1], int(np.floor(dy)), int(np.floor(dx))
+    level = second[(top + bottom) // 2 + iy, (left + right) // 2 + ix]
+    squares, sets = spread(0), 0
+    for x in range(left, right, LANES):
+        for y in range(top, bottom, stride):
+            at = (y + iy) * pitch + x + ix
+            upper, lower = load(second, at), load(second, at + pitch)
+            upper += (load(second, at + 1) - upper) * (dx - ix)
+            lower += (load(second, at + pitch + 1) - lower) * (dx - ix)
+            value = upper - level + (lower - upper) * (dy - iy)
+            value *= load(terms, sets * TERMS * LANES)
+            store(moved, sets * LANES, value)
+            squares += value * value
+            sets += 1
+    return total(squares)
+
+
+@kernel
 def _project(
     terms: np.ndarray,
     sets: int,
@@ -198,7 +228,7 @@ def _project(
     out: np.ndarray,
     row: int,
 ) -> None:
-    """Write the dot product of each term with `values` to a row of `out`."""
+    """Fill a row of `out` with the dot product of each term with `values`, and then zeros."""
     s0 = s1 = s2 = s3 = s4 = s5 = s6 = s7 = spread(0)
     for n in range(sets):
         value, at = load(values, start + n * pitch), n * TERMS * LANES
@@ -210,11 +240,11 @@ def _project(
         s5 += value * load(terms, at + 5 * LANES)
         s6 += value * load(terms, at + 6 * LANES)
         s7 += value * load(terms, at + 7 * LANES)
-    out[row, 0], out[row, 1], out[row, 2], out[row, 3] = total(s0), total(s1), total(s2), total(s3)
-    out[row, 4], out[row, 5], out[row, 6], out[row, 7] = total(s4), total(s5), total(s6), total(s7)
+    sums = fold(fold(fold(s0, s1), fold(s2, s3)), fold(fold(s4, s5), fold(s6, s7)))
+    store(out, row * LANES, fold(sums, spread(0)))
 
 
-@kernel(fastmath=True)
+@kernel
 def _invert(system: np.ndarray) -> None:
     """Gauss-Jordan elimination: rows of [Gram | identity] become [identity | inverse]."""
     for k in range(TERMS):
