@@ -10,9 +10,10 @@ import pandas as pd
 from ..info.decomposition import Decomposition, decompose_series
 from ..settings.modes import DecompositionSettings
 from .agents import Agents, as_agents
-from .modes_maps import neighbourhood
+from .modes_maps import neighbour_reach
 from .modes_series import Timeline, distances, locate_pair, neighbour_lists, positions
 from .modes_words import AGENT_NOUNS, PART_WORDS, bars
+from .radius import Radius
 from .rows import take
 from .signals import Signal
 
@@ -60,7 +61,11 @@ class PairDecomposition(Decomposition):
 
 
 def decompose_pair(
-    data: Any, source: Hashable, target: Hashable, radius: float | None = None, **options: Any
+    data: Any,
+    source: Hashable,
+    target: Hashable,
+    radius: float | Radius | None = None,
+    **options: Any,
 ) -> PairDecomposition:
     """Split the TE between two agents into unique, redundant and synergistic parts.
 
@@ -70,7 +75,7 @@ def decompose_pair(
         Tracks, or a field.
     source, target
         Track ids, region numbers, or labels of ``regions=``: the index of `decomposition_map`.
-    radius : float, optional
+    radius : float or Radius, optional
         Partners are sought this far from the target; by default, within the interaction radius.
         For labels they are sought among all the others.
     **options
@@ -85,8 +90,8 @@ def decompose_pair(
         options.setdefault("bins", DISCRETE_BINS)
     agents = as_agents(data, **options)
     sender, receiver = locate_pair(agents, source, target)
-    radius = neighbourhood(agents, radius)
-    others = _candidates(agents, radius, sender, receiver)
+    reach = neighbour_reach(agents, radius)
+    others = _candidates(agents, reach, sender, receiver)
     rows = Timeline(agents).rows(np.r_[receiver, sender, others], receiver)
     names = agents.rows.ids[others].tolist()
     series = {
@@ -109,7 +114,7 @@ def decompose_pair(
         target=target,
         positions=positions(agents, roles),
         candidates=tuple(names),
-        attrs=agents.attrs | {"radius": radius},
+        attrs=agents.attrs | {"radius": reach},
     )
 
 

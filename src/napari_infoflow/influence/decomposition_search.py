@@ -9,11 +9,13 @@ import numpy as np
 from ..info.gaussian import conditional_information
 from ..work import kernel
 
+GAP = 1e30  # stands for a missing value, since fast arithmetic may not look for NaN
 SOURCES = 4
 PICKS = 9  # so that each source has 8 candidates
 MOST_PARTNERS = 3
 SAMPLES_PER_COLUMN = 3
-PAIRWISE, MINIMUM, MAXIMUM, SHIFTED = range(4)
+PAIRWISE, MINIMUM, MAXIMUM = range(3)
+PRESENCE_COUNTS = 4  # degrees of freedom: among weak sources, prefer those that are mostly there
 
 
 @kernel(fastmath=True)
@@ -22,7 +24,7 @@ def _write_past(
 ) -> int:
     """Write unit rows of a (time, components) series from `row` on, with 0 in the gaps.
 
-    Gaps hold 1e30, since fast arithmetic may not look for NaN. Returns the next free row.
+    Returns the next free row.
     """
     for back in range(lag, lag + order):
         for component in range(series.shape[1]):
@@ -30,11 +32,11 @@ def _write_past(
             for t in range(len(times)):
                 out[t] = series[np.uint64(times[t] - back), component]
             for t in range(len(times)):
-                total += out[t] if out[t] < 1e29 else 0.0
-                known += out[t] < 1e29
+                total += out[t] if out[t] < GAP / 2 else 0.0
+                known += out[t] < GAP / 2
             mean = total / max(known, 1)
             for t in range(len(times)):
-                out[t] = out[t] - mean if out[t] < 1e29 else 0.0
+                out[t] = out[t] - mean if out[t] < GAP / 2 else 0.0
                 squares += out[t] * out[t]
             scale = 1 / np.sqrt(squares) if squares > 1e-20 else 0.0
             for t in range(len(times)):
@@ -44,9 +46,9 @@ def _write_past(
 
 
 @kernel(fastmath=True)
-def _correlate(design: np.ndarray, first: int, covariance: np.ndarray) -> None:
-    """Fill in the covariances that involve the rows from `first` on."""
-    for i in range(first, len(covariance)):
+def _correlate(design: np.ndarray, first: int, last: int, covariance: np.ndarray) -> None:
+    """Fill in the covariances of the rows from `first` to `last` with all before them."""
+    for i in range(first, last):
         for j in range(i + 1):
             total = 0.0
             for t in range(design.shape[1]):
@@ -65,34 +67,48 @@ def _start(
         target, times, lag, order, design, _write_past(target, times, 0, 1, design, 0)
     )
     covariance = np.empty((size, size))
-    _correlate(design, 0, covariance[:row, :row])
+    _correlate(design, 0, row, covariance)
     return design, covariance, row
 
 
 @kernel
-def _screen(
-    target: np.ndarray, others: np.ndarray, times: np.ndarray, at: np.ndarray, lag: int, order: int
+def _strengths(
+    target: np.ndarray,
+    others: np.ndarray,
+    presence: np.ndarray,
+    times: np.ndarray,
+    lag: int,
+    order: int,
 ) -> np.ndarray:
-    """(other, 3) pairwise bits, statistic and freedom, with the others read at the times `at`."""
+    """How promising each of the others is as a source; -inf for one that never changes."""
     design, covariance, row = _start(target, times, lag, order, others.shape[2] * order)
     future, own = np.arange(target.shape[1]), np.arange(target.shape[1], row)
-    source, found = np.arange(row, len(design)), np.empty((len(others), 3))
+    source, strength = np.arange(row, len(design)), np.full(len(others), -np.inf)
     for k in range(len(others)):
-        _write_past(others[k], at, lag, order, design, row)
-        _correlate(design, row, covariance[:, :])
-        found[k] = conditional_information(covariance, source, future, own, len(times))
-    return found
+        _write_past(others[k], times, lag, order, design, row)
+        _correlate(design, row, len(design), covariance)
+        _, statistic, freedom = conditional_information(covariance, source, future, own, len(times))
+        if freedom:
+            strength[k] = statistic + freedom * (PRESENCE_COUNTS * presence[k] - 1)
+    return strength
 
 
 @kernel
 def _covariance(
-    target: np.ndarray, others: np.ndarray, times: np.ndarray, lag: int, order: int
+    target: np.ndarray,
+    others: np.ndarray,
+    picks: np.ndarray,
+    times: np.ndarray,
+    lag: int,
+    order: int,
 ) -> np.ndarray:
-    design, covariance, first = _start(target, times, lag, order, others[:, 0].size * order)
+    design, covariance, first = _start(
+        target, times, lag, order, len(picks) * others.shape[2] * order
+    )
     row = first
-    for k in range(len(others)):
+    for k in picks:
         row = _write_past(others[k], times, lag, order, design, row)
-    _correlate(design, first, covariance[:, :])
+    _correlate(design, first, row, covariance)
     return covariance
 
 
@@ -130,7 +146,7 @@ def _search(
     members = np.full(1 + MOST_PARTNERS, source)
     bits, statistic, _ = _transfer(covariance, layout, members[:1], samples)
     for size in range(1, len(members)):
-        if SAMPLES_PER_COLUMN * (owns + (size + 1) * width) > samples:
+        if not direction or SAMPLES_PER_COLUMN * (owns + (size + 1) * width) > samples:
             return members[:size]
         best, best_bits, best_statistic = -1, bits, statistic
         for other in range((len(covariance) - futures - owns) // width):
@@ -163,6 +179,7 @@ def _strongest(strength: np.ndarray, overlapping: np.ndarray) -> np.ndarray:
 def cross_fit(
     target: np.ndarray,
     others: np.ndarray,
+    presence: np.ndarray,
     overlapping: np.ndarray,
     train: np.ndarray,
     test: np.ndarray,
@@ -170,29 +187,20 @@ def cross_fit(
     order: int,
     critical: float,
 ) -> np.ndarray:
-    """found[source, PAIRWISE | MINIMUM | MAXIMUM | SHIFTED, bits | statistic | freedom].
+    """found[source, PAIRWISE | MINIMUM | MAXIMUM, bits | statistic | freedom | presence].
 
-    `target` is (time, components), and `others` (n, time, components). SHIFTED is the pairwise
-    value with the source out of step, which shows how large the statistic is by chance.
+    `target` is (time, components), and `others` (n, time, components). `presence` is the share of
+    the `test` samples in which each of the others is there.
     """
-    screened = _screen(target, others, train, train, lag, order)
-    strength = np.empty(len(others))
-    for k in range(len(others)):
-        strength[k] = screened[k, 1] - screened[k, 2] if screened[k, 2] else -np.inf
-    picked = others[_strongest(strength, overlapping)]
-    found = np.empty((min(SOURCES, len(picked)), 4, 3))
-    if not len(found):
-        return found
+    picks = _strongest(_strengths(target, others, presence, train, lag, order), overlapping)
     layout = target.shape[1], target.shape[1] * order, others.shape[2] * order
-    learned = _covariance(target, picked, train, lag, order)
-    measured = _covariance(target, picked, test, lag, order)
-    out_of_step = np.concatenate((test[len(test) // 2 :], test[: len(test) // 2]))
-    shifted = _screen(target, picked[: len(found)], test, out_of_step, lag, order)
+    learned = _covariance(target, others, picks, train, lag, order)
+    measured = _covariance(target, others, picks, test, lag, order)
+    found = np.empty((min(SOURCES, len(picks)), 3, 4))
     for source in range(len(found)):
-        for kind, direction in ((MINIMUM, -1), (MAXIMUM, 1)):
+        for kind, direction in enumerate((0, -1, 1)):
             members = _search(learned, layout, source, direction, len(train), critical)
-            found[source, kind] = _transfer(measured, layout, members, len(test))
-        found[source, PAIRWISE] = _transfer(measured, layout, members[:1], len(test))
-        for k in range(3):
-            found[source, SHIFTED, k] = shifted[source, k]
+            row = found[source, kind]
+            row[0], row[1], row[2] = _transfer(measured, layout, members, len(test))
+            row[3] = presence[picks[source]]
     return found

@@ -5,31 +5,34 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from scipy.special import entr
 
-from ..info.bias import corrected_modes
+from ..info.bias import Unbiased, unbiased
 from ..info.intrinsic import QUICK, Effort
 from ..space import build_cells, gather
 from ..work import kernel, map_chunks
 from .agents import Agents, Scene, as_agents
-from .modes_maps import finish_map, neighbourhood
+from .modes_maps import as_map, flows_overall, neighbour_reach, steadied, too_few_samples
+from .radius import Radius
 from .rings import scratch
 
-SURROGATES = 39
+SURROGATES = 199  # for up to 50 agents; more of them pool their surrogates, and need fewer each
 FEWEST_STEPS = 12
 CELLS_PER_CHUNK = 1_000_000
 COLUMNS = ["intrinsic", "shared", "synergistic", "tdmi", "te"]
 
 
-def mode_map(data: Any, radius: float | None = None, **options: Any) -> pd.DataFrame:
+def mode_map(data: Any, radius: float | Radius | None = None, **options: Any) -> pd.DataFrame:
     """Split what each agent receives from a typical neighbour into its modes.
 
     Sampling bias is removed with surrogates that shift each agent in time against its neighbours.
+    Each value is drawn towards the map's mean as far as chance explains its difference.
 
     Parameters
     ----------
     data : DataFrame or Dataset
         Tracks, or a field.
-    radius : float, optional
+    radius : float or Radius, optional
         How far neighbours may be. By default the interaction radius; for labels, any distance.
     **options
         As for `as_agents`.
@@ -40,43 +43,50 @@ def mode_map(data: Any, radius: float | None = None, **options: Any) -> pd.DataF
         By agent: ``y``, ``x``, and in bits ``intrinsic``, ``shared``, ``synergistic``, ``tdmi``,
         ``te`` and ``noise`` (the spread of TE by chance). ``q`` is the false-discovery rate at
         which the agent's flow is ``significant``. Agents seen too briefly get NaN, and if no flow
-        is significant, all are 0. ``attrs["summary"]`` says so in words.
+        is significant, all are 0. ``attrs["sentence"]`` says so in words.
     """
     agents = as_agents(data, **options)
-    radius = neighbourhood(agents, radius)
-    counts = _neighbour_symbols(agents, radius)
+    reach = neighbour_reach(agents, radius)
+    measured, found = _incoming(agents, _neighbour_symbols(agents, reach))
+    # Cells that happen to go the same way stay neighbours, which alone gives a little TDMI.
+    overall = flows_overall(agents, found.tdmi - found.tdmi_noise, found.tdmi_noise)
+    overall |= flows_overall(agents, found.te, found.noise)
+    te, shared = steadied(np.stack([found.te, found.shared]), found.noise)
+    (tdmi,) = steadied(found.tdmi[None], found.tdmi_noise)
+    modes = found._replace(tdmi=tdmi, te=te, shared=shared).modes
+    amounts = {name: modes[name] for name in COLUMNS}
+    table = as_map(agents, measured, amounts, found.noise, found.p_values, overall)
+    table.attrs["radius"] = reach
+    return table
+
+
+def _incoming(agents: Agents, counts: np.ndarray) -> tuple[np.ndarray, Unbiased]:
+    """The agents that have enough samples, and the flow into each."""
+    agent = agents.rows.agent
     used = np.flatnonzero((agents.responses >= 0) & counts.any(1))
-    used = used[np.argsort(agents.rows.agent[used], kind="stable")]
-    lengths = np.bincount(agents.rows.agent[used], minlength=len(agents.rows.ids))
-    enough = lengths >= max(FEWEST_STEPS, 4 * shortest_shift(agents))
-    used, measured = used[enough[agents.rows.agent[used]]], np.flatnonzero(enough)
-    starts = np.r_[0, lengths[enough].cumsum()]
-    size = max(1, CELLS_PER_CHUNK // ((1 + SURROGATES) * int(np.prod(agents.table_shape))))
+    lengths = np.bincount(agent[used], minlength=len(agents.rows.ids))
+    enough = lengths >= fewest_samples(agents)
+    if not len(measured := np.flatnonzero(enough)):
+        raise too_few_samples(agents)
+    used = used[enough[agent[used]]]
+    used, starts = used[np.argsort(agent[used], kind="stable")], np.r_[0, lengths[enough].cumsum()]
+    surrogates = SURROGATES if len(measured) <= 50 else SURROGATES // 5
+    size = max(1, CELLS_PER_CHUNK // ((1 + surrogates) * int(np.prod(agents.table_shape))))
 
     def chunks() -> Iterator[tuple[Any, ...]]:
         for first in range(0, len(measured), size):
             bounds = starts[first : first + size + 1]
             rows = used[bounds[0] : bounds[-1]]
-            how = agents.table_shape, shortest_shift(agents), [agents.settings.seed, first], QUICK
-            yield counts[rows], agents.responses[rows], bounds - bounds[0], *how
+            how = agents.table_shape, shortest_shift(agents), [agents.settings.seed, first]
+            yield counts[rows], agents.responses[rows], bounds - bounds[0], *how, QUICK, surrogates
 
     total = -(-len(measured) // size)
-    parts = list(
-        map_chunks(shifted_modes, chunks(), total=total, label="Modes", workers=agents.workers)
-    )
-    columns = {name: np.full(len(lengths), np.nan) for name in (*COLUMNS, "noise", "p")}
-    if parts:
-        found = {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
-        found["p"] = p_values(found["evidence"])
-        for name, column in columns.items():
-            column[measured] = found[name]
-    return finish_map(agents, radius, columns, COLUMNS)
+    parts = map_chunks(shifted_modes, chunks(), total=total, label="Modes", workers=agents.workers)
+    return measured, Unbiased(*map(np.concatenate, zip(*parts, strict=True)))
 
 
-def p_values(evidence: np.ndarray) -> np.ndarray:
-    """Each case's rank among the surrogates of all cases, from `evidence` [case, version]."""
-    chance = np.sort(evidence[:, 1:], axis=None)
-    return (1 + len(chance) - np.searchsorted(chance, evidence[:, 0])) / (1 + len(chance))
+def fewest_samples(agents: Agents) -> int:
+    return max(FEWEST_STEPS, 4 * shortest_shift(agents))
 
 
 def shortest_shift(agents: Agents) -> int:
@@ -92,9 +102,9 @@ def shifted_modes(
     shortest: int,
     seed: list[int],
     effort: Effort,
-    surrogates: int = SURROGATES,
-) -> dict[str, np.ndarray]:
-    """`corrected_modes` of runs of samples, each a response and its `counts` of source symbols."""
+    surrogates: int,
+) -> Unbiased:
+    """The modes of runs of samples, each a response and its `counts` of source symbols."""
     lengths = np.diff(starts)[:, None]
     margin = np.maximum(shortest, lengths // 10)
     places = (
@@ -103,7 +113,10 @@ def shifted_modes(
     shifts = (margin + places * (lengths - 2 * margin + 1)).astype(np.int64)
     shifts = np.insert(np.roll(shifts, surrogates // 2, 1), 0, 0, axis=1)  # the furthest first
     tables = _shifted_tables(counts, responses, starts, shifts, shape[1] * shape[2])
-    return corrected_modes(tables.swapaxes(2, 3).reshape(*shifts.shape, *shape), effort)
+    sources = counts.sum(1)
+    spread = np.add.reduceat(entr(counts).sum(1) - entr(sources), starts[:-1])
+    floor = spread / np.add.reduceat(sources, starts[:-1])
+    return unbiased(tables.swapaxes(2, 3).reshape(*shifts.shape, *shape), effort, floor)
 
 
 @kernel

@@ -1,6 +1,7 @@
 """The modes of all neighbouring pairs together, against cutoff and against lag."""
 
 from collections.abc import Hashable, Iterable
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
@@ -10,18 +11,19 @@ import xarray as xr
 from numpy.typing import ArrayLike
 
 from ..errors import InputError
-from ..info.bias import corrected_modes
+from ..info.bias import unbiased
 from ..info.intrinsic import THOROUGH
 from ..settings.influence import SignalSettings
 from ..work import report
 from .agents import Agents, as_agents
+from .curve import checked_cutoffs
 from .modes import COLUMNS
-from .modes_maps import neighbourhood
+from .modes_maps import neighbour_reach
 from .modes_pair import modes_between
-from .reach import default_reach
+from .motion import frame_steps, length
+from .radius import Radius
 from .rings import count_tables, surrogate_tables
 
-CUTOFFS, MOST_CUTOFFS = 24, 1000
 LAGS = range(1, 9)
 VARIABLES = [*COLUMNS, "noise", "samples"]
 
@@ -34,7 +36,7 @@ def modes_vs_cutoff(data: Any, cutoffs: ArrayLike | None = None, **options: Any)
     data : DataFrame or Dataset
         Tracks, or a field.
     cutoffs : (n,) array, optional
-        Rising distances. By default they reach to about the 70th neighbour.
+        Rising distances, as for `te_vs_cutoff`.
     **options
         As for `as_agents`.
 
@@ -45,21 +47,17 @@ def modes_vs_cutoff(data: Any, cutoffs: ArrayLike | None = None, **options: Any)
         in bits (NaN where samples are too few), and ``samples``.
     """
     agents = as_agents(data, **options)
-    if cutoffs is None:
-        reach = max(default_reach(agents.rows), 2 * agents.footprint)
-        cutoffs = np.linspace(agents.footprint, reach, CUTOFFS + 1)[1:]
-    edges = np.atleast_1d(np.asarray(cutoffs, float))
-    rising = edges.ndim == 1 and np.isfinite(edges).all() and (np.diff(edges, prepend=0) > 0).all()
-    if not (rising and 0 < len(edges) <= MOST_CUTOFFS):
-        raise InputError(f"The cutoffs must be up to {MOST_CUTOFFS} positive, rising distances.")
+    edges = checked_cutoffs(agents, cutoffs)
     curve = _pooled_modes(agents, edges).set_axis(pd.Index(edges, name="cutoff"))
-    return curve.to_xarray().assign_attrs(agents.attrs)
+    dataset = _as_dataset(curve, agents.attrs)
+    dataset["cutoff"].attrs["units"] = agents.rows.calibration.unit
+    return dataset
 
 
 def modes_vs_lag(
     data: Any,
     lags: Iterable[int] = LAGS,
-    radius: float | None = None,
+    radius: float | Radius | None = None,
     *,
     pair: tuple[Hashable, Hashable] | None = None,
     **options: Any,
@@ -72,22 +70,36 @@ def modes_vs_lag(
     if not (lags := list(lags)):
         raise InputError("At least one lag is needed.")
     agents = as_agents(data, **options)
-    steps = [SignalSettings(**agents.settings.model_dump() | {"lag": lag}) for lag in lags]
-    radius = radius if pair else neighbourhood(agents, radius)
-    rows = []
-    for done, settings in enumerate(steps):
-        report("Modes by lag", done, len(steps))
-        # Agents that are made afresh get the wider resolution limit of their lag.
-        lagged = replace(agents, settings=settings)
-        if not isinstance(data, Agents) and agents.footprint:
-            lagged = as_agents(data, **options | {"lag": settings.lag})
-        if pair:
-            rows.append(pd.DataFrame([modes_between(lagged, *pair, radius)])[VARIABLES])
-        else:
-            rows.append(_pooled_modes(lagged, np.array([radius])))
-    curve = pd.concat(rows).set_axis(pd.Index(lags, name="lag"))
+    reach = None if pair and radius is None else neighbour_reach(agents, radius)
+    if pair:  # a pair that cannot be measured at all gets its message, not an empty curve
+        modes_between(_at_lag(agents, min(lags)), *pair, reach)
+    curve = pd.DataFrame(np.nan, pd.Index(lags, name="lag"), VARIABLES)
+    for done, lag in enumerate(lags):
+        report("Modes by lag", done, len(lags))
+        lagged = _at_lag(agents, lag)
+        if not pair:
+            curve.iloc[done] = _pooled_modes(lagged, np.array([reach])).iloc[0]
+            continue
+        with suppress(InputError):
+            curve.iloc[done] = pd.Series(modes_between(lagged, *pair, reach))[VARIABLES]
     attrs = {name: value for name, value in agents.attrs.items() if name != "lag"}
-    return curve.to_xarray().assign_attrs(attrs | ({"radius": radius} if radius else {}))
+    return _as_dataset(curve, attrs | ({"radius": reach} if reach else {}))
+
+
+def _at_lag(agents: Agents, lag: int) -> Agents:
+    """The same agents at another lag, with the resolution limit moved as far as cells walk."""
+    settings = SignalSettings(**agents.settings.model_dump() | {"lag": lag})
+    footprint = agents.footprint
+    if footprint and (further := (lag - agents.settings.lag) * settings.stride):
+        footprint += further * np.nanquantile(np.r_[0, length(frame_steps(agents.rows))], 0.9)
+    return replace(agents, settings=settings, footprint=footprint)
+
+
+def _as_dataset(curve: pd.DataFrame, attrs: dict[str, Any]) -> xr.Dataset:
+    dataset = curve.to_xarray().assign_attrs(attrs)
+    for name in (*COLUMNS, "noise"):
+        dataset[name].attrs["units"] = "bit"
+    return dataset
 
 
 def _pooled_modes(agents: Agents, edges: np.ndarray) -> pd.DataFrame:
@@ -101,6 +113,6 @@ def _pooled_modes(agents: Agents, edges: np.ndarray) -> pd.DataFrame:
     usable = (samples >= np.prod(agents.table_shape)) & (blocks >= agents.settings.bins)
     curve = pd.DataFrame(np.nan, range(len(edges)), VARIABLES)
     if usable.any():
-        found = corrected_modes(versions[usable], THOROUGH)
+        found = unbiased(versions[usable], THOROUGH).modes
         curve.loc[usable] = np.column_stack([found[name] for name in VARIABLES])
     return curve.assign(samples=samples)

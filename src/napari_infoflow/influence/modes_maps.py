@@ -5,51 +5,82 @@ import pandas as pd
 from scipy.stats import false_discovery_control
 
 from ..errors import InputError
-from ..settings.influence import InfluenceSettings
 from .agents import Agents
 from .modes_words import AGENT_NOUNS
-from .reach import neighbour_distance
+from .radius import Radius, neighbourhood
+from .rows import grid_step
 
-FALSE_DISCOVERIES = 0.05
-NEAREST = 8  # neighbours that are looked at where the data gives no radius
+FALSE_DISCOVERIES = 0.01
+CROWD = 20  # agents, from which the map as a whole says something about each
+CLEAR = 3  # standard errors
 
 
-def neighbourhood(agents: Agents, radius: float | None) -> float:
+def neighbour_reach(agents: Agents, radius: float | Radius | None) -> float:
     """The given radius; or the interaction radius, which for labels takes in all the others."""
-    if (radius := InfluenceSettings(radius=radius).radius) is not None:
-        if radius <= agents.footprint:
-            raise InputError(
-                f"Regions within {agents.footprint:.3g} {agents.rows.calibration.unit} see the "
-                f"same cells, so the radius must be larger than that, not {radius:.3g}."
-            )
-        return radius
-    if agents.rows.kind == "labels":
+    if radius is None and agents.rows.kind == "labels":
         return float(np.linalg.norm(np.ptp(agents.rows.points, axis=0))) * 1.01 or 1.0
-    from .radius import interaction_radius
-
-    found = interaction_radius(agents).radius or 0
-    if found > agents.footprint:
-        return float(found)
-    return max(neighbour_distance(agents.rows, NEAREST), 1.5 * agents.footprint)
+    return neighbourhood(agents, radius)[0]
 
 
-def finish_map(
-    agents: Agents, radius: float, columns: dict[str, np.ndarray], amounts: list[str]
+def too_few_samples(agents: Agents) -> InputError:
+    return InputError(
+        f"Too few samples: no {AGENT_NOUNS[agents.rows.kind]} has a changing signal and "
+        "neighbours for long enough. Use more frames or a larger radius."
+    )
+
+
+def _mean_and_weights(values: np.ndarray, noise: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Weights favour the precise agents, but no one counts for more than a typical one."""
+    weights = 1 / np.maximum(noise, max(float(np.median(noise)), 1e-9)) ** 2
+    return values @ weights / weights.sum(), weights
+
+
+def steadied(values: np.ndarray, noise: np.ndarray) -> np.ndarray:
+    """(quantity, agent) values, drawn towards the map's mean as far as chance explains them.
+
+    This is empirical Bayes with limited translation: a few true outliers keep their place.
+    """
+    if values.shape[1] < CROWD:
+        return values
+    mean, weights = _mean_and_weights(values, noise)
+    deviations = values - mean[:, None]
+    real_variance = max(((deviations**2 - noise**2) @ weights).max() / weights.sum(), 1e-18)
+    share = noise**2 / (noise**2 + real_variance)
+    limit = CLEAR * noise / np.maximum(abs(deviations).max(0), 1e-18)
+    return values - np.minimum(share, limit) * deviations
+
+
+def flows_overall(agents: Agents, values: np.ndarray, noise: np.ndarray) -> bool:
+    """Whether the mean of the agents' `values` is clearly above 0."""
+    if len(values) < CROWD:
+        return False
+    mean, weights = _mean_and_weights(values, noise)
+    grid = agents.rows.grid
+    alike = max(2, (agents.rows.footprint / grid_step(grid)) ** 2) if grid else 2
+    variance = alike * np.square(weights * (values - mean)).sum() / weights.sum() ** 2
+    return bool(mean > CLEAR * np.sqrt(variance))
+
+
+def as_map(
+    agents: Agents,
+    measured: np.ndarray,
+    amounts: dict[str, np.ndarray],
+    noise: np.ndarray,
+    p_values: np.ndarray,
+    overall: bool,
 ) -> pd.DataFrame:
-    """The table of `columns`, with false-discovery control in place of their p-value ``p``."""
-    table, noun = agents.rows.table(**columns), AGENT_NOUNS[agents.rows.kind]
-    measured = table["p"].notna()
-    if not measured.any():
-        raise InputError(
-            f"Too few samples: no {noun} has a changing signal and neighbours for long enough. "
-            "Use more frames or a larger radius."
-        )
-    table.loc[measured, "q"] = false_discovery_control(table.pop("p")[measured])
-    table["significant"] = table["q"] <= FALSE_DISCOVERIES
-    if count := int(table["significant"].sum()):
-        summary = f"The flow into {count} of {measured.sum()} {noun}s is above chance."
+    """The table of all agents, from the values of the `measured` ones."""
+    q, noun = false_discovery_control(p_values), AGENT_NOUNS[agents.rows.kind]
+    if count := np.count_nonzero(q <= FALSE_DISCOVERIES):
+        sentence = f"The flow into {count:,} of {len(q):,} {noun}s is above chance."
+    elif overall:
+        sentence = f"There is flow overall, but too few frames to confirm it for any one {noun}."
     else:
-        table.loc[measured, amounts] = 0.0  # stretched over a colour scale, noise looks like a map
-        summary = f"No single {noun} receives more than chance in this many frames."
-    table.attrs = agents.attrs | {"radius": radius, "summary": summary}
+        sentence = f"No {noun} receives more than chance in this many frames."
+        amounts = dict.fromkeys(amounts, np.zeros(len(q)))  # noise in colour looks like a finding
+    found = pd.DataFrame(amounts | {"noise": noise, "q": q}, measured)
+    found = found.reindex(range(len(agents.rows.ids)))
+    table = agents.rows.table(**{name: found[name].to_numpy() for name in found})
+    table["significant"] = table["q"] <= FALSE_DISCOVERIES
+    table.attrs = agents.attrs | {"sentence": sentence}
     return table

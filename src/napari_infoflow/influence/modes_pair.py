@@ -10,12 +10,11 @@ import pandas as pd
 from ..errors import InputError
 from ..info.intrinsic import THOROUGH, Modes
 from .agents import Agents, as_agents
-from .modes import FEWEST_STEPS, p_values, shifted_modes, shortest_shift
-from .modes_maps import neighbourhood
+from .modes import SURROGATES, fewest_samples, shifted_modes, shortest_shift
+from .modes_maps import neighbour_reach
 from .modes_series import distances, locate_pair, positions
 from .modes_words import AGENT_NOUNS, MODE_WORDS, bars
 
-SURROGATES = 199
 ALPHA = 0.01
 
 
@@ -101,8 +100,8 @@ def modes_between(
     symbols, responses = agents.source.symbols[senders[i]], agents.responses[receivers[j]]
     used = (symbols >= 0) & (responses >= 0)
     if radius is not None:
-        used &= distances(agents, senders[i], receivers[j]) <= neighbourhood(agents, radius)
-    if (count := int(used.sum())) < (needed := max(FEWEST_STEPS, 4 * shortest_shift(agents))):
+        used &= distances(agents, senders[i], receivers[j]) <= neighbour_reach(agents, radius)
+    if (count := int(used.sum())) < (needed := fewest_samples(agents)):
         raise InputError(
             f"Too few samples: {source!r} and {target!r} are measured together in {count} steps, "
             f"and {needed} are needed."
@@ -111,5 +110,5 @@ def modes_between(
     how = agents.table_shape, shortest_shift(agents), [agents.settings.seed], THOROUGH, SURROGATES
     found = shifted_modes(counts, responses[used], np.array([0, count]), *how)
     # A short series has few distinct shifts, however many surrogates are drawn.
-    p_value = max(p_values(found.pop("evidence"))[0], 1 / (count - 2 * shortest_shift(agents)))
-    return {name: float(values[0]) for name, values in found.items()} | {"p_value": float(p_value)}
+    p_value = float(max(found.p_values[0], 1 / (count - 2 * shortest_shift(agents))))
+    return {name: float(values[0]) for name, values in found.modes.items()} | {"p_value": p_value}

@@ -109,7 +109,7 @@ def least_information(
         values[s] = _descend(cells, signs, logits[s], HEAT_STEPS, tolerance)
     least = np.inf
     for _ in range(finalists):
-        s = np.argmin(values)
+        s = int(np.argmin(values))
         least = min(least, _descend(cells, signs, logits[s], FINAL_STEPS, tolerance))
         values[s] = np.inf
     return least

@@ -37,7 +37,7 @@ def residual_variances(covariance: np.ndarray, columns: np.ndarray) -> np.ndarra
 @kernel
 def conditional_information(
     covariance: np.ndarray, source: np.ndarray, future: np.ndarray, given: np.ndarray, samples: int
-) -> tuple[float, float, int]:
+) -> tuple[float, float, float]:
     """I(source; future | given) in bits, Bartlett's χ² statistic, and its degrees of freedom.
 
     The arguments are column numbers in a matrix of unit variances. The information is infinite
@@ -56,4 +56,4 @@ def conditional_information(
             futures += 1
             nats += 0.5 * np.log(before[k] / after[len(given) + len(source) + k])
     free = samples - 1 - conditions - (sources + futures + 1) / 2
-    return max(nats, 0.0) / np.log(2), 2 * free * max(nats, 0.0), sources * futures
+    return max(nats, 0.0) / np.log(2), 2 * free * max(nats, 0.0), float(sources * futures)

@@ -44,12 +44,11 @@ def render(
     t, spots = _spots(tracks)
     spots = spots / calibration.pixel_size
     period = as_box(tracks.attrs.get("box"))[1:] / calibration.pixel_size
-    if shape is None:
-        extent = np.where(period > 0, period, spots.max(0) + SPOT_REACH * settings.sigma)
-        shape = tuple(max(1, round(side)) for side in extent)  # type: ignore[assignment]
-    if np.shape(shape) != (2,) or np.asarray(shape).dtype.kind not in "iu" or np.min(shape) < 1:
+    extent = np.where(period > 0, period, spots.max(0) + SPOT_REACH * settings.sigma)
+    sides = np.asarray(extent.clip(1, MOST_PIXELS).round().astype(int) if shape is None else shape)
+    if sides.shape != (2,) or sides.dtype.kind not in "iu" or sides.min() < 1:
         raise InputError(f"shape must be a height and a width in whole pixels, not {shape}.")
-    size = (int(t[-1]) + 1, *map(int, np.asarray(shape)))
+    size = (int(t[-1]) + 1, *sides.tolist())
     if np.prod(size, dtype=float) > MOST_PIXELS:
         raise InputError(f"A movie of shape {size} is past the limit of {MOST_PIXELS:,} pixels.")
     spots += t[:, None] * settings.drift
