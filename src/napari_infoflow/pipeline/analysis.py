@@ -65,13 +65,17 @@ def analyze_known(
     """`analyze`, for a caller that may have the input's fingerprint already."""
     settings = as_settings(settings)
     data = as_data(source, settings)
+    if provenance is None:
+        replays = mask is None and regions is None and image is None
+        provenance = Provenance.of(
+            source if is_path(source) else data, settings if replays else None
+        )
     mask = label_image(mask, settings.images.mask)
     regions = label_image(regions, settings.images.regions)
     if image is None:
         image = signal_image(source, data, settings)
         if image is not None and isinstance(data, pd.DataFrame):
             data = align_tracks(data, _first(image))
-    provenance = provenance or Provenance.of(source if is_path(source) else data)
     stack = None if image is None else _first(image)
     if isinstance(data, xr.DataArray):
         stack = data
@@ -83,7 +87,8 @@ def analyze_known(
         _check_vectors(data, settings)
 
     options = settings.influence.model_dump(exclude={"radius"})
-    agents = influence.as_agents(data, image=image, regions=regions, workers=workers, **options)
+    options |= {"image": image, "regions": regions, "workers": workers}
+    agents = influence.as_agents(data, **options)
     radius = influence.interaction_radius(agents)
     reach = settings.influence.radius or radius
     return Result(
@@ -92,7 +97,7 @@ def analyze_known(
         radius=radius,
         leaders=influence.leaders(agents, reach),
         extras={
-            name: extra(name, own, data, agents, reach) for name, own in settings.extras.items()
+            n: extra(n, own, data, agents, reach, options) for n, own in settings.extras.items()
         },
         settings=settings,
         provenance=provenance,

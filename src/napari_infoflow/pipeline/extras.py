@@ -11,12 +11,22 @@ from ..influence import Agents, Radius
 from ..result import Extra
 
 OF_FIELDS = (*flow.MAP_KINDS, "kymograph", "velocity_correlation")
+OVER_TIME_STEPS = ("scan_time_steps", "modes_vs_lag")  # these prepare agents for each step
+OF_MODES = ("mode_map", "decomposition_map", "modes_vs_lag")
 
 
 def extra(
-    name: str, options: dict[str, Any], data: Any, agents: Agents, radius: float | Radius
+    name: str,
+    options: dict[str, Any],
+    data: Any,
+    agents: Agents,
+    radius: float | Radius,
+    preparation: dict[str, Any] | None = None,
 ) -> Extra:
-    """Call the function of this name. Those that take a radius get the one of the leaders."""
+    """Call the function of this name. Those that take a radius get the one of the leaders.
+
+    `preparation` holds the options of `as_agents` that made `agents` from `data`.
+    """
     if name in OF_FIELDS and not isinstance(data, xr.Dataset):
         raise InputError(f"The extra {name} needs a movie or a vector field, not tracks.")
     try:
@@ -25,12 +35,14 @@ def extra(
         if name in OF_FIELDS:
             return getattr(flow, name)(data, **options)
         function = getattr(influence, name)
-        # Among the user's own regions, the mode maps take in all the others unless told otherwise.
-        everyone = agents.rows.kind == "labels" and isinstance(radius, Radius) and "mode" in name
-        if "radius" in signature(function).parameters and not everyone:
-            options = {"radius": radius} | options
-        return function(agents, **options)
-    except TypeError as error:
-        if not options.keys() - {"radius"}:
+        # Each of the user's own regions has all the others as neighbours, unless told otherwise.
+        everyone = name in OF_MODES and agents.rows.kind == "labels" and isinstance(radius, Radius)
+        shared = {"radius": radius} if "radius" in signature(function).parameters else {}
+        chosen = ({} if everyone else shared) | options
+        if name in OVER_TIME_STEPS:
+            return function(data, **(preparation or agents.settings.model_dump()) | chosen)
+        return function(agents, **chosen)
+    except (TypeError, ValueError) as error:
+        if not options:
             raise
-        raise InputError(f"The options of the extra {name} do not fit: {error}.") from error
+        raise InputError(f"The extra {name} failed with the options {options}: {error}") from error

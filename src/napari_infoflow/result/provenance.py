@@ -23,19 +23,29 @@ LAZY_FRAMES = 8
 
 @dataclass(frozen=True)
 class Provenance:
-    """The input's path, if it had one, the SHA-256 of its content, and the package version."""
+    """The input's path, if it had one, the SHA-256 of its content, and the package version.
+
+    `settings_fingerprint` is None unless the settings alone say how the input was analysed.
+    """
 
     source: str | None = None
     fingerprint: str | None = None
+    settings_fingerprint: str | None = None
     version: str = VERSION
 
     @classmethod
-    def of(cls, data: Any) -> Self:
+    def of(cls, data: Any, settings: Settings | None = None) -> Self:
         """Of a file or folder, or of a stack, tracks or a field in memory."""
+        how = None if settings is None else settings_fingerprint(settings)
         if isinstance(data, str | PathLike):
             path = Path(data).expanduser().absolute()
-            return cls(str(path), file_fingerprint(path))
-        return cls(None, _data_fingerprint(data))
+            return cls(str(path), file_fingerprint(path), how)
+        return cls(None, _data_fingerprint(data), how)
+
+    def matches(self, record: dict[str, Any]) -> bool:
+        """Whether a summary or a file's header is of the same run, wherever the input was then."""
+        names = ("fingerprint", "settings_fingerprint", "version")
+        return all(record.get(name) == getattr(self, name) for name in names)
 
 
 def file_fingerprint(path: Path) -> str:

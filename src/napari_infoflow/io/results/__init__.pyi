@@ -1,10 +1,10 @@
+from .canvas import write_plot as write_plot
 from .maps import write_map as write_map
 from .netcdf import SUFFIX as SUFFIX
 from .netcdf import is_result as is_result
 from .netcdf import load as load
 from .netcdf import save as save
 from .plots import figures as figures
-from .plots import write_plot as write_plot
 from .replay import as_script as as_script
 from .replay import save_settings as save_settings
 from .tables import write_csv as write_csv

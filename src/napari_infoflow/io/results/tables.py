@@ -18,7 +18,7 @@ BITS = {
     *("outflow", "inflow", "net", "te", "te_raw", "baseline", "baseline_spread", "tdmi"),
     *("intrinsic", "shared", "synergistic", "unique", "redundant", "pairwise"),
 }
-FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
+FORMULA_STARTS = ("=", "+", "-", "@")
 
 
 def write_csv(data: Extra, path: Location) -> None:
@@ -36,13 +36,9 @@ def write_csv(data: Extra, path: Location) -> None:
 
 def as_table(data: Extra) -> pd.DataFrame:
     """A flat table, with each column's unit in its name."""
-    stated = data.attrs.get("units")
-    units = dict(stated) if isinstance(stated, dict) else {}
-    calibration = Calibration.of(data)
     if isinstance(data, xr.DataArray):
-        data = data.to_dataset(name="value" if data.name in (None, *data.coords) else data.name)
+        data = as_dataset(data)
     if isinstance(data, xr.Dataset):
-        units |= {k: v.attrs["units"] for k, v in data.variables.items() if "units" in v.attrs}
         table = data.to_dataframe(AXES if set(data.dims) == {*AXES} else None)
         if "status" in table:
             names = [status.name.lower() for status in Status]
@@ -51,8 +47,23 @@ def as_table(data: Extra) -> pd.DataFrame:
         table = data
     named = [name for name in table.index.names if name is not None and name not in table]
     table = (table.reset_index(named) if named else table).reset_index(drop=True)
-    units = _usual_units(list(table.columns), calibration) | units
-    return table.rename(columns=lambda name: f"{name} ({units[name]})" if units.get(name) else name)
+    return table.rename(columns=labels_of(list(table.columns), data))
+
+
+def as_dataset(values: xr.DataArray) -> xr.Dataset:
+    name = "value" if values.name in (None, *values.dims) else values.name
+    return values.to_dataset(name=name).assign_attrs(Calibration.of(values).attrs)
+
+
+def labels_of(names: list[Any], data: pd.DataFrame | xr.Dataset) -> dict[Any, str]:
+    """Each of some columns or variables of `data` as "name (unit)", where it has a unit."""
+    units = _usual_units(names, Calibration.of(data))
+    if isinstance(data, xr.Dataset):
+        units |= {k: v.attrs["units"] for k, v in data.variables.items() if "units" in v.attrs}
+    elif isinstance(stated := data.attrs.get("units"), dict):
+        units |= stated
+    units = {f"{name}_error": unit for name, unit in units.items()} | units
+    return {name: f"{name} ({units[name]})" if units.get(name) else name for name in names}
 
 
 def _usual_units(names: list[Any], calibration: Calibration) -> dict[Any, str]:
@@ -66,5 +77,5 @@ def _usual_units(names: list[Any], calibration: Calibration) -> dict[Any, str]:
 
 def _as_text(value: Any) -> Any:
     """An apostrophe keeps a spreadsheet from running text as a formula."""
-    risky = isinstance(value, str) and (value[:1] + value.lstrip()[:1]).strip(" ")
-    return f"'{value}" if risky and risky.startswith(FORMULA_STARTS) else value
+    risky = isinstance(value, str) and value.lstrip().startswith(FORMULA_STARTS)
+    return f"'{value}" if risky else value

@@ -1,0 +1,256 @@
+"""The ``infoflow`` command. The analysis is imported only when it runs, so that help is quick."""
+
+import os
+import sys
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import asdict, make_dataclass
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+from cyclopts import App, Group, Parameter, validators
+
+from .errors import InputError
+from .settings.analysis import FILES, STEPS, Extra, Settings
+
+PLUGIN = "napari-infoflow"
+QT_BINDINGS = ("PyQt6", "PySide6", "PyQt5")
+FAILED, INTERRUPTED = 1, 130
+LOG_SECONDS = 30
+
+app = App(
+    name="infoflow",
+    help="Flow, interaction radius and leaders of moving cells, from a time-lapse or from tracks.",
+    help_format="plaintext",
+    default_parameter=Parameter(negative=(), show_default=False),
+    result_action="return_value",
+)
+
+
+def _options() -> Any:
+    """An option for each setting. A name that several steps have sets it in all of them."""
+    fields: dict[str, Any] = {}
+    for order, (step, model) in enumerate(STEPS.items()):
+        group = Group(f"Settings: {step}", sort_key=order)
+        for name, field in model.model_fields.items():
+            kind = float if name == "box" else field.annotation
+            default = "" if field.default in (None, {}) else f" Default: {field.default}."
+            switch = [f"--no-{name.replace('_', '-')}"] if kind in (bool, bool | None) else []
+            about = Parameter(help=field.description + default, group=group, negative=switch)
+            fields.setdefault(name, Annotated[kind | None, about])
+    options = make_dataclass(
+        "Options", [(n, kind, None) for n, kind in fields.items()], kw_only=True
+    )
+    return Annotated[options | None, Parameter(name="*")]
+
+
+Options: Any = _options()
+Output = Annotated[Path, Parameter(alias="-o")]
+Workers = Annotated[int | None, Parameter(validator=validators.Number(gte=1))]
+
+
+@app.command
+def run(
+    *inputs: Path,
+    output: Output,
+    settings: Path | None = None,
+    extra: list[Extra] | None = None,
+    overwrite: bool = False,
+    workers: Workers = None,
+    scheduler: str | None = None,
+    options: Options = None,
+) -> int:
+    """Analyse one input, or a batch of them.
+
+    Parameters
+    ----------
+    inputs
+        Movies, tracks, vector fields, folders of them, or a sample sheet with the columns path,
+        condition and replicate.
+    output
+        The folder for the results. Running again into it redoes only what is missing.
+    settings
+        A settings file, as the widgets save it. The options below override it.
+    extra
+        A further analysis to run. Repeat it for several.
+    overwrite
+        Replace results that came from other data or settings.
+    workers
+        Threads to use. By default, all cores.
+    scheduler
+        The address of a Dask scheduler, to spread the work over its cluster.
+    """
+    chosen = _overridden(Settings.from_toml(settings) if settings else Settings(), options)
+    chosen = chosen.updated(extras={name: chosen.extras.get(name, {}) for name in extra or []})
+    from .pipeline import Sample, find_samples, run_batch
+
+    samples = find_samples(inputs, chosen)
+    with _cluster(scheduler):
+        if len(inputs) == 1 and samples == [Sample(inputs[0].expanduser().resolve())]:
+            return _run_one(inputs[0], output, chosen, overwrite=overwrite, workers=workers)
+        with _progress():
+            batch = run_batch(samples, output, chosen, overwrite=overwrite, workers=workers)
+    print(f"{batch}\nThe report is {output / 'report.html'}")
+    return FAILED if batch.failures else 0
+
+
+@app.command
+def demo(
+    sample: Literal["leader_zones", "flock", "independent"] = "leader_zones",
+    *,
+    output: Annotated[Path | None, Parameter(alias="-o")] = None,
+    overwrite: bool = False,
+) -> int:
+    """Analyse a simulated movie, and show it in napari.
+
+    Parameters
+    ----------
+    sample
+        The movie: cells with two leading zones, a flock of equals, or independent cells.
+    output
+        Write the results to this folder instead. With no display, they go to infoflow-demo.
+    overwrite
+        Replace results that came from another sample.
+    """
+    from .layers.samples import sample_path
+
+    movie = sample_path(f"{sample}.tif")
+    if output is None and not (obstacle := _why_no_window()):
+        return _show(movie)
+    if output is None:
+        print(f"{obstacle}, so the results are written as files.")
+    folder = output or Path("infoflow-demo", sample)
+    return _run_one(movie, folder, Settings(), overwrite=overwrite)
+
+
+@app.command
+def export(result: Path, *, output: Output, overwrite: bool = False) -> int:
+    """Write the tables, maps, plots and report of a saved result.
+
+    Parameters
+    ----------
+    result
+        A result file (.nc).
+    output
+        The folder for the files.
+    overwrite
+        Replace the files of another result.
+    """
+    from . import pipeline
+    from .io.results import load
+
+    with _progress():
+        files = pipeline.export(load(result), output, overwrite=overwrite)
+    print(f"Wrote {len(files)} files to {output}")
+    return 0
+
+
+def main(arguments: Sequence[str] | None = None) -> None:
+    """Run a command, and exit with its status."""
+    for stream in (sys.stdout, sys.stderr):  # µm, in a pipe on Windows
+        stream.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
+    try:
+        status = app(arguments)
+    except (InputError, OSError) as error:
+        status = _complain(str(error), FAILED)
+    except MemoryError:
+        status = _complain("There is not enough memory. Crop, or use fewer --workers.", FAILED)
+    except KeyboardInterrupt:
+        status = _complain("Stopped. Run the same command to carry on.", INTERRUPTED)
+    sys.exit(status)
+
+
+def _complain(message: str, status: int) -> int:
+    print(f"infoflow: {message}", file=sys.stderr)
+    return status
+
+
+def _overridden(settings: Settings, options: Any) -> Settings:
+    given = {k: v for k, v in (asdict(options) if options else {}).items() if v is not None}
+    given |= {name: str(Path(given[name]).expanduser().absolute()) for name in given.keys() & FILES}
+    return settings.updated(
+        **{
+            step: {name: value for name, value in given.items() if name in model.model_fields}
+            for step, model in STEPS.items()
+        }
+    )
+
+
+def _run_one(source: Path, folder: Path, settings: Settings, **options: Any) -> int:
+    from .pipeline.runs import run_one
+
+    with _progress():
+        summary = run_one(source, folder.expanduser(), settings, **options)
+    if summary["status"] == "unchanged":
+        print("The data and settings are unchanged since the run in this folder.")
+    print(*summary["sentences"].values(), f"The report is {folder / 'report.html'}", sep="\n")
+    return 0
+
+
+@contextmanager
+def _progress() -> Iterator[None]:
+    """A progress bar on a terminal. In a log, a line now and then."""
+    from rich.console import Console
+    from rich.progress import BarColumn, Progress, TextColumn, TimeElapsedColumn
+
+    from .work import watch
+
+    console = Console(stderr=True, markup=False, highlight=False, emoji=False)
+    columns = BarColumn(20), TimeElapsedColumn(), TextColumn("{task.description}", markup=False)
+    with Progress(
+        *columns, console=console, transient=True, disable=not console.is_terminal
+    ) as bar:
+        task = bar.add_task("Starting (the first run ever also compiles, for under a minute)")
+        logged = console.get_time()
+
+        def show(label: str, done: int, total: int) -> None:
+            nonlocal logged
+            bar.update(task, description=label, completed=done, total=total + 1e-9)
+            if bar.disable and console.get_time() > logged + LOG_SECONDS:
+                logged = console.get_time()
+                console.print(f"{label}: {done} of {total}", soft_wrap=True)
+
+        with watch(show):
+            yield
+
+
+@contextmanager
+def _cluster(address: str | None) -> Iterator[None]:
+    if address is None:
+        yield
+        return
+    if not find_spec("distributed"):
+        raise InputError('A cluster needs Dask: pip install "napari-infoflow[cluster]".')
+    from distributed import Client
+
+    try:
+        client = Client(address)
+    except (OSError, ValueError) as error:
+        raise InputError(f"No Dask scheduler answers at {address}: {error}") from error
+    with client:
+        yield
+
+
+def _why_no_window() -> str:
+    if sys.platform == "linux" and not (os.getenv("DISPLAY") or os.getenv("WAYLAND_DISPLAY")):
+        return "There is no display"
+    if not any(map(find_spec, QT_BINDINGS)):
+        return 'napari needs Qt (pip install "napari-infoflow[gui]")'
+    return ""
+
+
+def _show(movie: Path) -> int:
+    import napari
+
+    from .layers import add_to_viewer
+    from .pipeline import analyze
+
+    with _progress():
+        result = analyze(movie)
+    print(result)
+    viewer = napari.Viewer()
+    add_to_viewer(viewer, result)
+    viewer.window.add_plugin_dock_widget(PLUGIN, "Influence")
+    napari.run()
+    return 0

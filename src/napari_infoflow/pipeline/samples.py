@@ -1,0 +1,123 @@
+"""The inputs of a batch: files, folders and sample sheets."""
+
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+from natsort import natsorted
+
+from ..errors import InputError
+from ..io import kind_of, open_image
+from ..io.files import Location, files_in, is_zarr, reading
+from ..io.stacks.opening import SUFFIXES as IMAGES
+from ..io.tables import EXCEL, TEXT
+from ..settings import Settings
+from .inputs import is_path
+from .sheets import read_sheet
+
+OUR_RECORDS = ("summary.json", "batch.json")
+TABLES = {".xml", *TEXT, *EXCEL} - {".txt"}  # a .txt beside movies is a note, as a rule
+MOST_DEPTH = 4
+
+
+@dataclass(frozen=True)
+class Sample:
+    """One input of a batch. Its own `scene` and images take the place of those in the settings."""
+
+    path: Location
+    condition: str | None = None
+    replicate: str | None = None
+    scene: int | None = None
+    mask: str | None = None
+    regions: str | None = None
+    signal_movie: str | None = None
+    ratio_movie: str | None = None
+
+    @property
+    def name(self) -> str:
+        return Path(self.path).name + ("" if self.scene is None else f" scene {self.scene}")
+
+    def own(self, settings: Settings) -> Settings:
+        """The batch's settings, with what is particular to this input."""
+        names = ("mask", "regions", "signal_movie", "ratio_movie")
+        images = {name: str(path) for name in names if (path := getattr(self, name))}
+        stack = {} if self.scene is None else {"scene": self.scene}
+        return settings.updated(stack=stack, images=images)
+
+
+def find_samples(inputs: Any, settings: Settings | None = None) -> list[Sample]:
+    """List what a batch would analyse.
+
+    `inputs` is a path or a `Sample`, or several. A sample sheet gives its rows, and a folder what
+    is inside it, unless it is the frames of one movie.
+    """
+    settings = settings or Settings()
+    found: dict[tuple[Any, ...], Sample] = {}
+    for sample in _listed(
+        [inputs] if is_path(inputs) or isinstance(inputs, Sample) else inputs, settings
+    ):
+        sample = replace(sample, path=Path(sample.path).expanduser().resolve())
+        earlier = found.setdefault((sample.path, sample.scene, sample.mask, sample.regions), sample)
+        if earlier != sample:
+            raise InputError(
+                f"{sample.name} is listed twice, with different conditions or replicates. "
+                "Each movie can count only once."
+            )
+    if not found:
+        raise InputError("There is nothing to analyse. Name movies, tracks or a sample sheet.")
+    return list(found.values())
+
+
+def _listed(inputs: Iterable[Any], settings: Settings) -> Iterator[Sample]:
+    for given in inputs:
+        if isinstance(given, Sample):
+            yield given
+        elif (rows := read_sheet(path := Path(given).expanduser())) is not None:
+            yield from (Sample(**row) for row in rows)
+        else:
+            # A folder with nothing to read stays in the list, to fail with its own message.
+            yield from map(Sample, _inside(path, settings, MOST_DEPTH) or [path])
+
+
+def _inside(path: Path, settings: Settings, depth: int) -> list[Path]:
+    if not path.is_dir() or _is_one_input(path, settings):
+        return [path]
+    if not depth or any((path / name).exists() for name in OUR_RECORDS):
+        return []
+    images = {file.resolve() for file in settings.images.files.values()}
+    files = [file for file in files_in(path, IMAGES | TABLES) if file.resolve() not in images]
+    if any(file.suffix.lower() in IMAGES for file in files):  # their tracks would count them twice
+        files = [file for file in files if file.suffix.lower() in IMAGES]
+    with reading(path):
+        folders = natsorted(child for child in path.glob("[!.]*") if child.is_dir())
+    below = [found for folder in folders for found in _inside(folder, settings, depth - 1)]
+    return [file for file in files if file.is_file() and not _is_sheet(file)] + below
+
+
+def _is_sheet(file: Path) -> bool:
+    with suppress(InputError):
+        return read_sheet(file) is not None
+    return True
+
+
+def _is_one_input(folder: Path, settings: Settings) -> bool:
+    """Whether a folder is a store, or the frames of one movie, rather than a set of inputs."""
+    try:
+        if is_zarr(folder) or kind_of(folder) != "stack":
+            return True
+    except InputError:
+        return False
+    if any((folder / name).exists() for name in OUR_RECORDS):
+        return False
+    for file in files_in(folder, IMAGES):
+        with suppress(InputError):  # a damaged file says nothing either way
+            image = open_image(file).squeeze()
+            if settings.stack.axes:
+                return len(settings.stack.axes) > image.ndim
+            if {"t", "dim_0"} & set(image.dims):
+                return False
+            if "mask" not in file.stem.lower():
+                return True
+    return False
