@@ -2,10 +2,12 @@ import numpy as np
 import pytest
 import xarray as xr
 from napari.components import ViewerModel
+from npe2 import PluginManager
 
 
 @pytest.fixture
 def viewer():
+    PluginManager.instance().discover()  # for napari's own reader
     return ViewerModel()
 
 

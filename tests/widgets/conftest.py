@@ -2,8 +2,10 @@ import os
 import sys
 import threading
 
+import numpy as np
 import pytest
 from napari.components import ViewerModel
+from scipy.ndimage import gaussian_filter
 
 HEADLESS = sys.platform == "linux" and not (os.getenv("DISPLAY") or os.getenv("WAYLAND_DISPLAY"))
 if HEADLESS:  # widgets work off screen; only a real viewer needs OpenGL
@@ -67,3 +69,10 @@ def finish(qtbot):
         qtbot.waitUntil(lambda: not any(runner.busy for runner in runners), timeout=240_000)
 
     return finish
+
+
+@pytest.fixture
+def drifting():
+    """A texture of 6 frames of 96 x 128 that moves 2 rows down and 3 columns left in each."""
+    texture = gaussian_filter(np.random.default_rng(0).random((96, 128)), 1.5, mode="wrap")
+    return np.stack([np.roll(texture, (2 * t, -3 * t), (0, 1)) for t in range(6)])

@@ -70,7 +70,13 @@ def field_layer(
     placement = placement or Placement.alone(Calibration.of(field))
     style = ArrowStyle.of(field, placement, colour_by)
     data, colouring = _arrows(field, placement, style, frame)
-    own = {"kind": "field", "data": field, "placement": placement, "style": style, "frame": frame}
+    own: dict[str, Any] = {
+        "kind": "field",
+        "data": field,
+        "placement": placement,
+        "style": style,
+        "frame": frame,
+    }
     options = {
         "name": name,
         "vector_style": "arrow",
@@ -173,7 +179,7 @@ def _arrows(
     if frame is not None or not len(t):
         # Two arrows of no length hold the layer's extent, and with it the slider's range.
         ends = [times[[0, -1]], rows[[0, -1]], columns[[0, -1]], (0, 0), (0, 0)]
-        arrows = np.hstack([arrows, ends])
+        arrows = np.hstack([arrows, np.array(ends)])
     t, y, x, vy, vx = arrows
     interval = Calibration.of(field).frame_interval
     starts = placement.coordinates(t=t, y=y, x=x)

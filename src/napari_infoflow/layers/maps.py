@@ -19,6 +19,7 @@ def map_layer(
     placement: Placement,
     *,
     name: str,
+    kind: str = "map",
     signed: bool = False,
     limits: tuple[float, float] | None = None,
     **record: Any,
@@ -42,7 +43,7 @@ def map_layer(
         "colormap": SIGNED_COLORMAP if signed else "viridis",
         "contrast_limits": limits or colour_limits(values.to_numpy(), signed=signed),
         "opacity": 0.6,
-        "metadata": metadata(**{"kind": "map", "data": values, "placement": placement} | record),
+        "metadata": metadata(kind, **{"data": values, "placement": placement} | record),
     }
     return image.to_numpy().astype(np.float32), options | placement.options(axes, **grid), "image"
 

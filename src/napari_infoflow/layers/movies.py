@@ -1,5 +1,6 @@
 """Between an Image layer and the stack that is analysed."""
 
+import math
 from functools import lru_cache
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -34,6 +35,17 @@ class Movie(NamedTuple):
 class _Header(NamedTuple):
     sizes: dict[str, int]  # without the axes of length 1
     attrs: dict[str, Any]
+    brightness: float  # of the first plane: it tells whether a layer still holds the file's pixels
+
+    @classmethod
+    def of(cls, image: xr.DataArray) -> "_Header":
+        sizes = {str(axis): size for axis, size in image.sizes.items() if size > 1}
+        first = image.isel({axis: 0 for axis in image.dims if axis not in ("y", "x", "s")})
+        return cls(sizes, image.attrs, float(np.nansum(first.to_numpy(), dtype=float)))
+
+    def same_pixels(self, other: "_Header") -> bool:
+        shapes = [list(header.sizes.values()) for header in (self, other)]
+        return shapes[0] == shapes[1] and math.isclose(self.brightness, other.brightness)
 
 
 def is_movie(layer: Layer) -> bool:
@@ -81,8 +93,7 @@ def stack_from_layer(layer: Image, settings: StackSettings | None = None) -> Mov
     image, axes = image_of_layer(layer, settings.axes)
     stack = select_stack(image, **settings.model_dump())
     placement = Placement.on(layer, axes, Calibration.of(stack).pixel_size)
-    sizes = _long_axes(image)
-    if header is None or list(header.sizes.values()) != list(sizes.values()):
+    if header is None or source is None or not header.same_pixels(own := _Header.of(image)):
         return Movie(stack, placement, settings, None)
     # What only the layer knows becomes a setting, so that the file alone gives the same stack.
     known: dict[str, Any] = {
@@ -90,8 +101,8 @@ def stack_from_layer(layer: Image, settings: StackSettings | None = None) -> Mov
         for name in ("pixel_size", "frame_interval")
         if getattr(settings, name) is None and image.attrs.get(name) != header.attrs.get(name)
     }
-    if not settings.axes and len(sizes) > 3 and list(sizes) != list(header.sizes):
-        known["axes"] = "".join(sizes)
+    if not settings.axes and len(own.sizes) > 3 and list(own.sizes) != list(header.sizes):
+        known["axes"] = "".join(own.sizes)
     known["scene"] = record_of(layer).get("settings", {}).get("stack", settings).scene
     return Movie(stack, placement, settings.model_copy(update=known), source)
 
@@ -102,7 +113,7 @@ def image_of_layer(layer: Layer, axes: str | None = None) -> tuple[xr.DataArray,
     Axis names and calibration come from the layer where it has them, and otherwise from the file
     that it was opened from, since napari's own reader drops both. `axes` is the user's override.
     """
-    data = layer.data[0] if layer.multiscale else layer.data  # type: ignore[attr-defined]
+    data = layer.data[0] if layer.multiscale else layer.data
     data = data.data if isinstance(data, xr.DataArray) else data
     header, _ = _header(layer)
     names = _axis_names(layer, data.shape, header)
@@ -119,7 +130,7 @@ def image_of_layer(layer: Layer, axes: str | None = None) -> tuple[xr.DataArray,
 
 def layer_attrs(layer: Layer, axes: str, from_file: dict[str, Any]) -> dict[str, Any]:
     """A layer's calibration: its scale if that has units, or the file's, or its bare scale."""
-    attrs = {"notes": []} | from_file
+    attrs: dict[str, Any] = {"notes": []} | from_file
     sizes = {
         axis: (abs(float(step)) * standard_unit(unit)[0], standard_unit(unit)[1])
         for axis, step, unit in zip(axes, layer.scale, layer.units, strict=True)
@@ -173,7 +184,7 @@ def _header(layer: Layer) -> tuple[_Header | None, str | None]:
     """The axes and calibration of the layer's file, and its path."""
     record = record_of(layer)
     if record.get("kind") == "movie":
-        return _Header(_long_axes(record["data"]), record["data"].attrs), record["source"]
+        return _Header.of(record["data"]), record["source"]
     origin = layer.source.parent() if layer.source.parent else layer  # a duplicate's original
     path = origin.source.path if origin else None
     if path is None or not Path(path).exists():
@@ -184,14 +195,9 @@ def _header(layer: Layer) -> tuple[_Header | None, str | None]:
 @lru_cache(maxsize=64)
 def _read_header(path: str, _modified: int) -> _Header | None:
     try:
-        image = open_image(path)
+        return _Header.of(open_image(path))
     except InputError:  # a format that only napari reads
         return None
-    return _Header(_long_axes(image), image.attrs)
-
-
-def _long_axes(image: xr.DataArray) -> dict[str, int]:
-    return {str(axis): size for axis, size in image.sizes.items() if size > 1}
 
 
 def _contrast_limits(image: xr.DataArray) -> tuple[float, float]:

@@ -83,5 +83,5 @@ def _draw_shapes(layer: Shapes, axes: tuple, to_image: np.ndarray, shape: tuple)
             outline = outline.mean(axis=0) + np.c_[np.cos(angles), np.sin(angles)] @ half_axes
         frame = 0.0 if time is None else float(corners[0, time])
         image = images.setdefault(frame, np.zeros(shape, np.int32))
-        image[polygon(*outline.T, shape)] = label
+        image[polygon(outline[:, 0], outline[:, 1], shape)] = label
     yield from images.items()

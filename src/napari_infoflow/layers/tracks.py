@@ -71,7 +71,7 @@ def tracks_from_layer(layer: Layer) -> tuple[pd.DataFrame, Placement]:
     width = attrs.get("pixel_size", 1.0)
     steps = {"t": 1.0, "z": attrs.pop("z_step", 1.0), "y": attrs.pop("pixel_height", 1), "x": width}
     table = pd.DataFrame(layer.data * [1, *map(steps.get, axes)], columns=["track_id", *axes])
-    table = table.join(layer.features.drop(columns=table.columns, errors="ignore"))  # type: ignore[attr-defined]
+    table = table.join(layer.features.drop(columns=table.columns, errors="ignore"))
     table.attrs = {"unit": "px", "time_unit": "frame"} | attrs
     roles = {role: role for role in ("track_id", *axes)}
     return tidy_tracks(table, columns=roles), replace(Placement.on(layer, axes, width), steps=steps)

@@ -180,7 +180,8 @@ def _alternatives(annotation: Any) -> list[Any]:
 
 def _limits(field: FieldInfo) -> tuple[int, int]:
     """The lowest and highest whole number that a field allows."""
-    schema = TypeAdapter(Annotated[field.annotation, field]).json_schema()
+    limited: Any = Annotated[field.annotation, field]
+    schema = TypeAdapter(limited).json_schema()
     schema |= schema.get("anyOf", [{}])[0]
     lowest = schema.get("minimum", schema.get("exclusiveMinimum", -LARGEST) + 1)
     highest = schema.get("maximum", schema.get("exclusiveMaximum", LARGEST + 1) - 1)

@@ -134,9 +134,9 @@ def _measure(request: Request, settings: FlowSettings) -> tuple[Any, ...]:
 
 def _suggest(request: Request, layers: list[Tracks]) -> tuple[int, str]:
     """The window, from the top layer of tracks that lies on the movie, or else from its images."""
-    movie, _ = request()
+    movie, mask = request()
     for layer in layers:
         with suppress(InputError):
             tracks = tracks_onto(layer, movie.placement, Calibration.of(movie.stack))
             return suggest_window(movie.stack, tracks), f"the cells of “{layer.name}”"
-    return suggest_window(movie.stack), "these images"
+    return suggest_window(movie.stack, mask=mask), "these images"

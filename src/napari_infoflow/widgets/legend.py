@@ -37,13 +37,14 @@ class ArrowLegend(QWidget):
 
     def describe(self, layer: Layer) -> None:
         style, field = record_of(layer)["style"], record_of(layer)["data"]
-        colours = (255 * style.colours(np.linspace(*style.limits, SHADES))).astype(np.uint8)
+        low, high = style.limits
+        colours = (255 * style.colours(np.linspace(low, high, SHADES))).astype(np.uint8)
         pixels = colours.tobytes()
         image = QImage(pixels, SHADES, 1, QImage.Format.Format_RGBA8888)
         self._strip.setPixmap(QPixmap.fromImage(image.copy()))
         texts = DIRECTIONS
         if style.colour_by == "speed":
-            texts = ("0", "", "", "", f"{style.limits[1]:.3g} {Calibration.of(field).speed_unit}")
+            texts = ("0", "", "", "", f"{high:.3g} {Calibration.of(field).speed_unit}")
         for tick, text in zip(self.ticks, texts, strict=True):
             tick.setText(text)
         set_tooltip(self, f"An arrow is as long as {style.length:.2g} frames of travel.")

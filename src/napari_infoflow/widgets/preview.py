@@ -10,7 +10,9 @@ from qtpy.QtCore import QTimer, Signal
 from qtpy.QtWidgets import QWidget
 
 from ..errors import InputError
-from ..flow import piv, suggest_window, summarise
+from ..flow import piv, summarise
+from ..flow.movie import as_mask, sample_pairs, typical_grain
+from ..flow.window import window_from_images
 from ..layers.arrows import ColourBy, field_layer, window_layer
 from ..layers.movies import Movie
 from ..layers.show import LayerData, remove_layer, show_layer
@@ -36,7 +38,13 @@ class _Pairs:
 
     def __init__(self, request: Request) -> None:
         self.read = cache(request)
-        self.auto_window = cache(lambda: suggest_window(self.read()[0].stack))
+        self.auto_window = cache(self._auto_window)
+
+    def _auto_window(self, settings: FlowSettings) -> int:
+        """The window that the whole run will choose, which one pair alone might not."""
+        (stack, *_), mask = self.read()
+        samples = sample_pairs(stack, as_mask(mask, stack))
+        return window_from_images(samples, typical_grain(samples), settings)
 
     def measure(self, frame: int, settings: FlowSettings) -> xr.Dataset:
         """What the whole run gives for this frame. The last frame repeats the last pair."""
@@ -47,7 +55,8 @@ class _Pairs:
         start = min(frame - first, len(stack) - 2)
         if mask is not None and np.ndim(mask) == 3:
             mask = mask[start : start + 2]
-        options = settings.model_dump() | {"window": settings.window or self.auto_window()}
+        options = settings.model_dump()
+        options["window"] = settings.window or self.auto_window(settings)
         return piv(stack[start : start + 2], mask=mask, **options).assign_coords(t=[frame])
 
 

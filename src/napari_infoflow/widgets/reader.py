@@ -31,5 +31,5 @@ def _read(path: str) -> list[LayerData]:
 def _top_movie(viewer: napari.Viewer) -> Movie | None:
     for layer in filter(is_movie, reversed(viewer.layers)):
         with suppress(InputError):
-            return stack_from_layer(layer)  # type: ignore[arg-type]
+            return stack_from_layer(layer)
     return None

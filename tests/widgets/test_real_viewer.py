@@ -1,0 +1,64 @@
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+from npe2 import PluginManifest
+
+MANIFEST = PluginManifest.from_distribution("napari-infoflow")
+
+
+def test_the_manifest_names_only_what_exists():
+    MANIFEST.validate_imports()
+    assert not any("tif" in p for r in MANIFEST.contributions.readers for p in r.filename_patterns)
+
+
+def test_docks_fit_a_small_screen_and_draw_through_every_change(
+    real_viewer, finish, qtbot, tmp_path
+):
+    viewer = real_viewer
+    viewer.window.resize(1366, 768)
+    movie, _ = viewer.open_sample("napari-infoflow", "flock")
+    docks = {
+        widget.display_name: viewer.window.add_plugin_dock_widget(
+            MANIFEST.name, widget.display_name
+        )[1]
+        for widget in MANIFEST.contributions.widgets
+    }
+    for name, dock in docks.items():
+        assert dock.minimumSizeHint().height() < 300, name
+        assert dock.rows.minimumSizeHint().width() <= 320, name
+
+    flow = docks["Flow"]
+    flow.movie.form.put(frames=(58, 62))
+    finish(flow, flow.preview.tick)
+    qtbot.wait(50)
+    for window in (16, 48, 24):  # fewer and more arrows in one layer
+        flow.form.put(window=window)
+        finish(flow, flow.run_button)
+        qtbot.wait(50)
+        assert not flow.message.text()
+    finish(flow, flow.views.map_button)  # after the preview's removal, this once crashed OpenGL
+    finish(flow, flow.views.correlation_button)
+    dark = flow.views.plot.backgroundBrush().color().lightness()
+    viewer.theme = "light"
+    assert flow.views.plot.backgroundBrush().color().lightness() > dark + 100
+    picture = viewer.screenshot(flash=False)[..., :3].astype(int)
+    assert (np.ptp(picture, axis=-1) > 50).mean() > 0.01  # colour on the grey movie
+
+    (tmp_path / "dropped.csv").write_text(
+        "TRACK_ID,FRAME,POSITION_X,POSITION_Y\n1,0,5,6\n1,1,7,8\n"
+    )
+    movie.translate = (0, 10, 20)
+    (dropped,) = viewer.open(tmp_path / "dropped.csv", plugin="napari-infoflow")
+    assert dropped.data_to_world(dropped.data[1, 1:]) == pytest.approx((1, 18, 27))
+
+
+def test_interruptions_under_numbas_workqueue(screen):
+    script = Path(__file__).with_name("interrupt.py")
+    environment = os.environ | {"NUMBA_THREADING_LAYER": "workqueue"}
+    run = subprocess.run([sys.executable, script], env=environment, capture_output=True, text=True)
+    assert run.returncode == 0 and "Traceback" not in run.stderr, run.stderr
+    assert run.stdout.split() == ["cancel", "remove", "undock", "close"]
