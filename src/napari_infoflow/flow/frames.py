@@ -6,8 +6,7 @@ import numpy as np
 from scipy import ndimage
 
 from ..settings.flow import FlowSettings
-from ..work import kernel
-from .lanes import LANES, load, spread, store
+from .lanes import LANES, lane_kernel, load, spread, store
 
 PAD = LANES  # pixels of repeated edge around a smoothed frame, so that kernels may overshoot
 
@@ -92,7 +91,7 @@ def _equalise(pixels: np.ndarray, size: int) -> np.ndarray:
     return detail / (contrast + (0.25 * contrast.mean() or 1))
 
 
-@kernel(fastmath=True)
+@lane_kernel
 def _blur(pixels: np.ndarray, line: np.ndarray, padded: np.ndarray) -> None:
     """Filter by 1 4 6 4 1 each way, and pad on the left and right."""
     height, width = pixels.shape
@@ -115,7 +114,7 @@ def _blur(pixels: np.ndarray, line: np.ndarray, padded: np.ndarray) -> None:
         store(padded, start + width, spread(padded[y + PAD, PAD + width - 1]))
 
 
-@kernel(fastmath=True)
+@lane_kernel
 def _shrink(smooth: np.ndarray, factor: int, line: np.ndarray, small: np.ndarray) -> None:
     """Keep every `factor`-th pixel, each summed with eight around it against aliasing."""
     near = factor // 2

@@ -46,6 +46,11 @@ def grain_size(image: np.ndarray, mask: np.ndarray | None = None) -> float:
     return float(2.355 * SCALES[peaks.argmax()])
 
 
+def extent(grain: float) -> float:
+    """How wide a cell is. Large ones have flat tops, and a disc is 1.4 times its grain size."""
+    return max(grain, 1.5 * grain - 3)
+
+
 def _fade(size: int) -> np.ndarray:
     """Weights that fall to zero at both ends, so that the border is not taken for an edge."""
     inward = np.minimum(np.arange(size), np.arange(size)[::-1]) + 0.5

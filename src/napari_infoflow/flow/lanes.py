@@ -15,7 +15,12 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 
+from ..work import kernel
+
 LANES = 16
+
+# For kernels that allocate nothing. Counting references to their arrays would add half again.
+lane_kernel = kernel(_nrt=False, fastmath={"contract", "arcp"})
 
 _FLOAT, _INT = ir.FloatType(), ir.IntType(32)
 _VECTOR = ir.VectorType(_FLOAT, LANES)

@@ -1,11 +1,12 @@
 """The second engine: OpenPIV's multi-pass correlation with window deformation."""
 
 import numpy as np
+from scipy import ndimage
 
 from .frames import Grid
 from .validation import compare
 
-PASSES = 3
+PASSES = 4
 PREDICTOR_REACH = 1  # grid steps by which deforming the image widens the footprint
 FEWEST = 4  # windows each way that OpenPIV's splines need
 
@@ -27,8 +28,6 @@ def openpiv_shifts(
     settings = PIVSettings(
         windowsizes=sizes,
         overlap=tuple(size - grid.step for size in sizes),
-        correlation_method="linear",
-        normalized_correlation=True,
         deformation_method="second image",
         precision="f32",
         # Both engines share our validation, so OpenPIV's must not replace anything.
@@ -40,8 +39,10 @@ def openpiv_shifts(
     )
     extra = [(0, max(FEWEST - count, 0)) for count in occupied.shape]
     occupied = np.pad(occupied, extra)
-    frames = [np.pad(frame, np.multiply(extra, grid.step), "edge") for frame in (first, second)]
-    wide = (np.pad(frame, half, "edge") for frame in frames)
+    # Without this high-pass filter, cells cut by a window's edge pull the peak towards zero.
+    sharp = (frame - ndimage.gaussian_filter(frame, grid.window / 8) for frame in (first, second))
+    frames = [np.pad(frame, np.multiply(extra, grid.step)) for frame in sharp]
+    wide = (np.pad(frame, half) for frame in frames)
     x, y, u, v, _ = windef.first_pass(*wide, settings)
     x, y = x - half, y - half
     for n in range(1, PASSES):

@@ -8,15 +8,17 @@ The second frame, moved back by the current shift, is regressed on eight terms o
 4-7   those slopes, each times y and times x  stretch and shear, so that the shift is the
                                               one at the centre, wherever the cells lie
 ====  ======================================  ===========================================
+
+After smoothing little is lost by summing pixels in pairs along x, so one set of lanes holds
+two rows of 16 pixels.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..work import kernel
 from .frames import PAD, Grid
-from .lanes import LANES, aligned, fold, load, spread, store, total
+from .lanes import LANES, aligned, fold, lane_kernel, load, spread, store, total
 
 TERMS = LANES // 2  # so that a row of the Gram matrix and of its inverse share one set of lanes
 STEPS = 10
@@ -26,7 +28,8 @@ STIFFNESS = 0.04  # ridge on stretch and shear, relative to the window's slope e
 STEADINESS = 0.15  # ridge on brightness: else the rim of a cell that nears seems to brighten
 NOISE_AREA = 12.0  # pixels over which smoothing spreads one pixel's noise
 
-_RAMP = np.arange(LANES, dtype=np.float32)
+_ROW = np.repeat(np.float32([0, 1]), LANES // 2)  # where each lane of a set lies
+_COLUMN = np.arange(0.5, 2 * LANES, 2, dtype=np.float32) % LANES
 _CUTOFF = np.repeat(np.float32([1, 0]), LANES)
 
 Box = tuple[int, int, int, int, int]  # top, bottom, row stride, left, right in padded pixels
@@ -60,21 +63,21 @@ def refine(
     With no `steps` the seeds are only assessed.
     """
     side = grid.window + 2 * margin
-    sets = -(-side // LANES) * side
-    scratch = aligned(sets, TERMS, LANES), aligned(sets, LANES), aligned(TERMS + 1, LANES)
-    weights = np.empty((0, 0), np.float32) if usable is None else usable
+    sets = -(-side // LANES) * (side // 2)
+    scratch = [aligned(*shape, LANES) for shape in ((sets, 2), (sets, TERMS), [sets], [TERMS + 1])]
+    usable = np.empty((0, 0), np.float32) if usable is None else usable
     found = np.full((*wanted.shape, 5), np.nan, np.float32)
-    _refine(first, second, weights, grid, margin, seeds, wanted, gain, steps, *scratch, found)
+    _refine(first, second, usable, grid, margin, seeds, wanted, gain, steps, *scratch, found)
     return Matches(found[..., :2], found[..., 2], found[..., 3], found[..., 4])
 
 
-@kernel
+@lane_kernel
 def row_stride(window: int) -> int:
     """After smoothing, every second row of a large window holds nearly all its information."""
     return 2 if window >= 24 else 1
 
 
-@kernel
+@lane_kernel
 def _refine(
     first: np.ndarray,
     second: np.ndarray,
@@ -85,6 +88,7 @@ def _refine(
     wanted: np.ndarray,
     gain: float,
     steps: int,
+    weights: np.ndarray,
     terms: np.ndarray,
     moved: np.ndarray,
     system: np.ndarray,
@@ -101,22 +105,29 @@ def _refine(
             left, right = _visible(x, side, dx, first.shape[1])
             if 3 * min(bottom - top, right - left) >= side:
                 box = top, bottom, row_stride(grid.window), left, right
-                sets = _build_terms(first, usable, box, y, x, side, terms)
-                fit = _fit(second, box, dy, dx, gain, steps, sets, terms, moved, system)
+                sets = _build_terms(first, usable, box, y, x, side, weights, terms)
+                fit = _fit(second, box, dy, dx, gain, steps, sets, weights, terms, moved, system)
                 for k in range(len(fit)):
                     found[row, column, k] = fit[k]
 
 
-@kernel
+@lane_kernel
 def _visible(start: int, side: int, shift: float, padded: int) -> tuple[int, int]:
     """The range of a window's pixels along one axis that are in view in both frames."""
     whole, rim = int(np.rint(shift)), PAD + 1  # smoothing distorts the outermost pixel
     return max(start, rim, rim - whole), min(start + side, padded - rim, padded - rim - whole)
 
 
-@kernel
+@lane_kernel
 def _build_terms(
-    first: np.ndarray, usable: np.ndarray, box: Box, y0: int, x0: int, side: int, terms: np.ndarray
+    first: np.ndarray,
+    usable: np.ndarray,
+    box: Box,
+    y0: int,
+    x0: int,
+    side: int,
+    weights: np.ndarray,
+    terms: np.ndarray,
 ) -> int:
     """Write the terms of a window with its corner at (y0, x0); return the sets of lanes used."""
     top, bottom, stride, left, right = box
@@ -124,14 +135,17 @@ def _build_terms(
     level = first[(top + bottom) // 2, (left + right) // 2]  # keeps float32 sums small
     for x in range(left, right, LANES):
         inside = load(_CUTOFF, max(0, LANES - (right - x)))
-        across = (load(_RAMP, 0) + (x - x0 - middle)) * (1 / side)
-        for y in range(top, bottom, stride):
-            at, to, down = y * pitch + x, sets * TERMS * LANES, (y - y0 - middle) / side
-            weight = inside * load(usable, at) if len(usable) else inside
-            gy = (load(first, at + pitch) - load(first, at - pitch)) * (weight * 0.5)
-            gx = (load(first, at + 1) - load(first, at - 1)) * (weight * 0.5)
-            store(terms, to, weight)
-            store(terms, to + LANES, (load(first, at) - level) * weight)
+        across = (load(_COLUMN, 0) + (x - x0 - middle)) * (1 / side)
+        for y in range(top, bottom - stride, 2 * stride):
+            at, to = y * pitch + x, sets * TERMS * LANES
+            down = (load(_ROW, 0) * stride + (y - y0 - middle)) * (1 / side)
+            w1, a1, gy1, gx1 = _pixels(first, usable, at, inside, level)
+            w2, a2, gy2, gx2 = _pixels(first, usable, at + stride * pitch, inside, level)
+            gy, gx = fold(gy1, gy2), fold(gx1, gx2)
+            store(weights, 2 * sets * LANES, w1)
+            store(weights, (2 * sets + 1) * LANES, w2)
+            store(terms, to, fold(w1, w2))
+            store(terms, to + LANES, fold(a1, a2))
             store(terms, to + 2 * LANES, gy)
             store(terms, to + 3 * LANES, gx)
             store(terms, to + 4 * LANES, gy * down)
@@ -142,7 +156,16 @@ def _build_terms(
     return sets
 
 
-@kernel
+@lane_kernel
+def _pixels(first: np.ndarray, usable: np.ndarray, at: int, inside: Any, level: float) -> Any:
+    """The weights of one set of pixels, and their weighted values and slopes along y and x."""
+    pitch, weight = first.shape[1], inside * load(usable, at) if len(usable) else inside
+    gy = (load(first, at + pitch) - load(first, at - pitch)) * (weight * 0.5)
+    gx = (load(first, at + 1) - load(first, at - 1)) * (weight * 0.5)
+    return weight, (load(first, at) - level) * weight, gy, gx
+
+
+@lane_kernel
 def _fit(
     second: np.ndarray,
     box: Box,
@@ -151,6 +174,7 @@ def _fit(
     usual_gain: float,
     steps: int,
     sets: int,
+    weights: np.ndarray,
     terms: np.ndarray,
     moved: np.ndarray,
     system: np.ndarray,
@@ -164,7 +188,7 @@ def _fit(
         system[k, TERMS + k] = 1
     count, sum_a, slope = system[0, 0], system[0, 1], system[2, 2] + system[3, 3]
     spread_a = system[1, 1] - sum_a * (sum_a / count)
-    if not (count > 2 * TERMS and spread_a > 0 and slope > 0):
+    if not (count > 4 * TERMS and spread_a > 0 and slope > 0):
         return np.nan, np.nan, np.nan, np.nan, np.nan
     system[1, 1] += STEADINESS * spread_a
     for k in range(2, TERMS):
@@ -173,7 +197,7 @@ def _fit(
 
     dy, dx = seed_y, seed_x
     for step in range(steps + 1):
-        squares = _move_back(second, box, dy, dx, terms, moved)
+        squares = _move_back(second, box, dy, dx, weights, moved)
         _project(terms, sets, moved, 0, LANES, system, TERMS)
         mean_b = system[TERMS, 0] / count
         gain = np.sqrt((squares - mean_b * system[TERMS, 0]) / spread_a)
@@ -189,15 +213,15 @@ def _fit(
         if not (gain > 0.01 and abs(dy - seed_y) < LEASH and abs(dx - seed_x) < LEASH):
             break
         if length < SETTLED or step == steps:
-            noise = 2 * (1 - quality) * spread_a / count * NOISE_AREA / box[2]
+            noise = 2 * (1 - quality) * spread_a / count * NOISE_AREA * 2 / box[2]
             error = np.sqrt(noise * (system[2, TERMS + 2] + system[3, TERMS + 3]))
             return dy, dx, quality, error, np.float64(gain)
     return np.nan, np.nan, np.nan, np.nan, np.nan
 
 
-@kernel
+@lane_kernel
 def _move_back(
-    second: np.ndarray, box: Box, dy: float, dx: float, terms: np.ndarray, moved: np.ndarray
+    second: np.ndarray, box: Box, dy: float, dx: float, weights: np.ndarray, moved: np.ndarray
 ) -> float:
     """Write the pixels that a shift lays under a window; return their sum of squares."""
     top, bottom, stride, left, right = box
@@ -205,20 +229,27 @@ def _move_back(
     level = second[(top + bottom) // 2 + iy, (left + right) // 2 + ix]
     squares, sets = spread(0), 0
     for x in range(left, right, LANES):
-        for y in range(top, bottom, stride):
-            at = (y + iy) * pitch + x + ix
-            upper, lower = load(second, at), load(second, at + pitch)
-            upper += (load(second, at + 1) - upper) * (dx - ix)
-            lower += (load(second, at + pitch + 1) - lower) * (dx - ix)
-            value = upper - level + (lower - upper) * (dy - iy)
-            value *= load(terms, sets * TERMS * LANES)
+        for y in range(top, bottom - stride, 2 * stride):
+            at, to = (y + iy) * pitch + x + ix, 2 * sets * LANES
+            upper = _between(second, at, dy - iy, dx - ix) - level
+            lower = _between(second, at + stride * pitch, dy - iy, dx - ix) - level
+            value = fold(upper * load(weights, to), lower * load(weights, to + LANES))
             store(moved, sets * LANES, value)
             squares += value * value
             sets += 1
     return total(squares)
 
 
-@kernel
+@lane_kernel
+def _between(image: np.ndarray, at: int, fy: float, fx: float) -> Any:
+    """One set of pixels, interpolated a fraction of a pixel down and to the right."""
+    upper, lower = load(image, at), load(image, at + image.shape[1])
+    upper += (load(image, at + 1) - upper) * fx
+    lower += (load(image, at + image.shape[1] + 1) - lower) * fx
+    return upper + (lower - upper) * fy
+
+
+@lane_kernel
 def _project(
     terms: np.ndarray,
     sets: int,
@@ -244,7 +275,7 @@ def _project(
     store(out, row * LANES, fold(sums, spread(0)))
 
 
-@kernel
+@lane_kernel
 def _invert(system: np.ndarray) -> None:
     """Gauss-Jordan elimination: rows of [Gram | identity] become [identity | inverse]."""
     for k in range(TERMS):

@@ -210,7 +210,7 @@ def _frame(
     moving, (rows, columns) = length > 0, np.nonzero(speed > 0)
     origins = as_points(np.column_stack([y[rows], x[columns]]))
     headings = move[moving] / length[moving, None]
-    mean = np.full(vy.shape + (2,), np.nan)
+    mean = np.full((*vy.shape, 2), np.nan)
     mean[rows, columns] = _mean_headings(
         origins, as_points(start[moving]), headings, float(radius), box
     )
@@ -221,7 +221,7 @@ def _frame(
 def _mean_headings(
     origins: np.ndarray, points: np.ndarray, headings: np.ndarray, radius: float, box: np.ndarray
 ) -> np.ndarray:
-    """The mean unit vector of the cells within `radius` of each origin; NaN where there are none."""
+    """The mean unit vector of the cells within `radius` of each origin, or NaN."""
     cells = build_cells(points, radius, box)
     found, squared = np.empty(len(points) + 1, np.int32), np.empty(len(points) + 1)
     mean = np.empty((len(origins), 2))

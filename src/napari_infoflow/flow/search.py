@@ -10,9 +10,8 @@ from functools import lru_cache
 import numpy as np
 from scipy import fft
 
-from ..work import kernel
 from .frames import Grid
-from .lanes import LANES, aligned, larger, load, spread, store
+from .lanes import LANES, aligned, lane_kernel, larger, load, spread, store
 
 NEARNESS = 0.15  # what the farthest shift loses in score: of two like cells, the nearer wins
 ROWS = 4  # shifts along y that are summed at once
@@ -71,7 +70,7 @@ def _moments(image: np.ndarray, size: int) -> np.ndarray:
     return moments
 
 
-@kernel(fastmath=True)
+@lane_kernel
 def _sum_patches(image: np.ndarray, size: int, lines: np.ndarray, moments: np.ndarray) -> None:
     width, share = image.shape[1], np.float32(1 / size**2)
     for top in range(len(image) - size + 1):
@@ -91,7 +90,7 @@ def _sum_patches(image: np.ndarray, size: int, lines: np.ndarray, moments: np.nd
             store(moments, moments.size // 2 + top * width + left, variance)
 
 
-@kernel(fastmath=True)
+@lane_kernel
 def _search(
     first: np.ndarray,
     target: np.ndarray,
@@ -131,7 +130,7 @@ def _search(
             shifts[row, column, 0], shifts[row, column, 1] = _peak(scores, cost)
 
 
-@kernel(fastmath=True)
+@lane_kernel
 def _multiply(
     first: np.ndarray, target: np.ndarray, top: int, size: int, running: np.ndarray
 ) -> None:
@@ -156,7 +155,7 @@ def _multiply(
                 store(running, to + 3 * width, r3)
 
 
-@kernel(fastmath=True)
+@lane_kernel
 def _peak(scores: np.ndarray, cost: np.ndarray) -> tuple[float, float]:
     """The best shift, between pixels. ``scores[1, 0]`` holds the best net score of each column."""
     y = x = 1
@@ -173,7 +172,7 @@ def _peak(scores: np.ndarray, cost: np.ndarray) -> tuple[float, float]:
     )
 
 
-@kernel
+@lane_kernel
 def _vertex(before: float, peak: float, after: float) -> float:
     """Where a parabola through three scores peaks, at most one step from the middle one."""
     bend = 2 * peak - before - after

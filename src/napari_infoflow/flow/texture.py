@@ -4,9 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..work import kernel
 from .frames import PAD, Grid
-from .lanes import LANES, load, spread, total
+from .lanes import LANES, lane_kernel, load, spread, total
 from .refine import row_stride
 from .validation import quantile
 
@@ -49,7 +48,7 @@ def find_texture(smooth: np.ndarray, grid: Grid, wanted: np.ndarray) -> Texture:
     return Texture(empty, faint & ~empty, grainy, bool(dim))
 
 
-@kernel(fastmath=True)
+@lane_kernel
 def _energies(smooth: np.ndarray, grid: Grid, weights: np.ndarray, energies: np.ndarray) -> None:
     """Each window's tapered variance of slope, squared curvature, and plain variance of slope.
 

@@ -11,6 +11,7 @@ from ..errors import InputError
 from ..settings.flow import Engine, FlowSettings
 from ..work import map_chunks
 from .frames import Grid
+from .grain import extent
 from .movie import as_mask, as_movie, mask_frames, sample_pairs, typical_grain
 from .multipass import PREDICTOR_REACH
 from .pair import measure_frames
@@ -86,7 +87,7 @@ def piv(
         raise InputError("The movie is blank: there is nothing in it to follow.")
 
     steps = np.hypot(*shift[:, :: len(status) // 16 + 1])
-    footprint = window + 2 * margin + grain + quantile(steps[steps >= 0], 0.5)
+    footprint = window + 2 * margin + extent(grain) + quantile(steps[steps >= 0], 0.5)
     footprint += PREDICTOR_REACH * grid.step * (engine == "openpiv")
     calibration = Calibration.of(stack)
     shift *= calibration.pixel_size / calibration.frame_interval
