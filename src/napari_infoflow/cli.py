@@ -22,7 +22,6 @@ LOG_SECONDS = 30
 app = App(
     name="infoflow",
     help="Flow, interaction radius and leaders of moving cells, from a time-lapse or from tracks.",
-    help_format="plaintext",
     default_parameter=Parameter(negative=(), show_default=False),
     result_action="return_value",
 )
@@ -34,14 +33,15 @@ def _options() -> Any:
     for order, (step, model) in enumerate(STEPS.items()):
         group = Group(f"Settings: {step}", sort_key=order)
         for name, field in model.model_fields.items():
-            kind = float if name == "box" else field.annotation
+            kind = {"box": float, "columns": dict[str, str]}.get(name, field.annotation)
             default = "" if field.default in (None, {}) else f" Default: {field.default}."
             switch = [f"--no-{name.replace('_', '-')}"] if kind in (bool, bool | None) else []
-            about = Parameter(help=field.description + default, group=group, negative=switch)
+            about = Parameter(
+                help=f"{field.title}. {field.description}{default}", group=group, negative=switch
+            )
             fields.setdefault(name, Annotated[kind | None, about])
-    options = make_dataclass(
-        "Options", [(n, kind, None) for n, kind in fields.items()], kw_only=True
-    )
+    options = make_dataclass("Options", [(name, kind, None) for name, kind in fields.items()])
+    options.__module__ = __name__  # cyclopts does not look inside classes of the module "types"
     return Annotated[options | None, Parameter(name="*")]
 
 
@@ -87,8 +87,10 @@ def run(
 
     samples = find_samples(inputs, chosen)
     with _cluster(scheduler):
-        if len(inputs) == 1 and samples == [Sample(inputs[0].expanduser().resolve())]:
-            return _run_one(inputs[0], output, chosen, overwrite=overwrite, workers=workers)
+        if len(inputs) == 1 and samples == [Sample(samples[0].path)]:
+            return _run_one(
+                Path(samples[0].path), output, chosen, overwrite=overwrite, workers=workers
+            )
         with _progress():
             batch = run_batch(samples, output, chosen, overwrite=overwrite, workers=workers)
     print(f"{batch}\nThe report is {output / 'report.html'}")
@@ -243,7 +245,7 @@ def _why_no_window() -> str:
 def _show(movie: Path) -> int:
     import napari
 
-    from .layers import add_to_viewer
+    from .layers.result import add_to_viewer
     from .pipeline import analyze
 
     with _progress():

@@ -6,7 +6,7 @@ import time
 from collections.abc import Iterator
 from contextvars import copy_context
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
 
@@ -30,13 +30,16 @@ from .runs import check_writable, run_one
 from .samples import Sample, find_samples
 
 RECORD, TABLE, COMPARISON = "batch.json", "movies.csv", "comparison.csv"
-COLUMNS = [
-    *("name", "condition", "replicate", "status", "verdict", "radius", "low", "high", "leaders"),
-    *("scored", "reliability", "speed", "density", "noise", "valid", "unit", "time_unit"),
-    *("pixel_size", "frame_interval", "input", "dimensions", "window", "signal", "lag", "stride"),
+FIGURES = ("radius", "low", "high", "speed", "density", "noise", "valid", "reliability")
+COUNTS = ("leaders", "scored", "dimensions", "window", "lag", "stride")
+COLUMNS = (
+    *("name", "condition", "replicate", "status", "verdict", *FIGURES, *COUNTS, "signal", "input"),
+    *("unit", "time_unit", "pixel_size", "frame_interval"),
     *("path", "folder", "fingerprint", "error"),
-]
+)
 LABEL = "Analysing the batch"
+
+Job = tuple[Sample, Path, Settings, bool]  # the last is whether to overwrite
 
 
 @dataclass(frozen=True, eq=False)
@@ -110,14 +113,7 @@ def run_batch(
     client = work.cluster()
     rows = list(_on_cluster(client, jobs, workers or 1) if client else _here(jobs, workers))
     table = pd.DataFrame(rows).reindex(columns=COLUMNS)
-    table = table.astype(
-        dict.fromkeys(("leaders", "scored", "window", "lag", "stride", "dimensions"), "Int64")
-    )
-    table = table.astype(
-        dict.fromkeys(
-            ("radius", "low", "high", "reliability", "speed", "density", "noise", "valid"), float
-        )
-    )
+    table = table.astype(dict.fromkeys(COUNTS, "Int64") | dict.fromkeys(FIGURES, "float64"))
     table.attrs["units"] = units_of(table)
     batch = Batch(table, settings, folder)
     _write(batch, record)
@@ -147,7 +143,7 @@ def _check_same_batch(folder: Path, record: dict[str, Any], settings: Settings) 
         check_free(folder, [TABLE])
 
 
-def _here(jobs: list[tuple[Any, ...]], workers: int | None) -> Iterator[dict[str, Any]]:
+def _here(jobs: list[Job], workers: int | None) -> Iterator[dict[str, Any]]:
     outer = copy_context()  # holds the caller's watcher
     cancelled: list[Exception] = []
 
@@ -163,17 +159,17 @@ def _here(jobs: list[tuple[Any, ...]], workers: int | None) -> Iterator[dict[str
     for number, job in enumerate(jobs):
         work.report(LABEL, number, len(jobs))
         with work.watch(relay):
-            row = _attempt(*job, workers)
+            row = _attempt(*job, workers=workers)
         if cancelled:
             raise cancelled[0]
         yield row
     work.report(LABEL, len(jobs), len(jobs))
 
 
-def _on_cluster(client: Any, jobs: list[tuple[Any, ...]], workers: int) -> Iterator[dict[str, Any]]:
+def _on_cluster(client: Any, jobs: list[Job], workers: int) -> Iterator[dict[str, Any]]:
     from distributed import KilledWorker
 
-    futures = [client.submit(_attempt, *job, workers, pure=False) for job in jobs]
+    futures = [client.submit(partial(_attempt, workers=workers), *job, pure=False) for job in jobs]
     try:
         for future, job in zip(futures, jobs, strict=True):
             while not future.done():

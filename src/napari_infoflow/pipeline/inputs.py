@@ -1,7 +1,7 @@
 """From whatever `analyze` is given to the data and the images that its settings call for."""
 
 from os import PathLike
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -15,7 +15,7 @@ from ..settings import Settings
 from ..settings.influence import IMAGE_SIGNALS
 from ..settings.reading import StackSettings, TrackSettings
 
-Data = xr.DataArray | pd.DataFrame | xr.Dataset
+Data: TypeAlias = xr.DataArray | pd.DataFrame | xr.Dataset
 
 
 def is_path(source: Any) -> bool:
@@ -63,7 +63,7 @@ def signal_image(source: Any, data: Data, settings: Settings) -> Any:
 
 def label_image(given: Any, path: str | None) -> np.ndarray | None:
     """A mask or regions: the array or file that was given, or else the file in the settings."""
-    labels = path if given is None else given
+    labels: Any = path if given is None else given
     if not is_path(labels):
         return None if labels is None else np.asarray(labels)
     image = open_image(labels).squeeze()

@@ -62,7 +62,9 @@ def movie_page(result: Result, drawn: dict[str, Any]) -> str:
     notes = [] if data is None else list(data.attrs.get("notes", []))
     if result.background is not None:
         notes += result.background.attrs.get("notes", [])
-    top = pd.DataFrame() if leaders is None else leaders[leaders["is_leader"]]
+    top = pd.DataFrame()
+    if leaders is not None and leaders.attrs.get("kind") != "regions":
+        top = leaders[leaders["is_leader"]].nlargest(TOP_LEADERS, "net")
     return _pages.get_template("movie.html").render(
         title=Path(result.provenance.source or "Analysis").name,
         result=result,
@@ -71,7 +73,7 @@ def movie_page(result: Result, drawn: dict[str, Any]) -> str:
         frames=None if data is None else len(pd.unique(data["t"].values)) + (data is result.field),
         notes=dict.fromkeys(notes),
         drawn=drawn,
-        top=top.nlargest(TOP_LEADERS, "net") if len(top) else top,
+        top=top,
         extras=[
             part.attrs["sentence"] for part in result.extras.values() if "sentence" in part.attrs
         ],

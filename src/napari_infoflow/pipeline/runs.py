@@ -30,7 +30,8 @@ def run_one(
     summary, header = read_record(folder / SUMMARY), {}
     with suppress(InputError):
         header = read_header(folder / RESULT)
-    if provenance.matches(header):
+    same = provenance.matches(header) and _same_steps(Settings.parse(header["settings"]), settings)
+    if same:
         complete = all((folder / name).exists() for name in summary.get("files", []))
         if provenance.matches(summary) and complete:
             return summary | {"status": "unchanged"}
@@ -38,8 +39,14 @@ def run_one(
         check_free(folder, [RESULT, SUMMARY, REPORT])
     check_writable(folder)
     result = analyze_known(source, provenance, settings, workers=workers)
-    export(result, folder, overwrite=overwrite or provenance.matches(header))
+    export(result, folder, overwrite=overwrite or same)
     return read_record(folder / SUMMARY) | {"status": "done"}
+
+
+def _same_steps(saved: Settings, settings: Settings) -> bool:
+    """A result that was extended in napari keeps the fingerprints that it was first made with."""
+    wanted = Settings.parse(settings.to_toml())
+    return saved.model_copy(update={"images": wanted.images}) == wanted
 
 
 def check_writable(folder: Path) -> None:

@@ -52,14 +52,18 @@ def _find_header(path: Path) -> tuple[Rows, int] | None:
     """All rows, and which of them names a path column without being the header of tracks."""
     for table in _readings(path):
         head = list(islice(table, MOST_TITLE_ROWS))
+        if any(map(_names_positions, head)):
+            return None
         for index, row in enumerate(head):
-            if any(matches(cell, PATTERNS["x"]) for cell in row):
-                return None
             roles = set(map(_role, row))
             # A title such as "File: plate 3" is one cell among others that mean nothing here.
             if "path" in roles and (len(roles - {None}) > 1 or "path" in map(_plain, row)):
                 return [[cell.strip() for cell in row] for row in (*head, *table)], index
     return None
+
+
+def _names_positions(row: list[str]) -> bool:
+    return all(any(matches(cell, "|".join(PATTERNS[axis])) for cell in row) for axis in "yx")
 
 
 def _readings(path: Path) -> Iterator[Iterator[list[str]]]:

@@ -115,7 +115,7 @@ def background_of(stack: xr.DataArray) -> xr.DataArray:
 
 def _same(a: Any, b: Any) -> bool:
     """Deep equality, in which NaN equals NaN and a list equals a tuple."""
-    if isinstance(a, xr.Dataset | xr.DataArray | pd.DataFrame):
+    if hasattr(a, "equals"):
         return type(a) is type(b) and a.equals(b) and _same(a.attrs, b.attrs)
     if isinstance(a, Settings):
         return isinstance(b, Settings) and _same(a.model_dump(), b.model_dump())

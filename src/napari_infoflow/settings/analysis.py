@@ -141,7 +141,7 @@ class Settings(StepSettings):
         if (version := parts.pop("format", FORMAT)) != FORMAT:
             raise InputError(
                 f"the format is {version!r}, and this version of napari-infoflow reads format "
-                f"{FORMAT}. If a newer version wrote it, update with pip install -U napari-infoflow."
+                f"{FORMAT}. If a newer version wrote it, run pip install -U napari-infoflow."
             )
         _check_names(parts)
         return cls(**parts)

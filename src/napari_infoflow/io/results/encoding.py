@@ -23,9 +23,8 @@ def to_group(part: Extra) -> xr.Dataset:
         group, layout = part.to_dataset(name=VALUES), {"type": "array", "name": part.name}
     else:
         group, layout = part, {"type": "dataset"}
-    group = group.drop_encoding()
-    for holder in (group, *group.variables.values()):
-        holder.attrs = to_attrs(holder.attrs)
+    group = group.drop_encoding().compute()
+    _convert_attrs(group, to_attrs)
     for values in group.data_vars.values():
         if values.ndim and values.size and values.dtype.kind in "biuf":
             compress = {"zlib": True, "complevel": 1} if values.dtype.kind != "f" else {}
@@ -36,8 +35,7 @@ def to_group(part: Extra) -> xr.Dataset:
 def from_group(group: xr.Dataset) -> Any:
     group = group.drop_encoding()
     layout = json.loads(group.attrs.pop(LAYOUT))
-    for holder in (group, *group.variables.values()):
-        holder.attrs = from_attrs(holder.attrs)
+    _convert_attrs(group, from_attrs)
     if layout["type"] == "table":
         return _table(group, layout)
     return group[VALUES].rename(layout["name"]) if layout["type"] == "array" else group
@@ -58,6 +56,11 @@ def from_attrs(attrs: dict[Any, Any]) -> dict[str, Any]:
 
 def as_json(value: Any) -> str:
     return json.dumps(value, default=lambda x: x.tolist() if hasattr(x, "tolist") else str(x))
+
+
+def _convert_attrs(group: Any, convert: Any) -> None:
+    for holder in (group, *group.variables.values()):
+        holder.attrs = convert(holder.attrs)
 
 
 def _is_plain(key: Any, value: Any) -> bool:

@@ -6,6 +6,7 @@ from io import BytesIO
 from pathlib import Path
 from typing import Any
 
+import h5netcdf
 import numpy as np
 import xarray as xr
 
@@ -34,7 +35,10 @@ def save(result: Result, path: Location, *, overwrite: bool = False) -> Path:
     path = Path(path).expanduser()
     # HDF5 does not recover from a full disk, so it writes to memory.
     content = BytesIO()
-    _as_tree(result).to_netcdf(content, engine="h5netcdf")
+    with h5netcdf.File(content, "w") as file:
+        for name, group in _groups(result).items():
+            # Unlike to_netcdf, this asks no active Dask cluster for a lock.
+            group.dump_to_store(xr.backends.H5NetCDFStore(file, name, "w"))
     with replacing(path) as temporary:
         if path.exists() and not overwrite and not holds(path, result):
             raise ExistsError(
@@ -94,7 +98,7 @@ def holds(path: Path, result: Result) -> bool:
     return False
 
 
-def _as_tree(result: Result) -> xr.DataTree:
+def _groups(result: Result) -> dict[str, xr.Dataset]:
     parts = {name: getattr(result, name) for name in PARTS}
     for name in LABELS:
         if (labels := getattr(result, name)) is not None:
@@ -114,5 +118,4 @@ def _as_tree(result: Result) -> xr.DataTree:
         figures = {field.name: getattr(result.radius, field.name) for field in fields(Radius)}
         parts |= {f"radius/{name}": figures.pop(name) for name in CURVES}
         groups["radius"] = xr.Dataset(attrs=to_attrs(figures))
-    groups |= {name: to_group(part) for name, part in parts.items() if part is not None}
-    return xr.DataTree.from_dict(groups)
+    return groups | {name: to_group(part) for name, part in parts.items() if part is not None}

@@ -5,9 +5,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 import xarray as xr
+from matplotlib import colormaps
 from matplotlib.axes import Axes
 from matplotlib.cm import ScalarMappable
 from matplotlib.collections import LineCollection
+from matplotlib.colors import ListedColormap
 from matplotlib.patches import Circle
 
 from ...data import Calibration
@@ -16,8 +18,9 @@ from ...result import Result
 from .canvas import BLUE, ORANGE, colour_bar, new_axes
 from .maps import maps_in
 
-MOST_PIXELS, MOST_ARROWS, MOST_TRACKS, MOST_POINTS = 1024, 48, 2000, 50_000
+MOST_PIXELS, MOST_ARROWS, MOST_TRACKS, MOST_POINTS = 1024, 32, 2000, 50_000
 TRAIL = 20  # frames
+ARROW_COLOURS = ListedColormap(colormaps["viridis"](np.linspace(0, 0.7, 128)))  # no pale yellow
 
 
 def flow_overlay(result: Result, field: xr.Dataset) -> Axes:
@@ -36,7 +39,8 @@ def flow_overlay(result: Result, field: xr.Dataset) -> Axes:
         scale_units="xy",
         scale=fast / (1.4 * grid_steps(frame).max()),
         pivot="middle",
-        width=0.0035,
+        width=0.0045,
+        cmap=ARROW_COLOURS,
         clim=(0, fast),
     )
     colour_bar(axes, arrows, f"Speed ({calibration.speed_unit})")

@@ -49,7 +49,7 @@ def _direct_influence(radius: Radius) -> Axes:
     distance, error = profile["distance"], 2 * profile["error"]
     axes.errorbar(distance, profile["weight"], error, fmt="o", color=BLUE, ms=3, lw=1)
     if radius.radius and len(levels := profile["step"].dropna("distance").values):
-        ends = [distance[0], radius.radius, radius.radius, distance[-1]]
+        ends = np.r_[distance[0], radius.radius, radius.radius, distance[-1]]
         axes.plot(ends, levels[[0, 0, -1, -1]], color="black", lw=1, label="Fitted step")
     return _marked(axes, radius)
 
@@ -82,9 +82,9 @@ def _marked(axes: Axes, radius: Radius) -> Axes:
         name = "Radius" if radius.verdict == "edge" else "Typical range"
         axes.axvline(radius.radius, color=ORANGE, label=name)
     axes.set_xlim(0, float(radius.curve["cutoff"][-1]))
-    axes.ticklabel_format(axis="y", scilimits=(-2, 4))
+    axes.ticklabel_format(axis="y", scilimits=(-3, 4))
     if axes.get_legend_handles_labels()[0]:
-        corner = "lower right" if axes.get_ylabel().startswith("Slope") else "upper right"
+        corner: Any = "lower right" if axes.get_ylabel().startswith("Slope") else "upper right"
         axes.legend(loc=corner, fontsize="small", frameon=False)
     return axes
 

@@ -11,7 +11,7 @@ from ...result import Extra
 from ..files import Location
 from .writing import replacing
 
-LENGTHS = {"y", "x", "radius", "low", "high", "distance", "cutoff", "depth"} | {
+LENGTHS = {"z", "y", "x", "radius", "low", "high", "distance", "cutoff", "depth"} | {
     f"{end}_{axis}" for end in ("source", "target") for axis in "zyx"
 }
 BITS = {
@@ -57,7 +57,7 @@ def as_dataset(values: xr.DataArray) -> xr.Dataset:
 
 def labels_of(names: list[Any], data: pd.DataFrame | xr.Dataset) -> dict[Any, str]:
     """Each of some columns or variables of `data` as "name (unit)", where it has a unit."""
-    units = _usual_units(names, Calibration.of(data))
+    units = _usual_units(Calibration.of(data))
     if isinstance(data, xr.Dataset):
         units |= {k: v.attrs["units"] for k, v in data.variables.items() if "units" in v.attrs}
     elif isinstance(stated := data.attrs.get("units"), dict):
@@ -66,12 +66,10 @@ def labels_of(names: list[Any], data: pd.DataFrame | xr.Dataset) -> dict[Any, st
     return {name: f"{name} ({units[name]})" if units.get(name) else name for name in names}
 
 
-def _usual_units(names: list[Any], calibration: Calibration) -> dict[Any, str]:
+def _usual_units(calibration: Calibration) -> dict[Any, str]:
     units = dict.fromkeys(LENGTHS, calibration.unit) | dict.fromkeys(BITS, "bit")
     units |= dict.fromkeys(("vy", "vx", "speed"), calibration.speed_unit)
     units |= {"t": "frame", "stride": "frame", "onset": calibration.time_unit}
-    if "y" in names and "z" in names[: names.index("y")]:  # after the position, z is a score
-        units["z"] = calibration.unit
     return units
 
 
