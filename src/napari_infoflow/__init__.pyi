@@ -1,6 +1,7 @@
 from .errors import InputError as InputError
 from .flow import alignment as alignment
 from .flow import piv as piv
+from .influence import Radius as Radius
 from .influence import agent_radii as agent_radii
 from .influence import as_agents as as_agents
 from .influence import edge_profile as edge_profile
@@ -21,5 +22,14 @@ from .info import transfer_entropy as transfer_entropy
 from .io import read_field as read_field
 from .io import read_stack as read_stack
 from .io import read_tracks as read_tracks
+from .io.results import load as load
+from .io.results import save as save
+from .layers import add_to_viewer as add_to_viewer
+from .pipeline import analyze as analyze
+from .pipeline import export as export
+from .pipeline import report as report
+from .pipeline import run_batch as run_batch
+from .result import Result as Result
+from .settings import Settings as Settings
 from .simulation import render as render
 from .simulation import simulate as simulate

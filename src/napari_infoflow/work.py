@@ -72,7 +72,7 @@ def _executor(workers: int | None) -> Iterator[tuple[Callable[..., Any], int]]:
     """A submit function, and how many chunks keep its workers busy."""
     if workers is not None and workers < 1:
         raise InputError(f"workers must be at least 1, not {workers}.")
-    if client := _cluster():
+    if client := cluster():
         yield partial(client.submit, pure=False), 2 * max(1, sum(client.nthreads().values()))
     else:
         workers = workers or os.cpu_count() or 1
@@ -80,7 +80,7 @@ def _executor(workers: int | None) -> Iterator[tuple[Callable[..., Any], int]]:
             yield pool.submit, workers
 
 
-def _cluster() -> Any:
+def cluster() -> Any:
     """The active Dask client, unless this is already one of its tasks."""
     distributed = sys.modules.get("distributed")
     if distributed is None or hasattr(distributed.worker.thread_state, "key"):

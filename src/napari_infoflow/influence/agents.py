@@ -12,8 +12,9 @@ from ..errors import InputError
 from ..settings.influence import IMAGE_SIGNALS, MOTION_SIGNALS, SignalSettings
 from ..work import map_chunks
 from .brightness import brightness
+from .labels import pool_by_label
 from .motion import frame_steps, is_crowd, length, less_frame_mean, turns, unit_vectors
-from .rows import Rows, as_rows, grid_step, pool_by_label, take
+from .rows import Rows, as_rows, grid_step, take
 from .signals import Signal, direction_symbols, scalar_symbols, standardise, without_bleaching
 
 T = TypeVar("T")
@@ -59,7 +60,7 @@ class Agents:
 
     @cached_property
     def responses(self) -> np.ndarray:
-        """Each row's (future, present) as one index into a count table, or -1 if it is no sample."""
+        """Each row's (future, present) as one index into a count table; -1 if it is no sample."""
         return self.response_codes(self.ahead, self.past())
 
     def response_codes(self, future: np.ndarray, past: list[np.ndarray]) -> np.ndarray:
@@ -200,11 +201,8 @@ def measured_rows(
             )
         finite = np.where(np.isfinite(columns[name]), columns[name], np.nan)
         columns[name] = without_bleaching(rows, finite)
-    if regions is None:
-        return replace(rows, columns=columns)
-    steps = zip(rows.coordinates(), frame_steps(rows).T, strict=True)
-    columns |= {f"d{axis}": step for axis, step in steps}
-    return pool_by_label(replace(rows, columns=columns), regions)
+    rows = replace(rows, columns=columns)
+    return rows if regions is None else pool_by_label(rows, regions, settings.remove_drift is None)
 
 
 def _signal(

@@ -22,7 +22,7 @@ _MOST_PIXELS = 2000
 def edge_profile(data: Any, radius: float | Radius | None = None, **options: Any) -> pd.DataFrame:
     """Speed and leader score by depth from the edge of the tissue, found anew in each frame.
 
-    The edge faces empty space at least four cells wide. The border of the image is no edge.
+    The edge faces empty space at least five cells wide. The border of the image is no edge.
 
     Returns
     -------
@@ -64,7 +64,7 @@ def edge_profile(data: Any, radius: float | Radius | None = None, **options: Any
 
 def _depths(agents: Agents, present: np.ndarray, cell: float) -> np.ndarray:
     """Each row's distance from empty space, in the y-x plane; NaN in frames that have none."""
-    rows, clearance = agents.rows, 2 * cell
+    rows, clearance = agents.rows, 2.5 * cell
     frames = [np.flatnonzero(present[a:b]) + a for a, b in pairwise(rows.starts)]
     frames = [frame for frame in frames if len(frame)]
     depth = np.full(len(rows), np.nan)
@@ -73,16 +73,19 @@ def _depths(agents: Agents, present: np.ndarray, cell: float) -> np.ndarray:
     plane = rows.points[:, 1:]
     low, high = plane.min(0), plane.max(0)
     if rows.grid is None and not rows.box.any():
-        # Tracks do not say where the image ends; a side that moves is the tissue's, not the image's.
-        low -= 2 * clearance * (np.ptp([plane[f].min(0) for f in frames], axis=0) > clearance)
-        high += 2 * clearance * (np.ptp([plane[f].max(0) for f in frames], axis=0) > clearance)
+        # Tracks do not say where the image ends, but a side that moves is the tissue's.
+        low -= 3 * clearance * (np.ptp([plane[f].min(0) for f in frames], axis=0) > clearance)
+        high += 3 * clearance * (np.ptp([plane[f].max(0) for f in frames], axis=0) > clearance)
     pixel = max(cell / 3, (high - low).max() / _MOST_PIXELS)
     pixels = np.rint((plane - low) / pixel).astype(int)
     for done, frame in enumerate(frames):
         report("Finding the edge", done, len(frames))
         vacant = np.ones(np.rint((high - low) / pixel).astype(int) + 1, bool)
         vacant[*pixels[frame].T] = False
-        if (empty := ndimage.distance_transform_edt(vacant, pixel) > clearance).any():
+        empty = ndimage.distance_transform_edt(vacant, pixel) > clearance
+        # A gap at the border of the image may be a sliver: only space that is seen whole counts.
+        whole = ndimage.distance_transform_edt(np.pad(vacant, 1), pixel)[1:-1, 1:-1] > clearance
+        if (empty := ndimage.binary_propagation(whole, mask=empty)).any():
             to_empty = ndimage.distance_transform_edt(~empty, pixel)[*pixels[frame].T]
             depth[frame] = (to_empty - clearance).clip(0)
     return depth

@@ -33,7 +33,7 @@ def leaders(data: Any, radius: float | Radius | None = None, **options: Any) -> 
     DataFrame
         By agent: ``y``, ``x``; ``outflow`` and ``inflow``, the mean TE to and from a neighbour in
         bits; ``net``, their difference less the same in reversed time, shrunk towards 0 for agents
-        with few ``frames``; its ``z`` score; ``q``; ``is_leader``; and ``confidence``, from 0 to
+        with few ``frames``; its ``z_score``; ``q``; ``is_leader``; and ``confidence``, from 0 to
         1, for fading. Regions are smoothed over a window and tested as clusters. ``attrs`` hold
         the ``sentence``, the ``radius`` and the split-half ``reliability``.
     """
@@ -59,7 +59,7 @@ def leaders(data: Any, radius: float | Radius | None = None, **options: Any) -> 
         outflow=rows.sum_by_agent(flows.weight * flows.outflow) / weight,
         inflow=rows.sum_by_agent(flows.weight * flows.inflow) / weight,
         net=_shrunk(sums.sum(0, float), weights.sum(0, float)),
-        z=z.astype(float),
+        z_score=z.astype(float),
         q=q,
         is_leader=flagged,
         confidence=np.where(flagged, 1, trust * np.clip(abs(z) / 4, 0, 1) ** 2),

@@ -54,7 +54,7 @@ def strongest_links(
     """The `count` directed links with the firmest net flow, among neighbours.
 
     Returns a table of ``source`` and ``target`` ids, their positions (``source_y``, ...) in frame
-    ``t``, the ``net`` TE in bits, its ``z`` score and the shared ``frames``. Links are ranked, not
+    ``t``, the ``net`` TE in bits, its ``z_score`` and the shared ``frames``. Links are ranked, not
     tested; there are none where there is no radius.
     """
     if count < 1:
@@ -65,7 +65,9 @@ def strongest_links(
     local = local_lookups(agents, reach)
     usable = (local.codes[:, 0] >= 0) & (not obstacle)
     # In large data, only the agents with the firmest net flow can start a link.
-    table = leaders(agents, reach).assign(index=np.arange(len(rows.ids))).sort_values("z")[::-1]
+    table = (
+        leaders(agents, reach).assign(index=np.arange(len(rows.ids))).sort_values("z_score")[::-1]
+    )
     affordable = table["frames"].cumsum() - table["frames"] < _MOST_TARGET_ROWS
     chosen = usable & np.isin(rows.agent, table["index"][affordable])
     pairs = np.concatenate(list(neighbour_pairs(agents, reach, chosen)))
@@ -82,7 +84,7 @@ def strongest_links(
         {end: rows.ids[rows.agent[at]] for end, at in ends.items()}
         | {"t": rows.frame[ends["source"]]}
         | {f"{end}_{k}": v for end, at in ends.items() for k, v in rows.coordinates(at).items()}
-        | {"net": total[best] / frames[best], "z": z[best], "frames": frames[best]}
+        | {"net": total[best] / frames[best], "z_score": z[best], "frames": frames[best]}
     )
     links.attrs = agents.attrs | {"radius": reach}
     return links

@@ -16,9 +16,10 @@ from .reach import default_reach, neighbour_distance
 from .regression import regress
 from .sentences import radius_sentence
 from .slope import convexity_radius, slope_minima
-from .step import ALPHA, FEWEST_BLOCKS, Finding, Profile, Verdict, ring_edges
+from .step import Finding, Profile, Verdict, ring_edges
 
 _MOST_NEIGHBOURS = 1200
+_MOST_PASSES = 5
 _SCOUTED_ROWS = 200_000
 
 
@@ -108,16 +109,20 @@ def _adapt(agents: Agents, reach: float, groups: np.ndarray | None) -> Profile:
         return Profile.of(ring_grams(agents, edges, groups), 0, edges, agents.footprint)
 
     profile = measure(reach)
-    if len(profile.grams) < FEWEST_BLOCKS or profile.presence[0] > ALPHA:
-        return profile
-    while not profile.falls or 1.5 * profile.radius > profile.reach:
-        farthest = neighbour_distance(agents.rows, _MOST_NEIGHBOURS)
-        if farthest < 1.1 * profile.reach:
-            return profile
-        profile = measure(min(1.6 * profile.reach, farthest))
-    for _ in range(2):
-        if profile.falls and 3.2 * profile.radius < profile.reach and not agents.footprint:
-            profile = measure(2.3 * profile.radius)
+    for _ in range(_MOST_PASSES):
+        if not profile.has_influence:
+            break
+        if profile.lingers or 1.5 * profile.radius > profile.reach:
+            reach = min(1.6 * profile.reach, neighbour_distance(agents.rows, _MOST_NEIGHBOURS))
+            if reach < 1.1 * profile.reach:
+                break
+        elif 3.2 * profile.radius < profile.reach and not agents.footprint:
+            reach = 2.3 * profile.radius
+        else:
+            break
+        if not (other := measure(reach)).has_influence:
+            break
+        profile = other
     return profile
 
 

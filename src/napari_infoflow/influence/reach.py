@@ -16,7 +16,7 @@ def neighbour_distance(rows: Rows, count: int) -> float:
         across = np.hypot(*(np.ptp(axis) for axis in rows.grid))
         return float(min(patch * np.sqrt(1 + count / np.pi), across) * _OFF_LATTICE)
     n_frames = len(rows.starts) - 1
-    n_probes = min(n_frames, max(1, min(200, 50_000 * n_frames // len(rows))))
+    n_probes = min(n_frames, 200, 1 + 3000 * n_frames // len(rows))
     probed_rows = ((np.arange(n_probes) + 0.5) * len(rows) / n_probes).astype(int)
     distances, exhausted = [np.zeros(0)], 0
     for frame in np.searchsorted(rows.starts, probed_rows, side="right") - 1:

@@ -1,6 +1,6 @@
 """Tracks, vector fields and the user's regions, all as one kind of table."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Literal
 
@@ -213,37 +213,3 @@ def _field_rows(field: xr.Dataset, frames: tuple[int, int] | None, box: Any) -> 
 def grid_step(grid: tuple[np.ndarray, np.ndarray]) -> float:
     """The distance between neighbouring regions."""
     return float(max(abs(axis[1] - axis[0]) for axis in grid if len(axis) > 1))
-
-
-def pool_by_label(rows: Rows, labels: Any) -> Rows:
-    """Make each region of a (y, x) or (t, y, x) label image one agent, the mean of its members."""
-    label = _label_of(rows, np.asarray(labels))
-    inside = label > 0
-    if len(np.unique(label[inside])) < 2:
-        raise InputError("At least 2 regions must hold cells or vectors. Draw larger or more ones.")
-    members = pd.DataFrame(rows.coordinates() | rows.columns)[inside]
-    means = members.groupby([rows.frame[inside], label[inside]]).mean()
-    agent, ids = pd.factorize(means.index.get_level_values(1), sort=True)
-    return replace(
-        rows,
-        kind="labels",
-        ids=pd.Index(ids, name="label"),
-        agent=agent.astype(np.int32),
-        frame=means.index.get_level_values(0).to_numpy(np.int32, copy=True),
-        points=as_points(means[list(rows.coordinates())]),
-        columns={name: means[name].to_numpy(copy=True) for name in rows.columns},
-        footprint=0.0,
-        grid=None,
-    )
-
-
-def _label_of(rows: Rows, labels: np.ndarray) -> np.ndarray:
-    if labels.ndim not in (2, 3) or labels.dtype.kind not in "biu":
-        raise InputError("Regions are a (y, x) or (t, y, x) image of whole-number labels.")
-    if labels.ndim == 3 and rows.frame.max() >= len(labels):
-        raise InputError(f"The regions have {len(labels)} frames, which is fewer than the data.")
-    y, x = np.rint(rows.points[:, 1:] / rows.calibration.pixel_size).astype(int).T
-    seen = (y >= 0) & (y < labels.shape[-2]) & (x >= 0) & (x < labels.shape[-1])
-    label = np.zeros(len(rows), np.int64)
-    label[seen] = labels[(rows.frame[seen], y[seen], x[seen])[-labels.ndim :]]
-    return label

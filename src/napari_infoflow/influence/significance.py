@@ -44,7 +44,7 @@ def cluster_q(sums: np.ndarray, shape: tuple[int, ...], seed: int) -> np.ndarray
         clusters = ndimage.label((score > threshold).reshape(shape))[0].ravel()
         return np.where(clusters > 0, np.bincount(clusters, score)[clusters], 0)
 
-    flips = np.random.default_rng(seed).choice(np.float32([-1, 1]), (_SIGN_FLIPS, n_blocks))
+    flips = np.random.default_rng(seed).choice([-1, 1], (_SIGN_FLIPS, n_blocks)).astype(np.float32)
     largest = np.sort([masses(signs).max() for signs in flips])
     exceeded = _SIGN_FLIPS - np.searchsorted(largest, masses(np.ones(n_blocks, np.float32)))
     return (exceeded + 1) / (_SIGN_FLIPS + 1)

@@ -31,7 +31,7 @@ class Finding(NamedTuple):
 
 def ring_edges(footprint: float, reach: float) -> np.ndarray:
     """Outer edges of the rings: a few inside the footprint, and the rest evenly beyond it."""
-    hidden = np.linspace(0, footprint, _HIDDEN_RINGS + 1)[1:] if footprint else []
+    hidden = np.linspace(0, footprint, _HIDDEN_RINGS + 1)[1:] if footprint else np.zeros(0)
     return np.r_[hidden, np.linspace(footprint, reach, N_RINGS - len(hidden) + 1)[1:]]
 
 
@@ -117,10 +117,20 @@ class Profile:
         return regress(self.direct, np.stack([disc, 1 - disc]))
 
     @property
-    def falls(self) -> bool:
-        """Whether the influence is seen to end within the reach."""
+    def has_influence(self) -> bool:
+        return len(self.grams) >= FEWEST_BLOCKS and self.presence[0] <= ALPHA
+
+    @property
+    def lingers(self) -> bool:
+        """Whether clear influence is left beyond the step, so that a longer reach may find more."""
         inner, tail = self.levels.value * self.presence[1]
-        return bool(tail < inner / 2 and self.radius < 0.85 * self.reach)
+        return bool(tail > inner / 5 and abs(self.levels.t[1]) > 3)
+
+    @property
+    def falls(self) -> bool:
+        """Whether the influence is seen to drop by half within the reach."""
+        drop = self.levels.combine(self.presence[1] * np.array([1, -2]))
+        return bool(drop.t > 2 and self.radius < 0.85 * self.reach)
 
     def bands(self, cuts: np.ndarray) -> np.ndarray:
         """Shapes of the bands that `cuts` divide the visible rings into."""
@@ -156,7 +166,8 @@ class Profile:
         if self.footprint and (sign * self.levels.t[0] < 2 or self.radius < 1.1 * self.footprint):
             return Finding("unresolved", p_value, obstacle="near")
         if not self.falls:
-            return Finding("unresolved", p_value, obstacle="far")
+            far = self.lingers or self.radius > 0.85 * self.reach
+            return Finding("unresolved", p_value, obstacle="far" if far else "samples")
         low, high = self.interval(seed)
         if high > 2.5 * low:
             return Finding("unresolved", p_value, obstacle="samples")
