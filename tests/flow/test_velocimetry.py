@@ -6,6 +6,7 @@ import pytest
 import xarray as xr
 from hypothesis import given
 from hypothesis import strategies as st
+from numpy.lib.stride_tricks import sliding_window_view
 
 from napari_infoflow.errors import InputError
 from napari_infoflow.flow import Status, piv
@@ -59,9 +60,11 @@ def test_the_vector_belongs_to_the_centre_of_its_window(spots):
     start = np.random.default_rng(0).uniform(-10, 210, (450, 2))
     movie = spots([start, start + 0.03 * (start[:, ::-1] - 100)], (200, 200), sigma=3)
     field = piv(movie, 32)
-    assert (
-        np.sqrt((error(field, (0.03 * (field.x - 100), 0.03 * (field.y - 100))) ** 2).mean()) < 0.06
-    )
+    errors = error(field, (0.03 * (field.x - 100), 0.03 * (field.y - 100)))
+    # A plain shift would be that of the texture's centre of mass, wherever in the window it is.
+    energy = sliding_window_view(np.square(np.gradient(movie[0])).sum(0), (32, 32))[::16, ::16]
+    offsets = [energy.sum(a) @ (np.arange(32) - 15.5) / energy.sum((2, 3)) for a in (2, 3)]
+    assert (errors**2).mean() < 0.75 * (0.03**2 * np.square(offsets).sum(0)).mean()
 
 
 def test_calibration_gives_velocities_in_its_units(sliding):
@@ -115,7 +118,7 @@ def test_removing_the_background_frees_cells_from_a_fixed_glow(spots):
 
 def test_equalising_finds_very_dim_cells(spots):
     cells = np.array([[40.0, 40], [40, 200]])
-    movie = spots([cells, cells + 1], (80, 240), peak=[2000, 20])
+    movie = spots([cells, cells + 1], (80, 240), peak=[2000, 5])
     plain, even = (piv(movie, 16, equalise=on).vx.sel(y=39.5, x=199.5) for on in (False, True))
     assert plain.isnull().all()
     np.testing.assert_allclose(even, 1, atol=0.1)

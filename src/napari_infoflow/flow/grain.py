@@ -11,7 +11,7 @@ SCALES = np.geomspace(0.7, 24, 62)
 
 def busiest_part(image: np.ndarray, side: int, mask: np.ndarray | None) -> tuple[slice, slice]:
     """The tile of at most `side` pixels each way that has the most contrast inside the `mask`."""
-    coarse = image[::8, ::8].astype(np.float32)
+    coarse = image[::8, ::8].astype(float)
     coarse[~np.isfinite(coarse)] = np.nan
     contrast = np.nan_to_num(np.abs(np.diff(coarse, append=np.nan)))
     if mask is not None:

@@ -21,8 +21,9 @@ def openpiv_shifts(
     from openpiv import windef
     from openpiv.settings import PIVSettings
 
+    nothing = np.full((*occupied.shape, 2), np.nan, np.float32)
     if not occupied.any():
-        return np.full((*occupied.shape, 2), np.nan, np.float32)
+        return nothing
     half = grid.window // 2
     sizes = (grid.window + 2 * half, *[grid.window] * (PASSES - 1))
     settings = PIVSettings(
@@ -43,12 +44,15 @@ def openpiv_shifts(
     sharp = (frame - ndimage.gaussian_filter(frame, grid.window / 8) for frame in (first, second))
     frames = [np.pad(frame, np.multiply(extra, grid.step)) for frame in sharp]
     wide = (np.pad(frame, half) for frame in frames)
-    x, y, u, v, _ = windef.first_pass(*wide, settings)
-    x, y = x - half, y - half
-    for n in range(1, PASSES):
-        shift = np.stack([np.ma.filled(v, np.nan), np.ma.filled(u, np.nan)], -1)
-        v, u = np.ma.array(_predictor(shift, occupied, grid)).transpose(2, 0, 1)
-        x, y, u, v, _, flags = windef.multipass_img_deform(*frames, n, x, y, u, v, settings)
+    try:
+        x, y, u, v, _ = windef.first_pass(*wide, settings)
+        x, y = x - half, y - half
+        for n in range(1, PASSES):
+            shift = np.stack([np.ma.filled(v, np.nan), np.ma.filled(u, np.nan)], -1)
+            v, u = np.ma.array(_predictor(shift, occupied, grid)).transpose(2, 0, 1)
+            x, y, u, v, _, flags = windef.multipass_img_deform(*frames, n, x, y, u, v, settings)
+    except ValueError:  # how OpenPIV says that no window has a peak, as in a blank frame
+        return nothing
     shift = np.where(np.asarray(flags)[..., None], np.nan, np.stack([v, u], -1))
     return np.ascontiguousarray(shift[: grid.rows, : grid.columns], np.float32)
 

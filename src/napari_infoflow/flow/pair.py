@@ -19,6 +19,7 @@ RETRIES = 3
 FLICKER = 0.05  # a change in contrast between frames that is worth fitting again for
 SAMPLE = 24  # windows
 MANY_LOST = 0.2  # of the occupied windows: perhaps the stage jumped
+MOSTLY_LOST = 0.5
 
 
 class Vectors(NamedTuple):
@@ -38,7 +39,7 @@ class _Pair(NamedTuple):
     second: Frame
     grid: Grid
     margin: int
-    usable: np.ndarray | None  # padded weights of the pixels, unless all are 1
+    usable: np.ndarray | None  # (2, y, x) padded weights of the pixels, unless all are 1
     occupied: np.ndarray  # windows
     grainy: np.ndarray
 
@@ -47,6 +48,11 @@ class _Pair(NamedTuple):
         frames = self.first.smooth, self.second.smooth, self.usable
         matches = refine(*frames, self.grid, seeds, which, margin=self.margin, **how)
         return matches, credible(matches, self.grainy, self.grid.window + 2 * self.margin)
+
+    def lost(self, good: np.ndarray) -> float:
+        """The share of the windows that clearly hold something whose match is not `good`."""
+        clear = self.occupied & ~self.grainy
+        return np.count_nonzero(clear & ~good) / max(np.count_nonzero(clear), 1)
 
 
 def measure_frames(
@@ -81,18 +87,22 @@ def _where_to_look(
     first: Frame, second: Frame, mask: list[np.ndarray] | None, grid: Grid
 ) -> tuple[np.ndarray, np.ndarray | None]:
     """The windows to measure, and padded weights of the pixels to use unless all are."""
-    wanted, usable = np.ones((grid.rows, grid.columns), bool), None
+    wanted = np.ones((grid.rows, grid.columns), bool)
+    if mask is None and first.known is None and second.known is None:
+        return wanted, None
+    usable = np.ones((2, *first.smooth.shape), np.float32)
+    inner = usable[:, PAD:-PAD, PAD:-PAD]
     if mask is not None:
-        wanted, usable = grid.sample(mask[0]) & grid.sample(mask[1]), mask[0]
-    for known in first.known, second.known:
+        wanted, inner[0] = grid.sample(mask[0]) & grid.sample(mask[1]), mask[0]
+    for weights, known in zip(inner, (first.known, second.known), strict=True):
         if known is not None:
             wanted &= grid.sample(ndimage.uniform_filter(known, grid.window, np.float32)) > 0.5
-            usable = known if usable is None else usable & known
-    return wanted, None if usable is None else np.pad(usable, PAD).astype(np.float32, order="C")
+            weights *= known
+    return wanted, usable
 
 
 def _moves_clearly(pair: _Pair) -> bool:
-    """Whether a sample of the windows behaves like cells rather than like a mottled background."""
+    """Whether a sample of the windows behaves like cells rather than like background."""
     places = np.flatnonzero(pair.occupied)
     if len(places) < SAMPLE:
         return False
@@ -107,14 +117,12 @@ def _moves_clearly(pair: _Pair) -> bool:
 def _openpiv_engine(pair: _Pair) -> tuple[Matches, np.ndarray]:
     shifts = openpiv_shifts(pair.first.pixels, pair.second.pixels, pair.grid, pair.occupied)
     matches, good = pair.fit(shifts, pair.occupied & np.isfinite(shifts).all(-1), steps=0)
-    odd = compare(matches.shift, good, pair.grid)[1]
-    return matches, good & (~odd | (matches.quality > CONVINCING))
+    return matches, _vet(pair, matches, good, compare(matches.shift, good, pair.grid)[1])
 
 
 def _own_engine(pair: _Pair) -> tuple[Matches, np.ndarray]:
     matches, good = _follow(pair, (0, 0))
-    clear = pair.occupied & ~pair.grainy
-    if np.count_nonzero(clear & ~good) > MANY_LOST * np.count_nonzero(clear):
+    if pair.lost(good) > MANY_LOST:
         jump = overall_shift(pair.first.small, pair.second.small)
         if np.abs(jump).max() * pair.grid.shrink > pair.grid.window / 4:
             other, kept = _follow(pair, jump)
@@ -148,4 +156,15 @@ def _follow(pair: _Pair, around: tuple[int, ...]) -> tuple[Matches, np.ndarray]:
             old[better] = new[better]
         good |= better
         expected, odd = compare(matches.shift, good, pair.grid)
-    return matches, good & (~odd | (matches.quality > CONVINCING))
+    return matches, _vet(pair, matches, good, odd)
+
+
+def _vet(pair: _Pair, matches: Matches, good: np.ndarray, odd: np.ndarray) -> np.ndarray:
+    """Keep matches that agree with their neighbours or are convincing.
+
+    Where most fail, the frames are hardly related and the rest may be chance: those need both.
+    """
+    convincing = matches.quality > CONVINCING
+    if pair.lost(good & ~odd) > MOSTLY_LOST:
+        return good & ~odd & convincing
+    return good & (~odd | convincing)

@@ -58,14 +58,14 @@ def refine(
 ) -> Matches:
     """Improve the (rows, columns, 2) `seeds` of the `wanted` windows between two smoothed frames.
 
-    `usable` is padded like the frames, and is 0 at pixels to ignore and 1 elsewhere. The fit takes
+    `usable` holds, for both padded frames, 0 at pixels to ignore and 1 elsewhere. The fit takes
     in `margin` pixels around each window, and expects the contrast to change by about `gain`.
     With no `steps` the seeds are only assessed.
     """
     side = grid.window + 2 * margin
     sets = -(-side // LANES) * (side // 2)
     scratch = [aligned(*shape, LANES) for shape in ((sets, 2), (sets, TERMS), [sets], [TERMS + 1])]
-    usable = np.empty((0, 0), np.float32) if usable is None else usable
+    usable = np.empty((0, 0, 0), np.float32) if usable is None else usable
     found = np.full((*wanted.shape, 5), np.nan, np.float32)
     _refine(first, second, usable, grid, margin, seeds, wanted, gain, steps, *scratch, found)
     return Matches(found[..., :2], found[..., 2], found[..., 3], found[..., 4])
@@ -105,7 +105,8 @@ def _refine(
             left, right = _visible(x, side, dx, first.shape[1])
             if 3 * min(bottom - top, right - left) >= side:
                 box = top, bottom, row_stride(grid.window), left, right
-                sets = _build_terms(first, usable, box, y, x, side, weights, terms)
+                jump = int(np.rint(dy)) * first.shape[1] + int(np.rint(dx))
+                sets = _build_terms(first, usable, jump, box, y, x, side, weights, terms)
                 fit = _fit(second, box, dy, dx, gain, steps, sets, weights, terms, moved, system)
                 for k in range(len(fit)):
                     found[row, column, k] = fit[k]
@@ -122,6 +123,7 @@ def _visible(start: int, side: int, shift: float, padded: int) -> tuple[int, int
 def _build_terms(
     first: np.ndarray,
     usable: np.ndarray,
+    jump: int,
     box: Box,
     y0: int,
     x0: int,
@@ -129,7 +131,10 @@ def _build_terms(
     weights: np.ndarray,
     terms: np.ndarray,
 ) -> int:
-    """Write the terms of a window with its corner at (y0, x0); return the sets of lanes used."""
+    """Write the terms of a window with its corner at (y0, x0); return the sets of lanes used.
+
+    `jump` is the seed as a flat offset into the second frame.
+    """
     top, bottom, stride, left, right = box
     pitch, middle, sets = first.shape[1], (side - 1) / 2, 0
     level = first[(top + bottom) // 2, (left + right) // 2]  # keeps float32 sums small
@@ -139,8 +144,12 @@ def _build_terms(
         for y in range(top, bottom - stride, 2 * stride):
             at, to = y * pitch + x, sets * TERMS * LANES
             down = (load(_ROW, 0) * stride + (y - y0 - middle)) * (1 / side)
-            w1, a1, gy1, gx1 = _pixels(first, usable, at, inside, level)
-            w2, a2, gy2, gx2 = _pixels(first, usable, at + stride * pitch, inside, level)
+            w1, w2, below = inside, inside, at + stride * pitch
+            if len(usable):
+                w1 *= load(usable, at) * load(usable, first.size + at + jump)
+                w2 *= load(usable, below) * load(usable, first.size + below + jump)
+            a1, gy1, gx1 = _pixels(first, at, w1, level)
+            a2, gy2, gx2 = _pixels(first, below, w2, level)
             gy, gx = fold(gy1, gy2), fold(gx1, gx2)
             store(weights, 2 * sets * LANES, w1)
             store(weights, (2 * sets + 1) * LANES, w2)
@@ -157,12 +166,12 @@ def _build_terms(
 
 
 @lane_kernel
-def _pixels(first: np.ndarray, usable: np.ndarray, at: int, inside: Any, level: float) -> Any:
-    """The weights of one set of pixels, and their weighted values and slopes along y and x."""
-    pitch, weight = first.shape[1], inside * load(usable, at) if len(usable) else inside
+def _pixels(first: np.ndarray, at: int, weight: Any, level: float) -> Any:
+    """One set of pixels' weighted values, and slopes along y and x."""
+    pitch = first.shape[1]
     gy = (load(first, at + pitch) - load(first, at - pitch)) * (weight * 0.5)
     gx = (load(first, at + 1) - load(first, at - 1)) * (weight * 0.5)
-    return weight, (load(first, at) - level) * weight, gy, gx
+    return (load(first, at) - level) * weight, gy, gx
 
 
 @lane_kernel

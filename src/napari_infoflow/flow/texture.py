@@ -11,12 +11,11 @@ from .validation import quantile
 
 # Contrasts, as fractions of that of the frame's well-textured windows.
 INVISIBLE = 0.02
-FAINT = 0.12
-FAINT_GRAIN = 0.2
-DIM = 0.25
+FAINT, FAINT_GRAIN = 0.12, 0.2  # for smooth and for grainy windows
+DIM = 0.25  # of the noise
 
 ABOVE_FLOOR = 2.5  # a faint cell counts if it has this many times the background's contrast
-GRAINY = 0.27  # squared curvature over squared slope; smoothed white noise has 0.47
+GRAINY, NOISE = 0.27, 0.4  # squared curvature over squared slope; white noise has about 0.47
 PERIPHERAL = 0.4  # tapered over plain slope energy: below it, a cell only grazes the window
 
 
@@ -24,7 +23,7 @@ class Texture(NamedTuple):
     """(rows, columns) flags."""
 
     empty: np.ndarray
-    faint: np.ndarray  # either a mottled background or dim cells; not among the empty
+    faint: np.ndarray  # either background or dim cells; not among the empty
     grainy: np.ndarray  # either noise or very fine texture: only the next frame can tell which
     dim: bool  # whether cells barely stand out of the noise
 
@@ -43,8 +42,8 @@ def find_texture(smooth: np.ndarray, grid: Grid, wanted: np.ndarray) -> Texture:
     floor = quantile(slope[slope > 0], 0.25)
     level = np.where(grainy, FAINT_GRAIN, FAINT) ** 2 * strong
     faint = slope < np.minimum(level, ABOVE_FLOOR**2 * floor)
-    empty = (slope <= INVISIBLE**2 * strong) | (slope < PERIPHERAL * untapered) | (faint & grainy)
-    dim = 0 < DIM**2 * strong < quantile(slope[wanted & grainy], 0.5)
+    empty = (slope <= INVISIBLE**2 * strong) | (slope < PERIPHERAL * untapered)
+    dim = 0 < DIM**2 * strong < quantile(slope[wanted & (curvature > NOISE * slope)], 0.5)
     return Texture(empty, faint & ~empty, grainy, bool(dim))
 
 
