@@ -1,0 +1,1 @@
+"""The Influence dock: how far does a cell's influence reach, and who leads?"""

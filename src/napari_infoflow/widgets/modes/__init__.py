@@ -1,0 +1,1 @@
+"""The Modes dock: what kind of influence is it?"""
