@@ -4,12 +4,18 @@ from .flow import piv as piv
 from .influence import Radius as Radius
 from .influence import agent_radii as agent_radii
 from .influence import as_agents as as_agents
+from .influence import decompose_pair as decompose_pair
+from .influence import decomposition_map as decomposition_map
 from .influence import edge_profile as edge_profile
 from .influence import influence_by_direction as influence_by_direction
 from .influence import interaction_radius as interaction_radius
 from .influence import leader_movie as leader_movie
 from .influence import leaders as leaders
+from .influence import mode_map as mode_map
+from .influence import modes_vs_cutoff as modes_vs_cutoff
+from .influence import modes_vs_lag as modes_vs_lag
 from .influence import onset_times as onset_times
+from .influence import pair_modes as pair_modes
 from .influence import region_matrix as region_matrix
 from .influence import scan_time_steps as scan_time_steps
 from .influence import strongest_links as strongest_links
@@ -24,7 +30,7 @@ from .io import read_stack as read_stack
 from .io import read_tracks as read_tracks
 from .io.results import load as load
 from .io.results import save as save
-from .layers import add_to_viewer as add_to_viewer
+from .layers.result import add_to_viewer as add_to_viewer
 from .pipeline import analyze as analyze
 from .pipeline import export as export
 from .pipeline import report as report

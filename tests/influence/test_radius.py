@@ -86,6 +86,13 @@ def test_one_signal_can_drive_another():
     assert nif.interaction_radius(tracks, signal="calcium", target_signal="cAMP").verdict == "none"
 
 
+def test_a_lattice_admits_every_radius_between_its_distances():
+    tracks = follow(np.mgrid[:12, :12].reshape(2, -1).T * 10.0, "a", "b", 15, 80)
+    low, high = nif.interaction_radius(tracks, signal="a", target_signal="b").interval
+    assert 12 < low < 10 * np.sqrt(2)
+    assert 20 < high < 22
+
+
 def test_chemotaxis_towards_a_scalar():
     rng = np.random.default_rng(0)
     places, level = [rng.uniform(0, 100, (150, 2))], rng.normal(size=(81, 150))

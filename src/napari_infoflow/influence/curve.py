@@ -12,6 +12,7 @@ from .agents import Agents, as_agents
 from .pairwise import pair_transfer
 from .reach import default_reach
 from .rings import count_tables, transfer_with_baseline
+from .rows import grid_step
 
 _MOST_CUTOFFS = 1000
 
@@ -53,7 +54,10 @@ def te_vs_cutoff(
 
 def default_cutoffs(agents: Agents, reach: float = 0) -> np.ndarray:
     reach = max(reach, default_reach(agents.rows), 2 * agents.footprint)
-    return np.linspace(0, reach, 41 if agents.rows.grid else 81)[1:]
+    if agents.rows.grid:  # finer cutoffs would only trace the lattice
+        step = grid_step(agents.rows.grid)
+        return np.arange(step / 2, reach + step / 2, step * np.ceil(reach / step / 80))
+    return np.linspace(0, reach, 81)[1:]
 
 
 def checked_cutoffs(agents: Agents, cutoffs: ArrayLike | None) -> np.ndarray:

@@ -13,6 +13,7 @@ from .leadership import leaders
 from .local import local_lookups
 from .pairwise import pair_transfer
 from .radius import Radius, neighbourhood
+from .reach import diameter
 from .rings import neighbour_pairs
 
 _MOST_TARGET_ROWS = 100_000
@@ -31,9 +32,9 @@ def region_matrix(data: Any, **options: Any) -> xr.Dataset:
         ``baseline``; and ``q``, the false-discovery rate at which it is above chance.
     """
     agents = as_agents(data, **options)
-    everywhere = np.linalg.norm(np.ptp(agents.rows.points, axis=0)) + 1
+    everywhere = np.array([diameter(agents.rows)])
     raw, baseline, spread = (
-        part[0] for part in pair_transfer(agents, np.array([everywhere]), agents.responses, 60)
+        part[0] for part in pair_transfer(agents, everywhere, agents.responses, 60)
     )
     q, tested = np.full(raw.shape, np.nan), spread > 0
     scale = spread[tested] ** 2 / baseline[tested]  # of a gamma law with the surrogates' moments

@@ -12,7 +12,7 @@ from .agents import Agents, as_agents
 from .curve import cutoff_curve, default_cutoffs
 from .gram import ring_grams
 from .precedence import precedes
-from .reach import default_reach, neighbour_distance
+from .reach import default_reach, diameter, neighbour_distance
 from .regression import regress
 from .sentences import radius_sentence
 from .slope import convexity_radius, slope_minima
@@ -143,6 +143,8 @@ def neighbourhood(agents: Agents, radius: float | Radius | None) -> tuple[float,
     """The distance within which agents are neighbours, and why it is a stand-in, if it is one."""
     verdict = ""
     if radius is None or isinstance(radius, Radius):
+        if agents.rows.kind == "labels":  # drawn regions are compared at any distance
+            return diameter(agents.rows), ""
         found = radius or judge(agents, fitted_profile(agents))
         radius, verdict = found.radius, found.verdict
         if radius and verdict == "gradual":  # much of a fade lies beyond its typical range

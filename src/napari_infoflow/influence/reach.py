@@ -34,6 +34,11 @@ def neighbour_distance(rows: Rows, count: int) -> float:
     return float(np.quantile(found, 0.99 if 2 * exhausted > n_probes else 0.5) * _OFF_LATTICE)
 
 
+def diameter(rows: Rows) -> float:
+    """A distance that takes in every pair."""
+    return float(np.linalg.norm(np.ptp(rows.points, axis=0)) * _OFF_LATTICE) or 1.0
+
+
 def spacing(rows: Rows) -> float:
     """The side of the square that one agent has to itself."""
     return grid_step(rows.grid) if rows.grid else neighbour_distance(rows, 3)

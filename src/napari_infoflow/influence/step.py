@@ -94,7 +94,10 @@ class Profile:
         return p_value, np.sign(t[best]), np.median(bounds[spreads > 0]) / np.sqrt(total[0, 0])
 
     def steps(self, grams: np.ndarray) -> np.ndarray:
-        """The radius of the best step with a free tail, for each of (..., column, column)."""
+        """The least and greatest radius of the best step with a free tail, for each Gram matrix.
+
+        The two differ where no pair is at the distances between them.
+        """
         radii = np.linspace(self.footprint, self.reach, 4 * N_RINGS + 1)[3:-4]
         discs = self.inside(radii, _BLUR * self.footprint)
         covariance, product = grams[..., 1:, 1:], grams[..., :1, 1:]
@@ -104,11 +107,13 @@ class Profile:
         explained = product @ discs.T - shared * product.sum(-1, keepdims=True) / whole
         variance = ((discs @ covariance) * discs).sum(-1)[..., None, :] - shared**2 / whole
         gain = self.presence[1] * explained / np.sqrt(variance.clip(0) + 1e-9 * whole)
-        return radii[gain[..., 0, :].argmax(-1)]
+        top = gain.max(-1, keepdims=True)
+        best = (gain >= top - 1e-7 * abs(top))[..., 0, :]
+        return np.array([radii[best.argmax(-1)], radii[::-1][best[..., ::-1].argmax(-1)]])
 
     @cached_property
     def radius(self) -> float:
-        return float(self.steps(self.direct.sum(0)))
+        return float(self.steps(self.direct.sum(0)).mean())
 
     @cached_property
     def levels(self) -> Estimate:
@@ -141,7 +146,7 @@ class Profile:
         """The drop across the step as a share of the plateau, and its error."""
         fit = regress(self.direct, self.bands(self.radius * np.array([0.75, 1, 1.25])))
         plateau, before, after, _ = fit.value
-        if plateau * self.presence[1] <= 0:
+        if plateau * self.presence[1] <= 0 or not fit.error[:3].all():
             return 0.0, np.inf
         share = (before - after) / plateau
         return share, float(fit.combine(np.array([-share, 1, -1, 0]) / plateau).error)
@@ -150,8 +155,10 @@ class Profile:
         """A 95% interval: a bootstrap over blocks, widened by what the rings cannot resolve."""
         n_blocks = len(self.direct)
         draws = np.random.default_rng(seed).multinomial(n_blocks, [1 / n_blocks] * n_blocks, 200)
-        low, high = np.quantile(self.steps(np.tensordot(draws, self.direct, 1)), [0.025, 0.975])
-        margin = np.hypot(0.6 * (self.edges[-1] - self.edges[-2]), 0.1 * self.footprint)
+        least, greatest = self.steps(np.tensordot(draws, self.direct, 1))
+        low, high = np.quantile(least, 0.025), np.quantile(greatest, 0.975)
+        rings = 1.25 if (greatest > least).all() else 0.6  # a gap may end anywhere in its last ring
+        margin = np.hypot(rings * (self.edges[-1] - self.edges[-2]), 0.1 * self.footprint)
         return float(max(0, min(low, self.radius) - margin)), float(max(high, self.radius) + margin)
 
     def finding(self, seed: int, precedes: Callable[[float], bool]) -> Finding:
