@@ -1,4 +1,4 @@
-"""Radii read from the slope of TE against cutoff, as the review of Basak et al. proposes."""
+"""Radii read from the slope of TE against cutoff, as the review of Sattari et al. proposes."""
 
 import numpy as np
 import xarray as xr
