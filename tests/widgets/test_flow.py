@@ -139,7 +139,7 @@ def test_suggest_uses_tracks_where_there_are_any(flow, viewer, finish, drifting)
     assert flow.form.get().window == round(np.sqrt(96 * 128 / 8))
 
 
-def test_maps_and_plots(flow, viewer, finish, drifting):
+def test_maps_and_plots(flow, viewer, finish, drifting, qtbot):
     views = flow.views
     finish(flow, views.map_button)
     assert "Measure the flow first" in flow.message.text()
@@ -164,6 +164,8 @@ def test_maps_and_plots(flow, viewer, finish, drifting):
     finish(flow, views.correlation_button)
     assert "correlation length" in views.answer.text()
     assert views.plot.listDataItems()[0].yData[0] == 1
+    views.expand()
+    qtbot.waitUntil(lambda: views.plot.geometry().bottom() < views.rows.height())  # not cut off
 
 
 def test_unknown_columns_are_mapped_in_a_dialog(flow, viewer, finish, tmp_path):
@@ -178,6 +180,35 @@ def test_unknown_columns_are_mapped_in_a_dialog(flow, viewer, finish, tmp_path):
     finish(flow, dialog.ok_button)
     np.testing.assert_array_equal(viewer.layers["mine"].data, rows)
     assert record_of(viewer.layers["mine"])["settings"]["tracks"].columns["x"] == "across"
+
+
+def test_another_programs_field_lies_on_the_movie_with_its_calibration(
+    flow, viewer, finish, drifting, tmp_path
+):
+    from openpiv import pyprocess, tools
+
+    first, second = drifting[:2]
+    u, v, _ = pyprocess.extended_search_area_piv(
+        first, second, 32, 16, correlation_method="linear", normalized_correlation=True
+    )
+    x, y = pyprocess.get_coordinates(first.shape, 32, 16)
+    tools.save(tmp_path / "theirs.txt", *tools.transform_coordinates(x, y, u, v))
+    viewer.add_image(drifting, scale=(30, 0.5, 0.5), units=("s", "um", "um"))
+    flow.opener.open(tmp_path / "theirs.txt")
+    finish(flow)
+    layer = viewer.layers["theirs"]
+    np.testing.assert_allclose(np.median(layer.data[:, 1], axis=0), (0, 2, -3), atol=0.3)
+    np.testing.assert_allclose(layer.data[:, 0].mean(axis=0), (0, 47.5, 63.5), atol=1)
+    assert "µm/s" in flow.answer.text() and layer.scale.tolist() == [30, 0.5, 0.5]
+
+
+def test_a_closed_dock_previews_no_more(flow, viewer, finish, drifting, qtbot):
+    viewer.add_image(drifting, name="cells")
+    finish(flow, flow.preview.tick)
+    flow.close()
+    viewer.dims.set_current_step(0, 0)
+    assert not flow.preview.jobs.busy
+    qtbot.waitUntil(lambda: names(viewer) == ["cells"])
 
 
 def test_a_scene_is_chosen_and_recorded(flow, viewer, finish, drifting, tmp_path):

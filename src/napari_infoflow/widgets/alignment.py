@@ -24,24 +24,13 @@ from ..layers.arrows import is_field, replace_field
 from ..layers.maps import map_layer, show_map
 from ..layers.record import record_of
 from ..layers.tracks import is_tracks, tracks_onto
-from ..settings.base import StepSettings, option
+from ..settings.alignment import AlignmentSettings
 from .dock import Dock
 from .flow import FlowWidget
 from .form import SettingsForm
 from .parts import Answer, side_by_side
 from .pickers import LayerPicker
 from .plot import GREY, Plot
-
-
-class AlignmentSettings(StepSettings):
-    radius: float | None = option(
-        None,
-        "Radius R",
-        "How near an arrow a cell must be to count, in the flow's unit of length. By default R0, "
-        "the radius of a circle that holds one cell.",
-        essential=True,
-        gt=0,
-    )
 
 
 class AlignmentWidget(Dock):

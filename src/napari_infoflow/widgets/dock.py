@@ -6,7 +6,7 @@ from typing import Any
 
 from napari.components import ViewerModel
 from napari.layers import Layer
-from qtpy.QtCore import QSize, Qt, QTimer
+from qtpy.QtCore import QSize, Qt, QTimer, Signal
 from qtpy.QtGui import QHideEvent
 from qtpy.QtWidgets import (
     QMainWindow,
@@ -32,6 +32,8 @@ class Dock(QWidget):
     A subclass fills the column with ``self.add(widget, label, tooltip)`` and `button`, and starts
     work with `run`. Errors in either appear in ``self.message``.
     """
+
+    closed = Signal()
 
     def __init__(self, napari_viewer: ViewerModel) -> None:
         super().__init__()
@@ -116,6 +118,7 @@ class Dock(QWidget):
     def hideEvent(self, event: QHideEvent | None) -> None:
         """Work goes on behind another tab, but ends when the dock or the window closes."""
         if not self._main_window().isVisible() or not self.isVisibleTo(self.parentWidget()):
+            self.closed.emit()
             for runner in self.findChildren(JobRunner):
                 runner.stop()
 

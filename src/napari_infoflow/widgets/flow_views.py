@@ -80,20 +80,26 @@ class FlowViews(Fold):
         self._run(partial(kymograph, axis=axis, quantity=kind), show)
 
     def plot_correlation(self) -> None:
-        self._run(velocity_correlation, self._show_correlation)
+        self._run(
+            lambda field: (velocity_correlation(field), field.attrs.get("footprint", 0)),
+            lambda result: self._show_correlation(*result),
+        )
 
-    def _show_correlation(self, curve: xr.DataArray) -> None:
+    def _show_correlation(self, curve: xr.DataArray, footprint: float) -> None:
         length, unit = curve.attrs["length"], curve.attrs["unit"]
         self.plot.start(f"Distance ({unit})", "Velocity correlation")
         self.plot.line(curve["distance"], curve)
+        self.plot.shade(0, footprint)
         if np.isnan(length):
             self._explain("The correlation length is longer than this field can show.")
             return
         self.plot.marker(length)
-        self._explain(
-            f"Cells move alike over about {length:.3g} {unit}: the correlation length. It is not "
-            "the interaction radius, since order spreads from neighbour to neighbour."
+        caveat = (
+            "It is not the interaction radius, since order spreads from neighbour to neighbour."
+            if length > footprint
+            else "That is in the grey range, where arrows are alike because they see the same cell."
         )
+        self._explain(f"The correlation length is {length:.3g} {unit}. {caveat}")
 
     def _explain(self, text: str) -> None:
         self.answer.setText(text.strip())

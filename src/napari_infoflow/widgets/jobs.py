@@ -12,7 +12,7 @@ from ..errors import InputError
 from ..work import watch
 
 COMPILING = "Preparing the fast code for this computer. This happens only the first time…"
-POLL_MS = 10
+POLL_MS = 5
 
 
 def plain_message(error: Exception) -> str:

@@ -5,7 +5,15 @@ from typing import TypeVar
 
 from qtpy.QtCore import Qt
 from qtpy.QtGui import QIcon
-from qtpy.QtWidgets import QBoxLayout, QHBoxLayout, QLabel, QVBoxLayout, QWidget
+from qtpy.QtWidgets import (
+    QBoxLayout,
+    QFrame,
+    QHBoxLayout,
+    QLabel,
+    QSizePolicy,
+    QVBoxLayout,
+    QWidget,
+)
 from superqt import QCollapsible
 
 W = TypeVar("W", bound=QWidget)
@@ -69,7 +77,6 @@ class Rows(QWidget):
             return widget
         caption = self._captions[widget] = Answer(label)
         caption.setFixedWidth(LABEL_WIDTH)
-        caption.setWordWrap(caption.fontMetrics().horizontalAdvance(label) > LABEL_WIDTH - 8)
         set_tooltip(caption, tooltip)
         widget.setAccessibleName(label)
         widget.setMinimumWidth(60)
@@ -92,20 +99,29 @@ class Fold(QCollapsible):
         self._title = title
         self.rows = Rows()
         self.add = self.rows.add
-        self.addWidget(self.rows)
+        rule = QFrame()
+        rule.setFixedHeight(1)
+        rule.setStyleSheet("background: gray;")
+        # Not through addWidget, which would cap the height at every resize.
+        self.content().layout().addWidget(column(QWidget(), self.rows, rule))  # type: ignore[union-attr]
         self.setDuration(0)
         self.toggleButton().setStyleSheet("text-align: left; background: none; padding: 2px;")
-        for layout in (self.layout(), self.content().layout()):
-            if layout:
+        for part in (self, self.content()):
+            # superqt's own policy and alignment ignore the height of wrapped text.
+            part.setSizePolicy(QSizePolicy.Policy.Preferred, QSizePolicy.Policy.Preferred)
+            if layout := part.layout():
                 layout.setContentsMargins(0, 0, 0, 0)
                 layout.setSpacing(0)
+                layout.setAlignment(Qt.AlignmentFlag(0))
         self.toggled.connect(self._turn)
         self._turn(False)
 
+    def expand(self, animate: bool = False) -> None:
+        super().expand(animate)
+        self.content().setMaximumHeight(2**24 - 1)  # answers and plots may appear later
+
     def _turn(self, expanded: bool) -> None:
         self.setText(f"{'▾' if expanded else '▸'} {self._title}")
-        if expanded:  # the rows may grow later, as answers and plots appear
-            self.content().setMaximumHeight(2**24 - 1)
 
 
 def _tight(layout: QBoxLayout) -> QBoxLayout:

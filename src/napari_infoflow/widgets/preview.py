@@ -87,6 +87,7 @@ class Preview(QWidget):
         self._tidy.setSingleShot(True)
         self._tidy.timeout.connect(self._remove_layers)
 
+        dock.closed.connect(lambda: self.tick.put(False))
         movie.changed.connect(self._reread)
         self.tick.edited.connect(self._toggle)
         for signal in (form.changed, colours.edited):
