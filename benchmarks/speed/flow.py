@@ -1,4 +1,4 @@
-"""PIV beside OpenPIV and OpenCV, its use of threads and memory, and the alignment score's growth."""
+"""PIV beside OpenPIV and OpenCV, its threads and memory, and the alignment score's growth."""
 
 import cv2
 import dask.array as da

@@ -46,6 +46,21 @@ def test_unrelated_frames_are_mostly_rejected_with_a_warning(sliding):
     assert "Warning" in str(summary)
 
 
+@pytest.mark.parametrize("window", [16, 32])
+def test_nuclei_are_not_matched_with_those_of_another_scene(window):
+    movie = [render(simulate(260, 1, seed=seed))[0] for seed in (1, 2)]
+    assert summarise(piv(movie, window)).valid == 0
+
+
+@pytest.mark.parametrize("drift", [(0, 5), (7, 7), (0, 12), (-20, 15)])
+def test_stage_drift_neither_swaps_nuclei_nor_widens_the_window(drift):
+    field = piv(render(simulate(260, 4, 384, 0), drift=drift))
+    wrong = np.hypot(field.vy - drift[0], field.vx - drift[1]) > 4
+    assert field.window == 16
+    assert summarise(field).valid > 0.4
+    assert wrong.sum() < 0.02 * field.vy.count()
+
+
 @engines
 def test_masked_windows_stay_masked(sliding, engine):
     mask = np.zeros((96, 144), int)

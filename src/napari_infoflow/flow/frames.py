@@ -76,11 +76,11 @@ def filled(image: np.ndarray) -> tuple[np.ndarray, np.ndarray | None]:
     A missing pixel takes its nearest neighbour's value, so that holes have no edges.
     """
     if image.dtype.kind != "f":
-        return np.require(image, np.float32, "CW"), None
+        return np.require(image, np.float32, ["C", "W"]), None
     if np.isfinite(largest := np.maximum(image.max(), -image.min())):
         if not 1e-9 < float(largest) < 1e9:  # float32 sums of squares would leave their range
             image = image / (largest or 1)
-        return np.require(image, np.float32, "CW"), None
+        return np.require(image, np.float32, ["C", "W"]), None
     if not (known := np.isfinite(image)).any():
         return np.zeros(image.shape, np.float32), known
     nearest = ndimage.distance_transform_edt(~known, return_distances=False, return_indices=True)

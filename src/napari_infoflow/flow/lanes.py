@@ -22,6 +22,7 @@ LANES = 16
 # For kernels that allocate nothing. Counting references to their arrays would add half again.
 lane_kernel = kernel(_nrt=False, fastmath={"contract", "arcp"})
 
+_operation: Any = intrinsic  # callers leave out the first argument, which type checkers miss
 _FLOAT, _INT = ir.FloatType(), ir.IntType(32)
 _VECTOR = ir.VectorType(_FLOAT, LANES)
 
@@ -47,7 +48,7 @@ def _as_vector(context: Any, builder: Any, value: Any, kind: Any) -> Any:
     return builder.shuffle_vector(first, first, ir.VectorType(_INT, LANES)(None))
 
 
-@intrinsic
+@_operation
 def load(_: Any, array: Any, index: Any) -> Any:
     """``array.flat[index : index + LANES]``."""
 
@@ -57,7 +58,7 @@ def load(_: Any, array: Any, index: Any) -> Any:
     return _lanes(array, types.intp), emit
 
 
-@intrinsic
+@_operation
 def store(_: Any, array: Any, index: Any, lanes: Any) -> Any:
     """``array.flat[index : index + LANES] = lanes``."""
 
@@ -67,7 +68,7 @@ def store(_: Any, array: Any, index: Any, lanes: Any) -> Any:
     return types.void(array, types.intp, _lanes), emit
 
 
-@intrinsic
+@_operation
 def spread(_: Any, number: Any) -> Any:
     """One number in every lane."""
 
@@ -84,7 +85,7 @@ def _call(builder: Any, name: str, result: Any, values: list[Any]) -> Any:
     return builder.call(function, values, fastmath=["reassoc", "nnan"])
 
 
-@intrinsic
+@_operation
 def total(_: Any, lanes: Any) -> Any:
     """The sum of the lanes."""
 
@@ -94,7 +95,7 @@ def total(_: Any, lanes: Any) -> Any:
     return types.float32(_lanes), emit
 
 
-@intrinsic
+@_operation
 def larger(_: Any, left: Any, right: Any) -> Any:
     """The larger number in each lane."""
 
@@ -104,7 +105,7 @@ def larger(_: Any, left: Any, right: Any) -> Any:
     return _lanes(_lanes, _lanes), emit
 
 
-@intrinsic
+@_operation
 def fold(_: Any, left: Any, right: Any) -> Any:
     """The sums of neighbouring pairs of lanes: those of `left`, then those of `right`."""
 

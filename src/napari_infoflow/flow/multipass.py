@@ -58,7 +58,7 @@ def openpiv_shifts(
 
 
 def _predictor(shift: np.ndarray, occupied: np.ndarray, grid: Grid) -> np.ndarray:
-    """A shift for every window to deform the image by: its neighbours' where it has no sound one."""
+    """The shifts to deform the image by: the neighbours' where a window has no sound one."""
     good = occupied & np.isfinite(shift).all(-1)
     expected, odd = compare(shift, good, grid)
     return np.nan_to_num(np.where((good & ~odd)[..., None], shift, expected))

@@ -13,13 +13,13 @@ from .refine import Matches, refine
 from .search import overall_shift, search
 from .status import Status
 from .texture import find_texture
-from .validation import CONVINCING, compare, credible, quantile
+from .validation import CONVINCING, common_shift, compare, credible, quantile
 
 RETRIES = 3
 FLICKER = 0.05  # a change in contrast between frames that is worth fitting again for
 SAMPLE = 24  # windows
-MANY_LOST = 0.2  # of the occupied windows: perhaps the stage jumped
-MOSTLY_LOST = 0.5
+MANY_LOST, MOSTLY_LOST = 0.25, 0.5  # shares of the occupied windows
+SCATTERED = 0.3  # windows
 
 
 class Vectors(NamedTuple):
@@ -52,7 +52,7 @@ class _Pair(NamedTuple):
     def lost(self, good: np.ndarray) -> float:
         """The share of the windows that clearly hold something whose match is not `good`."""
         clear = self.occupied & ~self.grainy
-        return np.count_nonzero(clear & ~good) / max(np.count_nonzero(clear), 1)
+        return float(np.count_nonzero(clear & ~good) / (np.count_nonzero(clear) or 1))
 
 
 def measure_frames(
@@ -121,10 +121,12 @@ def _openpiv_engine(pair: _Pair) -> tuple[Matches, np.ndarray]:
 
 
 def _own_engine(pair: _Pair) -> tuple[Matches, np.ndarray]:
+    """Follow the windows, and again from the frames' overall shift if the stage may have moved."""
     matches, good = _follow(pair, (0, 0))
-    if pair.lost(good) > MANY_LOST:
+    far = pair.grid.window / 4
+    if pair.lost(good) > MANY_LOST or np.abs(common_shift(matches.shift[good])).max() > far:
         jump = overall_shift(pair.first.small, pair.second.small)
-        if np.abs(jump).max() * pair.grid.shrink > pair.grid.window / 4:
+        if np.abs(jump).max() * pair.grid.shrink > far:
             other, kept = _follow(pair, jump)
             if (other.quality[kept] ** 4).sum() > (matches.quality[good] ** 4).sum():
                 return other, kept
@@ -162,9 +164,13 @@ def _follow(pair: _Pair, around: tuple[int, ...]) -> tuple[Matches, np.ndarray]:
 def _vet(pair: _Pair, matches: Matches, good: np.ndarray, odd: np.ndarray) -> np.ndarray:
     """Keep matches that agree with their neighbours or are convincing.
 
-    Where most fail, the frames are hardly related and the rest may be chance: those need both.
+    Where most fail, the frames are hardly related, and the rest need both. Where many fail and
+    the rest scatter all over the range of the search, they are other cells, met by chance.
     """
     convincing = matches.quality > CONVINCING
-    if pair.lost(good & ~odd) > MOSTLY_LOST:
-        return good & ~odd & convincing
-    return good & (~odd | convincing)
+    kept = good & (~odd | convincing)
+    if (lost := pair.lost(kept)) > MANY_LOST:
+        scatter = np.hypot(*(matches.shift[good] - common_shift(matches.shift[good])).T)
+        if quantile(scatter, 0.5) > SCATTERED * pair.grid.window:
+            return np.zeros_like(good)
+    return good & ~odd & convincing if lost > MOSTLY_LOST else kept

@@ -28,9 +28,9 @@ STIFFNESS = 0.04  # ridge on stretch and shear, relative to the window's slope e
 STEADINESS = 0.15  # ridge on brightness: else the rim of a cell that nears seems to brighten
 NOISE_AREA = 12.0  # pixels over which smoothing spreads one pixel's noise
 
-_ROW = np.repeat(np.float32([0, 1]), LANES // 2)  # where each lane of a set lies
+_ROW = np.repeat(np.array([0, 1], np.float32), LANES // 2)  # where each lane of a set lies
 _COLUMN = np.arange(0.5, 2 * LANES, 2, dtype=np.float32) % LANES
-_CUTOFF = np.repeat(np.float32([1, 0]), LANES)
+_CUTOFF = np.repeat(np.array([1, 0], np.float32), LANES)
 
 Box = tuple[int, int, int, int, int]  # top, bottom, row stride, left, right in padded pixels
 
@@ -218,7 +218,7 @@ def _fit(
             step_x -= system[3, TERMS + k] * system[TERMS, k]
         length = np.sqrt(step_y**2 + step_x**2) / gain
         share = min(1, LONGEST_STEP / length) / gain if step < steps else 0.0
-        dy, dx = dy + step_y * share, dx + step_x * share
+        dy, dx = dy + np.float64(step_y) * share, dx + np.float64(step_x) * share
         if not (gain > 0.01 and abs(dy - seed_y) < LEASH and abs(dx - seed_x) < LEASH):
             break
         if length < SETTLED or step == steps:

@@ -6,6 +6,7 @@ import numpy as np
 import xarray as xr
 
 from ..data import Calibration
+from .maps import components
 from .status import Status
 
 MANY_REJECTED = 0.25  # of the windows that hold something
@@ -60,7 +61,7 @@ def _percent(share: float) -> str:
 
 def summarise(field: xr.Dataset) -> FlowSummary:
     """Count a field's states. If it has no ``status``, its missing vectors count as rejected."""
-    speed = np.hypot(field["vy"], field["vx"]).transpose("t", ...).values
+    speed = np.hypot(*components(field))
     measured = np.isfinite(speed)
     status = field.get("status", np.where(measured, Status.MEASURED, Status.REJECTED))
     share = {state: np.count_nonzero(np.asarray(status) == state) / speed.size for state in Status}

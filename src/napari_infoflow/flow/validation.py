@@ -34,6 +34,11 @@ def compare(shift: np.ndarray, good: np.ndarray, grid: Grid) -> tuple[np.ndarray
     return expected, gap > min(2 + 4 * usual, 2 + grid.window / 4)
 
 
+def common_shift(shifts: np.ndarray) -> np.ndarray:
+    """The median of (n, 2) finite shifts, or zeros if there are none."""
+    return np.array([quantile(each, 0.5) for each in shifts.T])
+
+
 def quantile(values: np.ndarray, share: float) -> float:
     """The value that `share` of them fall below, or 0 if there are none. Quicker than numpy's."""
     rank = int(share * values.size)

@@ -14,7 +14,7 @@ from .movie import Sample, as_mask, as_movie, sample_pairs, typical_grain
 from .pair import measure_frames
 from .status import Status
 from .steps import Steps
-from .validation import quantile
+from .validation import common_shift, quantile
 
 WINDOWS = (16, 24, 32, 48, 64, 96, 128)
 TOLERATED = 0.15  # share of a window size's vectors that may be in trouble
@@ -65,8 +65,9 @@ def _trouble(samples: list[Sample], window: int, settings: FlowSettings) -> floa
     occupied = sound = 0
     for sample in samples:
         (vectors,) = measure_frames(*sample, grid, settings)
-        reach = np.abs(vectors.shift).max(-1)
-        precise = vectors.error < np.maximum(1.0, reach / 4)
-        sound += np.count_nonzero(precise & (reach < 0.4 * window))
+        drift = common_shift(vectors.shift[vectors.status == Status.MEASURED])
+        reach = np.abs(vectors.shift - drift).max(-1)
+        precise = vectors.error < np.maximum(1.0, np.abs(vectors.shift).max(-1) / 4)
+        sound += (precise & (reach < 0.4 * window)).sum()
         occupied += np.isin(vectors.status, (Status.MEASURED, Status.REJECTED)).sum()
     return 1 - sound / occupied if occupied else 1.0
