@@ -123,15 +123,10 @@ def test_bad_input_gets_a_message(movie, tracks):
 
 @pytest.mark.parametrize("name", get_args(Extra))
 def test_every_extra_runs_reloads_and_is_drawn(name, movie_result, tracks, tmp_path):
-    colony = tracks[np.hypot(tracks["y"] - 96, tracks["x"] - 96) < 45].assign(m=lambda t: t["x"])
+    colony = tracks[np.hypot(tracks["y"] - 96, tracks["x"] - 96) < 45]
+    colony = colony[["track_id", "t", "y", "x"]].assign(m=colony["x"])
     source, influence, options = {
-        "edge_profile": (
-            pd.concat(
-                [colony, colony.assign(x=colony["x"] + 900, track_id=colony["track_id"] + 99)]
-            ),
-            {},
-            {},
-        ),
+        "edge_profile": (pd.concat([colony, colony.add([99, 0, 300, 300, 0])]), {}, {}),
         "onset_times": (colony, {"signal": "m"}, {}),
         "scan_time_steps": (tracks, {}, {"strides": [1], "lags": [1, 2], "histories": [1]}),
         "modes_vs_lag": (tracks, {}, {"lags": [1, 2]}),

@@ -30,7 +30,7 @@ from .runs import check_writable, run_one
 from .samples import Sample, find_samples
 
 RECORD, TABLE, COMPARISON = "batch.json", "movies.csv", "comparison.csv"
-FIGURES = ("radius", "low", "high", "speed", "density", "noise", "valid", "reliability")
+FIGURES = ("radius", "low", "high", *MEASURES[1:], "valid", "leader_radius", "reliability")
 COUNTS = ("leaders", "scored", "dimensions", "window", "lag", "stride")
 COLUMNS = (
     *("name", "condition", "replicate", "status", "verdict", *FIGURES, *COUNTS, "signal", "input"),

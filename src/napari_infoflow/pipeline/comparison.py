@@ -56,7 +56,7 @@ def compare(table: pd.DataFrame) -> Comparison:
     reference, *others = conditions = list(movies["condition"].unique()) or [None]
     if not others:
         raise InputError("A comparison needs at least two conditions.")
-    verdicts = pd.crosstab(movies["condition"], movies["verdict"].fillna("failed"))
+    verdicts = pd.crosstab(movies["condition"], movies["verdict"].astype(object).fillna("failed"))
     verdicts = verdicts.reindex(index=conditions, columns=OUTCOMES, fill_value=0)
     movies = movies.dropna(subset="verdict")
     obstacle, units = _obstacle(movies), units_of(movies)
@@ -80,7 +80,7 @@ def units_of(table: pd.DataFrame) -> dict[str, str]:
         values[0] if len(values := table[name].dropna().unique()) == 1 else ""
         for name in ("unit", "time_unit", "dimensions")
     )
-    return dict.fromkeys(("radius", "low", "high"), length) | {
+    return dict.fromkeys(("radius", "low", "high", "leader_radius"), length) | {
         "speed": length and time and f"{length}/{time}",
         "density": length and dimensions and f"1/{length}{'³' if dimensions == 3 else '²'}",
         "noise": "",

@@ -26,6 +26,7 @@ from .reports import movie_page
 
 RESULT, SUMMARY, SETTINGS, REPORT = "result.nc", "summary.json", "settings.toml", "report.html"
 STAGING = ".infoflow-"
+MOST_CSV_VECTORS = 3_000_000  # more stay in the result file and the maps
 
 
 def export(result: Result, folder: Location, *, overwrite: bool = False) -> list[Path]:
@@ -100,7 +101,9 @@ def _write_all(result: Result, folder: Path) -> None:
     save(result, folder / RESULT)
     save_settings(result.settings, folder / SETTINGS, mask=result.mask, regions=result.regions)
     tables, drawn = _tables(result), figures(result)
-    jobs: list[tuple[Any, Any, str]] = [(write_csv, t, f"{n}.csv") for n, t in tables.items()]
+    huge = ["vectors"] * (result.field is not None and result.field["vy"].size > MOST_CSV_VECTORS)
+    jobs: list[tuple[Any, Any, str]]
+    jobs = [(write_csv, part, f"{name}.csv") for name, part in tables.items() if name not in huge]
     jobs += [(write_map, values, f"maps/{name}.tif") for name, values in _maps(tables).items()]
     for name, figure in zip(safe_names(drawn), drawn.values(), strict=True):
         jobs += [(write_plot, figure, f"plots/{name}.{kind}") for kind in FORMATS]

@@ -2,8 +2,10 @@
 
 from typing import Any
 
+import numpy as np
+
 from ..influence.motion import DRIFT_FROM
-from ..influence.sentences import count, figure
+from ..influence.sentences import count
 from ..influence.significance import FALSE_DISCOVERY_RATE
 from ..influence.step import ALPHA
 from ..settings import Settings
@@ -41,8 +43,9 @@ def methods(settings: Settings, summaries: list[dict[str, Any]], version: str) -
         sentences.append(_flow(settings, windows))
     if any(summary["verdict"] for summary in summaries):
         sentences += [_signal(settings, kinds), _radius(bool(windows))]
-    if any(summary["scored"] is not None for summary in summaries):
-        sentences.append(_leaders(settings, kinds))
+    if reaches := [summary["leader_radius"] for summary in summaries if summary["leader_radius"]]:
+        units = " or ".join(sorted({summary["unit"] for summary in summaries}))
+        sentences.append(_leaders(settings, kinds, f"{_span(reaches, 3)} {units}"))
     return " ".join(filter(None, sentences))
 
 
@@ -65,8 +68,10 @@ def _calibration(summaries: list[dict[str, Any]]) -> str:
     return text and f"{text[0].upper()}{text[1:]}."
 
 
-def _span(values: Any) -> str:
-    return " to ".join(dict.fromkeys(f"{value:.4g}" for value in (min(values), max(values))))
+def _span(values: Any, digits: int = 4) -> str:
+    ends = (min(values), max(values))
+    written = (np.format_float_positional(end, digits, fractional=False, trim="-") for end in ends)
+    return " to ".join(dict.fromkeys(written))
 
 
 def _flow(settings: Settings, windows: list[int]) -> str:
@@ -115,9 +120,7 @@ def _radius(from_flow: bool) -> str:
     )
 
 
-def _leaders(settings: Settings, kinds: set[str]) -> str:
-    given = settings.influence.radius
-    within = f"a distance of {figure(given)}" if given else "that radius"
+def _leaders(settings: Settings, kinds: set[str], within: str) -> str:
     by_cluster = kinds == {"flow"} and not settings.images.regions
     test = (
         f"as clusters of regions, against sign-flipped blocks of time, at {FALSE_DISCOVERY_RATE}"

@@ -89,6 +89,7 @@ class Result:
             **self.settings.influence.model_dump(include={"signal", "lag", "stride", "seed"}),
             "scored": None if leaders is None else leaders["net"].count(),
             "leaders": None if leaders is None else leaders["is_leader"].sum(),
+            "leader_radius": None if leaders is None else leaders.attrs.get("radius"),
             "reliability": None if leaders is None else leaders.attrs.get("reliability"),
             **asdict(self.quality),
             "sentences": self.sentences,

@@ -8,6 +8,7 @@ import xarray as xr
 from ...data import AXES, Calibration
 from ...flow import Status
 from ...result import Extra
+from ...work import report
 from ..files import Location
 from .writing import replacing
 
@@ -18,20 +19,34 @@ BITS = {
     *("outflow", "inflow", "net", "te", "te_raw", "baseline", "baseline_spread", "tdmi"),
     *("intrinsic", "shared", "synergistic", "unique", "redundant", "pairwise"),
 }
+PIECE_ROWS = 100_000
 FORMULA_STARTS = ("=", "+", "-", "@")
 
 
 def write_csv(data: Extra, path: Location) -> None:
     """Write a table, a curve, a map or a field as CSV, with one row for each value or vector."""
-    table = as_table(data)
-    for position, (_, column) in enumerate(table.items()):
-        if column.dtype.kind == "O":
-            table.isetitem(position, column.map(_as_text, na_action="ignore"))
-    with replacing(path) as temporary:
+    with (
+        replacing(path) as temporary,
         # Without the byte-order mark, Excel shows µm as Âµm.
-        table.rename(columns=_as_text).to_csv(
-            temporary, index=False, encoding="utf-8-sig", errors="backslashreplace"
-        )
+        temporary.open("w", encoding="utf-8-sig", errors="backslashreplace", newline="") as file,
+    ):
+        for number, piece in enumerate(pieces := _pieces(data)):
+            report("Writing a table", number, len(pieces))
+            table = as_table(piece).rename(columns=_as_text)
+            for position, (_, column) in enumerate(table.items()):
+                if column.dtype.kind == "O":
+                    table.isetitem(position, column.map(_as_text, na_action="ignore"))
+            table.to_csv(file, index=False, header=not number)
+
+
+def _pieces(data: Extra) -> list[Any]:
+    """Runs of rows or of frames, so that a large field never becomes one table."""
+    if isinstance(data, pd.DataFrame):
+        return [data.iloc[n : n + PIECE_ROWS] for n in range(0, len(data) or 1, PIECE_ROWS)]
+    if set(data.dims) != {*AXES}:
+        return [data]
+    frames = 1 + PIECE_ROWS // (data.sizes["y"] * data.sizes["x"])
+    return [data.isel(t=slice(n, n + frames)) for n in range(0, data.sizes["t"], frames)]
 
 
 def as_table(data: Extra) -> pd.DataFrame:
