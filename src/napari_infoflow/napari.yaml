@@ -3,6 +3,18 @@ display_name: InfoFlow
 categories: [Measurement, Image Processing, Dataset, Simulation]
 contributions:
   commands:
+    - id: napari-infoflow.analyse
+      title: Find the flow, the radius and the leaders of a movie
+      python_name: napari_infoflow.widgets.analyse:AnalyseWidget
+    - id: napari-infoflow.influence
+      title: Find the interaction radius and the leaders
+      python_name: napari_infoflow.widgets.influence.widget:InfluenceWidget
+    - id: napari-infoflow.modes
+      title: Split influence into its kinds
+      python_name: napari_infoflow.widgets.modes.widget:ModesWidget
+    - id: napari-infoflow.batch
+      title: Analyse many movies and compare conditions
+      python_name: napari_infoflow.widgets.batch:BatchWidget
     - id: napari-infoflow.flow
       title: Measure the flow of a movie
       python_name: napari_infoflow.widgets.flow:FlowWidget
@@ -15,6 +27,18 @@ contributions:
     - id: napari-infoflow.read
       title: Open tracks, vectors or a movie
       python_name: napari_infoflow.widgets.reader:get_reader
+    - id: napari-infoflow.read_result
+      title: Open a saved result
+      python_name: napari_infoflow.widgets.result_reader:get_reader
+    - id: napari-infoflow.write_table
+      title: Save a layer as a table with units
+      python_name: napari_infoflow.layers.result_writers:write_table
+    - id: napari-infoflow.write_image
+      title: Save a map to scale
+      python_name: napari_infoflow.layers.result_writers:write_image
+    - id: napari-infoflow.write_result
+      title: Save the result that these layers show
+      python_name: napari_infoflow.layers.result_writers:write_result
     - id: napari-infoflow.sample_flock
       title: Open the flock sample
       python_name: napari_infoflow.layers.samples:flock
@@ -25,7 +49,11 @@ contributions:
       title: Open the independent cells sample
       python_name: napari_infoflow.layers.samples:independent
   widgets:
+    - { command: napari-infoflow.analyse, display_name: Analyse movie, tabify: true }
     - { command: napari-infoflow.flow, display_name: Flow, tabify: true }
+    - { command: napari-infoflow.influence, display_name: Influence, tabify: true }
+    - { command: napari-infoflow.modes, display_name: Modes, tabify: true }
+    - { command: napari-infoflow.batch, display_name: Batch, tabify: true }
     - { command: napari-infoflow.alignment, display_name: Alignment, tabify: true }
     - { command: napari-infoflow.simulate, display_name: Simulate, tabify: true }
   readers:
@@ -34,6 +62,29 @@ contributions:
     - command: napari-infoflow.read
       filename_patterns:
         ["*.csv", "*.tsv", "*.txt", "*.xlsx", "*.xml", "*.vec", "*.nd2", "*.czi", "*.lif"]
+    - command: napari-infoflow.read_result
+      filename_patterns: ["*.nc"]
+  writers:
+    - command: napari-infoflow.write_table
+      display_name: table with units
+      layer_types: [vectors]
+      filename_extensions: [.csv]
+    - command: napari-infoflow.write_table
+      display_name: table with units
+      layer_types: [tracks]
+      filename_extensions: [.csv]
+    - command: napari-infoflow.write_table
+      display_name: table with units
+      layer_types: [points]
+      filename_extensions: [.csv]
+    - command: napari-infoflow.write_image
+      display_name: map to scale
+      layer_types: [image]
+      filename_extensions: [.tif, .tiff, .csv]
+    - command: napari-infoflow.write_result
+      display_name: whole result
+      layer_types: [image*, labels*, points*, shapes*, tracks*, vectors*]
+      filename_extensions: [.nc]
   sample_data:
     - { key: flock, display_name: Flock, command: napari-infoflow.sample_flock }
     - key: leader_zones

@@ -4,8 +4,11 @@ import threading
 
 import numpy as np
 import pytest
+import tifffile
 from napari.components import ViewerModel
 from scipy.ndimage import gaussian_filter
+
+import napari_infoflow as nif
 
 HEADLESS = sys.platform == "linux" and not (os.getenv("DISPLAY") or os.getenv("WAYLAND_DISPLAY"))
 if HEADLESS:  # widgets work off screen; only a real viewer needs OpenGL
@@ -76,3 +79,53 @@ def drifting():
     """A texture of 6 frames of 96 x 128 that moves 2 rows down and 3 columns left in each."""
     texture = gaussian_filter(np.random.default_rng(0).random((96, 128)), 1.5, mode="wrap")
     return np.stack([np.roll(texture, (2 * t, -3 * t), (0, 1)) for t in range(6)])
+
+
+@pytest.fixture
+def choose(monkeypatch):
+    """``choose(path)`` is what the user picks in every file dialog from now on."""
+    from qtpy.QtWidgets import QFileDialog
+
+    def choose(path):
+        answers = {
+            "getOpenFileName": (str(path), ""),
+            "getOpenFileNames": ([str(path)], ""),
+            "getSaveFileName": (str(path), ""),
+            "getExistingDirectory": str(path),
+        }
+        for name, answer in answers.items():
+            monkeypatch.setattr(QFileDialog, name, lambda *_, answer=answer: answer)
+        return path
+
+    return choose
+
+
+@pytest.fixture(scope="session")
+def led_tracks():
+    """100 cells with a radius of 3 µm, of which the first 10 lead."""
+    return nif.simulate(100, 200, 40, 3, 0.3, leaders=10, leader_weight=5, seed=3)
+
+
+@pytest.fixture(scope="session")
+def flock_file(tmp_path_factory):
+    """A flock with a radius of 28 µm in channel 1 of a calibrated file. Channel 0 is noise."""
+    cells = np.asarray(nif.render(nif.simulate(260, 60, 384, 56, 2, seed=5)))
+    noise = np.random.default_rng(0).integers(0, 50, cells.shape).astype(cells.dtype)
+    path = tmp_path_factory.mktemp("movie") / "flock.tif"
+    metadata = {"axes": "TCYX", "unit": "um", "finterval": 30}
+    tifffile.imwrite(
+        path, np.stack([noise, cells], 1), imagej=True, resolution=(2, 2), metadata=metadata
+    )
+    return path
+
+
+@pytest.fixture
+def add_tracks(viewer):
+    """Add a table as a plain Tracks layer, as another plugin would."""
+
+    def add_tracks(tracks, name="cells"):
+        axes = ["track_id", "t", *(axis for axis in "zyx" if axis in tracks)]
+        features = tracks.drop(columns=axes)
+        return viewer.add_tracks(tracks[axes].to_numpy(), features=features, name=name)
+
+    return add_tracks

@@ -10,7 +10,7 @@ from weakref import WeakValueDictionary
 from napari.components import ViewerModel
 from napari.layers import Layer
 
-from ..influence import Agents, Radius, as_agents
+from ..influence import Agents, as_agents
 from ..result import Extra, Result
 from .arrows import follow_frames
 from .influence.extras import extra_layers
@@ -42,8 +42,8 @@ class Analysis:
         return self.result.tracks if self.result.field is None else self.result.field
 
     @property
-    def reach(self) -> float | Radius | None:
-        """The radius within which the leaders were sought."""
+    def reach(self) -> Any:
+        """The radius within which the leaders were sought: a number, or the `Radius`."""
         return self.result.settings.influence.radius or self.result.radius
 
     @cached_property
@@ -153,12 +153,22 @@ def show_analysis(viewer: ViewerModel, analysis: Analysis, layers: list[LayerDat
 def show_finding(viewer: ViewerModel, layer_data: LayerData) -> Layer:
     """Show a layer. A map takes the place of the others, since two cannot be read at once."""
     layer = show_layer(viewer, layer_data)
-    add_colour_bar(layer)
-    if kind_of(layer) != "map" or not layer_data[1].get("visible", True):
-        layer.visible = layer_data[1].get("visible", True)
-    else:
-        show_only(viewer, layer)
+    layer.visible = layer_data[1].get("visible", True)
+    if kind_of(layer) == "map":
+        add_colour_bar(layer)
+        _put_under_marks(viewer, layer)
+        if layer.visible:
+            show_only(viewer, layer)
     return layer
+
+
+def _put_under_marks(viewer: ViewerModel, layer: Layer) -> None:
+    """Unless that would put it under a movie."""
+    index = place = viewer.layers.index(layer)
+    while place and kind_of(viewer.layers[place - 1]) in ("marks", "radius", "field"):
+        place -= 1
+    if place < index:
+        viewer.layers.move(index, place)
 
 
 def show_only(viewer: ViewerModel, layer: Layer) -> None:
@@ -166,6 +176,7 @@ def show_only(viewer: ViewerModel, layer: Layer) -> None:
     for other in viewer.layers:
         if kind_of(other) == "map" and other.visible != (other is layer):
             other.visible = other is layer
+    viewer.layers.selection.active = layer
 
 
 def add_colour_bar(layer: Any) -> None:

@@ -32,7 +32,8 @@ def input_layers(result: Result, present: Iterable[Layer], name: str | None = No
     for layer in present:
         if (placement := _if_analysed(layer, result)) is not None:
             return Inputs(name or base_name(layer), placement, [], layer)
-    stem, layers = Path(source).stem if source else "Result", []
+    stem = Path(source).stem if source else "Result"
+    layers: list[LayerData] = []
     for layer in filter(is_movie, present):
         if (placement := _if_filmed(layer, result)) is not None:
             stem = layer.name if result.field is not None else stem

@@ -3,19 +3,16 @@
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
-from pathlib import Path
 from typing import Any
 
 from napari.components import ViewerModel
 
-from ..errors import InputError
 from ..layers.arrows import show_field
-from ..layers.movies import Movie, stack_from_layer
+from ..layers.movies import Movie
 from ..layers.result import Analysis, analyses, show_analysis
-from ..layers.result_labels import labels_layer
-from ..layers.show import LayerData, show_layer
+from ..layers.show import LayerData
 from ..pipeline import analyze
-from ..pipeline.inputs import label_image, mask_on, signal_image
+from ..pipeline.inputs import signal_image
 from ..result import Provenance
 from ..settings import Settings
 from .dock import Dock
@@ -85,7 +82,7 @@ class AnalyseWidget(Dock):
         return read
 
     def use_settings(self, settings: Settings) -> None:
-        put_movie_settings(self.viewer, self.movie, settings)
+        self.movie.use_settings(settings)
         self.settings = settings
         self.defaults_button.setVisible(settings != Settings())
 
@@ -116,23 +113,6 @@ class AnalyseWidget(Dock):
             self.answer.setText("")
             self.legend.hide()
             self.details_button.hide()
-
-
-def put_movie_settings(viewer: ViewerModel, choice: MovieInput, settings: Settings) -> None:
-    """Fill in a `MovieInput`. The mask that the settings name becomes a Labels layer."""
-    layer, drawn = choice.picker.get(), None
-    if layer is None:
-        raise InputError("Open a movie first, and then load its settings.")
-    if (mask := label_image(None, settings.images.mask)) is not None:
-        movie = stack_from_layer(layer, settings.stack)
-        starts = {str(axis): int(movie.stack[axis][0]) for axis in movie.stack.dims}
-        mask, name = (
-            mask_on(movie.stack, mask, settings.stack),
-            Path(str(settings.images.mask)).stem,
-        )
-        drawn = show_layer(viewer, labels_layer(mask, movie.placement, name=name, **starts))
-    choice.form.set(settings.stack)
-    choice.mask_picker.put(drawn)
 
 
 def _for_movie(settings: Settings, movie: Movie) -> Settings:

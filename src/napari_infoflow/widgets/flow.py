@@ -14,6 +14,7 @@ from ..layers.arrows import ColourBy, recolour, show_field
 from ..layers.record import record_of
 from ..layers.show import find_layer
 from ..layers.tracks import tracks_onto
+from ..settings import Settings
 from ..settings.flow import FlowSettings
 from .dock import Dock
 from .editors import Choice
@@ -67,6 +68,10 @@ class FlowWidget(Dock):
         layers = [layer for layer in reversed(self.viewer.layers) if isinstance(layer, Tracks)]
         work = partial(_suggest, self.movie.request(), layers)
         self.run(work, self._apply, inputs=[*self.movie.layers, *layers])
+
+    def use_settings(self, settings: Settings) -> None:
+        self.form.set(settings.flow)
+        self.movie.use_settings(settings)
 
     def _apply(self, suggestion: tuple[int, str]) -> None:
         window, basis = suggestion

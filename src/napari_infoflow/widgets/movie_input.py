@@ -16,6 +16,10 @@ from ..errors import InputError
 from ..io import AmbiguousAxesError
 from ..layers.movies import Movie, is_movie, stack_from_layer
 from ..layers.regions import is_regions, labels_from_layer
+from ..layers.result_labels import labels_layer
+from ..layers.show import show_layer
+from ..pipeline.inputs import label_image, mask_on
+from ..settings import Settings
 from ..settings.reading import StackSettings
 from .form import SettingsForm
 from .jobs import JobRunner
@@ -32,6 +36,7 @@ class MovieInput(QWidget):
 
     def __init__(self, viewer: ViewerModel) -> None:
         super().__init__()
+        self._viewer = viewer
         rows = Rows()
         column(self, rows)
         self.picker = rows.add(LayerPicker(viewer, is_movie), "Movie", "The time-lapse to analyse.")
@@ -69,6 +74,20 @@ class MovieInput(QWidget):
         if self.picker.get() is None:
             raise InputError("Open a movie first, or try File > Open Sample.")
         return partial(_read, self.picker.get(), self.form.get(), self.mask_picker.get())
+
+    def use_settings(self, settings: Settings) -> None:
+        """Show saved settings. The mask that they name becomes a Labels layer."""
+        layer, drawn = self.picker.get(), None
+        if layer is None:
+            raise InputError("Open a movie first, and then load its settings.")
+        if file := settings.images.files.get("mask"):
+            movie = stack_from_layer(layer, settings.stack)
+            starts = {axis: int(movie.stack[axis][0]) for axis in AXES}
+            mask = mask_on(movie.stack, np.asarray(label_image(file, None)), settings.stack)
+            made = labels_layer(mask, movie.placement, name=file.stem, **starts)
+            drawn = show_layer(self._viewer, made)
+        self.form.set(settings.stack)
+        self.mask_picker.put(drawn)
 
     def _recall(self) -> None:
         layer = self.picker.get()

@@ -11,7 +11,7 @@ from ..show import LayerData
 from .leaders import score_layer
 from .marks import links_layer, own_circles_layer
 from .stage import Stage
-from .values import value_layer
+from .values import GLOWING, round_size, value_layer
 
 SPLITS = {"mode_map": MODE_WORDS, "decomposition_map": PART_WORDS}
 
@@ -22,7 +22,11 @@ def extra_layers(stage: Stage, name: str, extra: Any) -> list[LayerData]:
         case "agent_radii" if extra["radius"].notna().any():
             title = f"{stage.name} own radii"
             if stage.kind == "regions":
-                return [value_layer(stage, extra, "radius", name=title)]
+                return [
+                    value_layer(
+                        stage, extra, "radius", name=title, limits=(0, extra["radius"].max())
+                    )
+                ]
             return [own_circles_layer(stage, extra, name=title)]
         case "onset_times" if extra["onset"].notna().any():
             first, last = extra["onset"].quantile([0, 0.98])
@@ -47,8 +51,10 @@ def part_name(stage: Stage, split: str, part: str) -> str:
 
 def _split_layers(stage: Stage, split: str, table: pd.DataFrame) -> list[LayerData]:
     """The parts share one colour scale, so that they can be compared by eye."""
-    limits = colour_limits(table[list(SPLITS[split])].max(axis=1).to_numpy())
+    limits = 0.0, round_size(colour_limits(table[list(SPLITS[split])].max(axis=1).to_numpy())[1])
     return [
-        value_layer(stage, table, part, name=part_name(stage, split, part), limits=limits)
+        value_layer(
+            stage, table, part, name=part_name(stage, split, part), limits=limits, colormap=GLOWING
+        )
         for part in SPLITS[split]
     ]

@@ -11,7 +11,7 @@ from ..record import metadata
 from ..show import LayerData
 from .marks import lines_layer, rings_layer
 from .stage import Stage
-from .values import as_image, drawn_rows, value_layer
+from .values import FADING, as_image, drawn_rows, round_size, value_layer
 
 LEADER = "#ffd700"
 
@@ -23,8 +23,8 @@ def score_layer(stage: Stage, table: pd.DataFrame, *, name: str) -> LayerData:
     """
     faded = table.assign(faded_net=table["net"] * table["confidence"])
     _, top = colour_limits(table["net"].to_numpy(), signed=True)
-    top = max(top, float(faded["faded_net"].abs().quantile(0.995)))
-    return value_layer(stage, faded, "faded_net", name=name, signed=True, limits=(-top, top))
+    top = round_size(max(top, float(faded["faded_net"].abs().quantile(0.995))))
+    return value_layer(stage, faded, "faded_net", name=name, limits=(-top, top), colormap=FADING)
 
 
 def flagged_layer(stage: Stage, table: pd.DataFrame, *, name: str) -> LayerData | None:

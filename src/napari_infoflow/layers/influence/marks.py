@@ -8,7 +8,7 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from ...influence.sentences import figure
-from ..record import metadata, record_of
+from ..record import metadata
 from ..show import LayerData
 from .stage import Stage
 from .values import drawn_rows
@@ -68,17 +68,15 @@ def lines_layer(
 def circle_layer(stage: Stage, radius: float, *, name: str) -> LayerData:
     """The interaction radius, to scale, in the middle of the data."""
     centre = stage.extent.mean().to_frame().T
-    record = metadata("radius", placement=stage.placement, unit=stage.agents.attrs["unit"])
-    text = _caption("radius", radius, stage.agents.attrs["unit"])
-    style = {"text": text, "metadata": record, "face_color": "#00141980"}  # dark behind the text
+    style = _captioned(stage, "radius", radius) | {"metadata": metadata("radius")}
     return rings_layer(stage, centre, 2 * radius, name=name, colour=CIRCLE, **style)
 
 
-def resize_circle(layer: Any, distance: float, what: str) -> None:
+def resize_circle(layer: Any, stage: Stage, distance: float, what: str) -> None:
     """Give a `circle_layer` another radius, and say `what` that is."""
-    record = record_of(layer)
-    layer.size = 2 * distance / record["placement"].pixel_size
-    layer.text = _caption(what, distance, record["unit"])
+    layer.size = 2 * distance / stage.placement.pixel_size
+    for name, value in _captioned(stage, what, distance).items():
+        setattr(layer, name, value)
 
 
 def own_circles_layer(stage: Stage, radii: pd.DataFrame, *, name: str) -> LayerData:
@@ -135,13 +133,16 @@ def links_layer(stage: Stage, links: pd.DataFrame, *, name: str) -> LayerData:
 
 def _stroke(stage: Stage) -> float:
     """A line width, in the layer's pixels, that shows when the whole field is in view."""
-    across = float(np.ptp(stage.extent.to_numpy(), axis=0).max())
-    return min(across / 250 or np.inf, stage.dot / 3) / stage.placement.pixel_size
+    return min(stage.across / 250, stage.dot / 3) / stage.placement.pixel_size
 
 
-def _caption(what: str, distance: float, unit: str) -> dict[str, Any]:
-    return {
-        "string": {"constant": f"{what} {figure(distance)} {unit}"},
-        "color": CIRCLE,
-        "size": 11,
+def _captioned(stage: Stage, what: str, distance: float) -> dict[str, Any]:
+    """A circle is dark behind its text, and less so the more of the data it covers."""
+    caption = f"{what}\n{figure(distance)} {stage.agents.attrs['unit']}"
+    shade = np.interp(distance, [stage.across / 8, stage.across / 3], [0.5, 0.1])
+    text = {
+        "string": {"constant": caption},
+        "color": "white" if shade > 0.3 else CIRCLE,
+        "size": 10,
     }
+    return {"text": text, "face_color": [0, 0.08, 0.1, shade]}

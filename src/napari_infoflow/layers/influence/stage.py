@@ -43,6 +43,11 @@ class Stage:
         return positions[self.space].agg(["min", "max"])
 
     @cached_property
+    def across(self) -> float:
+        """The longest side of the `extent`."""
+        return float(np.ptp(self.extent.to_numpy(), axis=0).max()) or self.placement.pixel_size
+
+    @cached_property
     def dot(self) -> float:
         """The width of an agent's mark, in the data's unit: small enough not to hide others."""
         positions = self.agents
@@ -51,11 +56,10 @@ class Stage:
                 self.tracks["t"] == self.tracks["t"].iloc[len(self.tracks) // 2]
             ]
         points = positions[self.space].dropna().to_numpy()
-        across = float(np.ptp(self.extent.to_numpy(), axis=0).max()) or self.placement.pixel_size
         if len(points) < 2:
-            return across / 30
+            return self.across / 30
         gaps = KDTree(points, balanced_tree=False).query(points[:: 1 + len(points) // 500], [2])[0]
-        return min(0.9 * float(np.median(gaps)) or np.inf, across / 30)
+        return min(0.9 * float(np.median(gaps)) or np.inf, self.across / 30)
 
     def rows_of(self, table: pd.DataFrame) -> pd.DataFrame:
         """A table by agent, with a row and a ``t`` for each frame where the agents move."""

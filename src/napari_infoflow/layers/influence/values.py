@@ -7,7 +7,7 @@ import pandas as pd
 import xarray as xr
 
 from ...data import Calibration
-from ..maps import colour_limits, map_layer
+from ..maps import map_layer
 from ..record import metadata
 from ..show import LayerData
 from .stage import Stage
@@ -18,6 +18,10 @@ FADING = {
     "name": "blue-clear-red",
     "colors": ["#2f7fe0ff", "#7fb2f0a0", "#c8c8c800", "#f58a70a0", "#e8231aff"],
 }
+GLOWING = {
+    "name": "clear-viridis",
+    "colors": ["#44015400", "#3b528b90", "#21918cc0", "#5ec962e0", "#fde725ff"],
+}
 
 
 def value_layer(
@@ -26,22 +30,21 @@ def value_layer(
     column: str,
     *,
     name: str,
-    signed: bool = False,
-    limits: tuple[float, float] | None = None,
+    limits: tuple[float, float],
+    colormap: Any = "viridis",
 ) -> LayerData:
     """A column of a table by agent: Points on tracked cells, and an Image for regions or labels.
 
     A table with a ``t`` column has a row for each agent in each frame. NaN is not drawn.
     """
-    limits = limits or colour_limits(table[column].to_numpy(), signed=signed)
-    colormap = FADING if signed else "viridis"
+    fades = colormap in (FADING, GLOWING)
     if stage.kind == "regions" or (stage.kind == "labels" and stage.regions is not None):
         image = as_image(stage, table, column)
         data, options, kind = map_layer(
             image, stage.placement, name=name, limits=limits, table=table
         )
-        return data, options | {"colormap": colormap, "opacity": 0.85 if signed else 0.6}, kind
-    rows = drawn_rows(stage, table.dropna(subset=column), column if signed else None)
+        return data, options | {"colormap": colormap, "opacity": 0.85 if fades else 0.6}, kind
+    rows = drawn_rows(stage, table.dropna(subset=column), column if fades else None)
     points, options = stage.place(rows)
     style = {
         "name": name,
@@ -55,6 +58,12 @@ def value_layer(
         "metadata": metadata("map", table, table=table, placement=stage.placement),
     }
     return points, style | options, "points"
+
+
+def round_size(size: float) -> float:
+    """The nearest of 1, 2, 5, 10 and so on, since napari's colour bar labels only round numbers."""
+    sizes = 10 ** np.floor(np.log10(size)) * np.array([1, 2, 5, 10])
+    return float(sizes[np.abs(np.log(sizes / size)).argmin()])
 
 
 def drawn_rows(stage: Stage, table: pd.DataFrame, strength: str | None = None) -> pd.DataFrame:

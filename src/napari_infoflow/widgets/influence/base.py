@@ -19,6 +19,11 @@ from ..result_files import Recipe
 from .choice import AgentChoice
 from .request import agents_of
 
+MEASURE_AGAIN = (
+    "These settings also say how to measure the flow. To replay that too, load them in Analyse "
+    "movie, or with the Flow widget open, and measure it again."
+)
+
 
 class AnalysisDock(Dock):
     """Follows the viewer's analyses, whether a widget, a script or a dropped file made them."""
@@ -66,7 +71,7 @@ class AnalysisDock(Dock):
         """Add further analyses, given as in ``Settings.extras``, with their layers."""
 
         def work() -> tuple[dict[str, Any], list[LayerData]]:
-            known = analysis.data, agents_of(analysis), analysis.reach
+            known = analysis.data, agents_of(analysis), analysis.reach, analysis.options
             found = {name: extra(name, options, *known) for name, options in wanted.items()}
             made = (extra_layers(analysis.stage, *item) for item in found.items())
             return found, [analysis.own(layer) for layers in made for layer in layers]
@@ -87,6 +92,11 @@ class AnalysisDock(Dock):
 
     def use_settings(self, settings: Settings) -> None:
         self.choice.use_settings(settings)
+        used = record_of(layer).get("settings", {}) if (layer := self.choice.picker.get()) else {}
+        if "flow" in used and (
+            settings.images.mask or (used["stack"], used["flow"]) != (settings.stack, settings.flow)
+        ):
+            self.say(MEASURE_AGAIN)
 
     def refresh(self) -> None:
         """Turn to an analysis that has just appeared, or else to that of the picked layer."""

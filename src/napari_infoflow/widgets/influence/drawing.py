@@ -17,6 +17,14 @@ def band(plot: Plot, x: ArrayLike, y: ArrayLike, half: ArrayLike, *, colour: str
         plot.addItem(pg.FillBetweenItem(*edges, brush=f"{colour}40"))
 
 
+def focus(plot: Plot, y: ArrayLike, half: ArrayLike) -> None:
+    """Fit the view to zero and to a curve's precise part, which a few wild values would flatten."""
+    y, half = np.asarray(y, float), np.asarray(half, float)
+    if (known := np.isfinite(y + half)).any():
+        precise = known & (half <= 4 * np.median(half[known]))
+        plot.setYRange((y - half)[precise].min(initial=0), (y + half)[precise].max(initial=0), 0.1)
+
+
 def zero_line(plot: Plot) -> None:
     """Draw y = 0, and keep it in view, so that noise is not stretched into a trend."""
     plot.addItem(pg.InfiniteLine(0, angle=0, pen=pg.mkPen(GREY)))

@@ -12,7 +12,7 @@ from ...influence import Radius
 from ...influence.sentences import figure
 from ..parts import Answer, column, set_tooltip
 from ..plot import GREEN, GREY, PINK, Plot
-from .drawing import band, zero_line
+from .drawing import band, focus, zero_line
 
 HEIGHT = 160
 TOOLTIPS = (
@@ -52,6 +52,7 @@ class RadiusPlots(QWidget):
         profile, unit, limit = radius.profile, radius.unit, curve.attrs["footprint"]
         self.profile.start(f"Distance ({unit})", "Direct influence")
         band(self.profile, profile["distance"], profile["weight"], 2 * profile["error"])
+        focus(self.profile, profile["weight"], 2 * profile["error"])
         self.profile.line(profile["distance"], profile["weight"], dots=True)
         if radius.radius is not None:
             inside, outside = profile["step"].to_numpy()[[0, -1]]
@@ -64,6 +65,7 @@ class RadiusPlots(QWidget):
         self.te.line(curve["cutoff"], curve["te"])
         self.slope.start(f"Cutoff ({unit})", f"Slope (bit/{unit})")
         band(self.slope, curve["cutoff"], curve["slope"], 2 * curve["slope_error"])
+        focus(self.slope, curve["slope"], 2 * curve["slope_error"])
         self.slope.line(curve["cutoff"], curve["slope"])
 
         self.lines, farthest = [], float(curve["cutoff"][-1])

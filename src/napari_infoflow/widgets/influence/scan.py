@@ -44,9 +44,11 @@ class TimeStepScan(QWidget):
         self.plot.start("Value of the setting", "TE (bit)")
         zero_line(self.plot)
         for colour, name in zip(COLOURS, SCANNED, strict=False):
-            trials = scan[scan["setting"] == name]
+            if len(trials := scan[scan["setting"] == name]) < 2:
+                continue
             error_bars(self.plot, trials["value"], trials["te"], 2 * trials["error"])
             self.plot.line(trials["value"], trials["te"], colour=colour, name=name, dots=True)
+        self.plot.getAxis("bottom").setTicks([[(n, str(n)) for n in set(scan["value"])]])
         self.answer.setText(scan.attrs["sentence"])
         self.use_button.setEnabled(True)
         self._dock.reveal(self)

@@ -10,6 +10,7 @@ from qtpy.QtWidgets import QHeaderView, QTableView
 
 HEIGHT, ROW_HEIGHT, COLUMN_WIDTH = 210, 20, 62
 NO_PARENT = QModelIndex()
+DIGITS = {"confidence": 2, "q": 3, "y": 1, "x": 1}
 HEADINGS = {
     "track_id": ("Cell", "The track's number."),
     "region": ("Region", "The PIV window, counted row by row from the top left."),
@@ -59,11 +60,8 @@ class AgentModel(QAbstractTableModel):
         if isinstance(value, bool):
             return "yes" if value else ""
         if isinstance(value, float) and index.column():
-            return (
-                ""
-                if np.isnan(value)
-                else f"{value:.{0 if abs(value) >= 100 else 4 if abs(value) < 1 else 1}f}"
-            )
+            digits = DIGITS.get(list(self.columns)[index.column()], 4)
+            return "" if np.isnan(value) else f"{value:.{digits}f}"
         return str(value)
 
     def headerData(
@@ -112,6 +110,8 @@ class AgentTable(QTableView):
 
     def fill(self, table: pd.DataFrame) -> None:
         self.agents.fill(table)
+        longest = self.fontMetrics().horizontalAdvance(f"{table.index[-1]}   ")
+        self.setColumnWidth(0, max(COLUMN_WIDTH, longest))
         for name in ("net", "is_leader"):
             self.sortByColumn(list(self.agents.columns).index(name), Qt.SortOrder.DescendingOrder)
 

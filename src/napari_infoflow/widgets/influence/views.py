@@ -131,7 +131,7 @@ class Views(Fold):
             zero_line(plot)
             band(plot, table.index, table[name], 2 * table[f"{name}_error"], colour=colour)
             plot.line(table.index, table[name], colour=colour, dots=True)
-        return "The bands are 95% intervals. Cells lead at a depth where the band is above zero."
+        return "The bands are 95% intervals, so one score in twenty is clear of zero by chance."
 
     def _leader_movie(self, table: pd.DataFrame) -> str:
         if not table["confidence"].any():

@@ -54,7 +54,7 @@ class InfluenceWidget(AnalysisDock):
         self.present(None)
 
     def present(self, analysis: Analysis | None) -> None:
-        result = analysis and analysis.result
+        result = analysis.result if analysis else None
         self.cutoff_buttons.hide()
         self.plots.hide()
         self.table_fold.setVisible(result is not None and result.leaders is not None)
@@ -85,8 +85,9 @@ class InfluenceWidget(AnalysisDock):
     def _resize(self, distance: float, what: str = "cutoff") -> None:
         self.cutoff_buttons.setVisible(what == "cutoff")
         for layer in self.viewer.layers:
-            if kind_of(layer) == "radius" and record_of(layer)["analysis"] is self.analysis:
-                resize_circle(layer, distance, what)
+            owner = record_of(layer).get("analysis")
+            if owner and owner is self.analysis and kind_of(layer) == "radius":
+                resize_circle(layer, owner.stage, distance, what)
 
     def _reset_cutoff(self) -> None:
         if self.analysis and (found := self.analysis.result.radius) and found.radius:

@@ -5,13 +5,13 @@ from functools import partial
 from typing import Any
 
 import numpy as np
-from qtpy.QtGui import QHideEvent
 from qtpy.QtWidgets import QLineEdit
 
 from ...errors import InputError
 from ...influence.decomposition_pair import PairDecomposition, decompose_pair
 from ...influence.modes_pair import PairModes, pair_modes
 from ...influence.modes_words import AGENT_NOUNS
+from ...influence.sentences import count
 from ...layers.influence.marks import roles_layer
 from ...layers.influence.picking import agent_under
 from ...layers.result import Analysis
@@ -21,7 +21,7 @@ from ..form import SettingsForm
 from ..influence.base import AnalysisDock
 from ..influence.request import agents_of
 from ..parts import Answer, Rows, side_by_side
-from .plots import SearchPlot, SplitBar
+from .plots import SearchPlot, SplitBar, heading
 
 DRAG = 4  # screen pixels, past which a press moves the view instead of picking
 ENDS = ("source", "target")
@@ -33,6 +33,7 @@ class PairPanel(Rows):
         self._dock = dock
         self._picked: list[Hashable] = []
         self.decomposition: PairDecomposition | None = None
+        self.add(heading("One pair"))
         self.source = self.add(QLineEdit(), "From (source)", "A track, region or label number.")
         self.target = self.add(QLineEdit(), "To (target)", "A track, region or label number.")
         self.form = self.add(SettingsForm(DecompositionSettings, more="Search settings"))
@@ -47,6 +48,7 @@ class PairPanel(Rows):
         self.details = self.add(Answer())
         self.path = self.add(SearchPlot(dock.viewer))
         self.add(self.modes)
+        dock.closed.connect(self._stop_picking)
 
     @property
     def picking(self) -> bool:
@@ -86,9 +88,6 @@ class PairPanel(Rows):
             self._dock.say(f"Now click the target {noun}.")
         else:
             self.explain()
-
-    def hideEvent(self, event: QHideEvent | None) -> None:
-        self._stop_picking()
 
     def _toggle(self) -> None:
         if self.picking:
@@ -138,8 +137,13 @@ class PairPanel(Rows):
 
 
 def _details(parts: PairDecomposition) -> str:
-    text = f"{parts.many_body_share:.0%} involves others, among {len(parts.candidates)} searched."
-    return text + (" Grey dots are what a stand-in gives by chance." if parts.candidates else "")
+    if not parts.candidates:
+        return "There is no third neighbour that could relay it."
+    return (
+        f"The many-body share is {parts.many_body_share:.0%}, with "
+        f"{count(len(parts.candidates), 'neighbour')} searched. Below, they are allowed for one by "
+        "one. Grey dots are chance, and a dashed step did not beat it."
+    )
 
 
 def _split(

@@ -16,13 +16,18 @@ COLOURS = {"parts": (BLUE, ORANGE, GREEN), "modes": (BLUE, GREY, PINK)}
 MOST_DOTS = 60
 
 
+def heading(text: str = "") -> Answer:
+    title = Answer(text)
+    title.setStyleSheet("font-weight: bold; padding-top: 6px;")
+    return title
+
+
 class SplitBar(QWidget):
     """A sentence, one stacked bar, and a line for each of its three segments."""
 
     def __init__(self, kind: str) -> None:
         super().__init__()
-        self.title, self.sentence = Answer(), Answer()
-        self.title.setStyleSheet("font-weight: bold;")
+        self.title, self.sentence = heading(), Answer()
         self._bar = QWidget()
         self._bar.setFixedHeight(18)
         self._segments = QHBoxLayout(self._bar)
