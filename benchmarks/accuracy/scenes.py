@@ -20,6 +20,14 @@ def walkers(seed, frames=60, n_agents=260, **options):
     return nif.simulate(n_agents, frames, radius=0, seed=seed, **options)
 
 
+def steady_walkers(seed, frames=60):
+    """Cells that leave a patch in straight lines, measured with noise."""
+    rng = np.random.default_rng(seed)
+    start, velocity = rng.uniform(0, BOX, (260, 2)), rng.normal(0, 1.5, (260, 2))
+    path = start + np.arange(frames)[:, None, None] * velocity
+    return as_tracks(path + rng.normal(0, 0.5, path.shape))
+
+
 def drifting(tracks, seed):
     """A stage that wanders by about the cells' own speed, and keeps its direction for a while."""
     rng = np.random.default_rng(seed)

@@ -25,7 +25,10 @@ def test_the_gram_matrix_equals_a_plain_regression_design():
         ring = np.searchsorted([1, 2.5, 4], np.linalg.norm(offsets, axis=1))
         others = (rows.frame == rows.frame[i]) & (np.arange(len(rows)) != i)
         sums = [np.nansum(values[others & (ring == k)], axis=0) for k in range(3)]
-        design.append(np.column_stack([values[agents.ahead[i]], values[i], *sums]))
+        past = values[: i + 1][rows.agent[: i + 1] == rows.agent[i]]
+        past = past[np.isfinite(past[:, 0])][::-1]
+        habits = [np.average(past, 0, memory ** np.arange(len(past))) for memory in (0.8, 1)]
+        design.append(np.column_stack([values[agents.ahead[i]], values[i], *habits, *sums]))
     design = np.vstack(design)
     gram = ring_grams(agents, np.array([1, 2.5, 4])).matrices[0].sum(0)
     np.testing.assert_allclose(gram, design.T @ design, rtol=1e-4, atol=1e-4)
@@ -136,6 +139,12 @@ NULLS = {
 def test_independent_walkers_have_no_radius(name):
     found = nif.interaction_radius(NULLS[name](scenes.walkers(7)))
     assert (found.verdict, found.radius, found.interval, found.radii) == ("none", None, None, ())
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_steady_noisy_walkers_and_rare_encounters_are_no_influence(seed):
+    assert nif.interaction_radius(scenes.steady_walkers(seed)).verdict == "none"
+    assert nif.interaction_radius(scenes.flowing(scenes.walkers(seed, 300, 8))).verdict == "none"
 
 
 @pytest.mark.parametrize("seed", range(4))

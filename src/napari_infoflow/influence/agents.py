@@ -14,7 +14,7 @@ from ..work import map_chunks
 from .brightness import brightness
 from .labels import pool_by_label
 from .motion import frame_steps, is_crowd, length, less_frame_mean, turns, unit_vectors
-from .rows import Rows, as_rows, grid_step, take
+from .rows import Rows, as_rows, grid_step, running_mean, take
 from .signals import Signal, direction_symbols, scalar_symbols, standardise, without_bleaching
 
 T = TypeVar("T")
@@ -57,6 +57,14 @@ class Agents:
         """The rows 1, 2, ... steps before each row that the history takes in."""
         stride = self.settings.stride * (1 if backward else -1)
         return [self.rows.later(step * stride) for step in range(1, self.settings.history)]
+
+    @cached_property
+    def habits(self) -> list[np.ndarray]:
+        """The target's own recent and lifelong mean signal.
+
+        One noisy step says little about a steady course, which neighbours would then seem to add.
+        """
+        return [running_mean(self.rows, self.target.values, memory) for memory in (0.8, 1.0)]
 
     @cached_property
     def responses(self) -> np.ndarray:

@@ -1,7 +1,7 @@
 """The regression of a target's future on its neighbours' summed signal in each ring.
 
 All that the fit needs is the Gram matrix of the columns, which takes one pass and adds up over
-chunks. The columns are the target's future, its own present and history, and then the rings.
+chunks. The columns are the target's future, its own present, history and habits, and the rings.
 """
 
 from typing import NamedTuple
@@ -19,11 +19,7 @@ _SAME, _TOWARDS, _APPROACH = range(3)
 
 
 class Grams(NamedTuple):
-    """Gram matrices [group, block, column, column], and what they were counted from."""
-
-    matrices: np.ndarray
-    pairs: np.ndarray  # [group, ring]
-    samples: np.ndarray  # [group]
+    matrices: np.ndarray  # [group, block, column, column]
     n_own: int  # columns between the future and the rings
 
 
@@ -47,12 +43,11 @@ def _accumulate(
     n_groups: int,
     coupling: int,
     facing: np.ndarray,
-) -> tuple[np.ndarray, np.ndarray]:
+) -> np.ndarray:
     n_sectors = len(SECTORS) if len(facing) else 1
     n_own, n_rings = own.shape[1], len(rings.squared_edges) * n_sectors
     grams = np.zeros((n_groups, n_own + n_rings, n_own + n_rings))
-    pairs = np.zeros((n_groups, n_rings))
-    sums, columns = np.empty((n_rings, 4), np.float32), np.empty((3, n_own + n_rings))
+    sums, columns = np.empty((n_rings, 3), np.float32), np.empty((3, n_own + n_rings))
     found, squared = scratch(scene)
     points, box = scene.points, scene.box
     for frame in range(len(scene.starts) - 1):
@@ -87,16 +82,13 @@ def _accumulate(
                 sums[ring, 0] += z
                 sums[ring, 1] += y
                 sums[ring, 2] += x
-                sums[ring, 3] += sources[j, 3]
             for axis in range(3):
                 for column in range(n_own):
                     columns[axis, column] = own[i, column, axis]
                 for column in range(n_rings):
                     columns[axis, n_own + column] = sums[column, axis]
-            for column in range(n_rings):
-                pairs[groups[i], column] += sums[column, 3]
             _add_outer(grams[groups[i]], columns)
-    return grams, pairs
+    return grams
 
 
 def _padded(values: np.ndarray) -> np.ndarray:
@@ -119,11 +111,8 @@ def ring_grams(
     `facing`, each row's unit direction, every ring is split into the three `SECTORS`.
     """
     source, target = agents.source, agents.target
-    groups = np.where(
-        agents.targets if groups is None else agents.responses >= 0,
-        0 if groups is None else groups,
-        -1,
-    ).astype(np.int32)
+    groups = np.where(agents.targets, 0, -1) if groups is None else groups
+    groups = np.where(agents.responses >= 0, groups, -1).astype(np.int32)
     n_groups, rings, past = max(1, int(groups.max()) + 1), as_rings(edges), agents.past()
     # A scalar can only steer a heading towards its source, and a heading act by approaching.
     alike = source.is_direction == target.is_direction
@@ -132,19 +121,16 @@ def ring_grams(
     def arguments(rows: slice) -> tuple:
         own = [take(target.values, agents.ahead[rows]), target.values[rows]]
         own += [take(target.values, earlier[rows]) for earlier in past]
+        own += [habit[rows] for habit in agents.habits]
         own += [source.values[rows]] if alike and source is not target else []
-        sources = np.column_stack([_padded(source.values[rows]), source.symbols[rows] >= 0])
+        sources = _padded(source.values[rows])
         directions = _padded(np.zeros((0, 3)) if facing is None else facing[rows])
         own_columns = np.stack([_padded(column) for column in own], axis=1)
         return rings, sources, own_columns, groups[rows], n_groups, coupling, directions
 
-    n_own = agents.settings.history + (alike and source is not target)
+    n_own = agents.settings.history + len(agents.habits) + (alike and source is not target)
     n_rings = len(edges) * (1 if facing is None else len(SECTORS))
     matrices = np.zeros((n_groups, agents.n_blocks, *[1 + n_own + n_rings] * 2))
-    pairs = np.zeros((n_groups, n_rings))
-    for block, _, (gram, counts) in agents.map(
-        _accumulate, arguments, "Measuring direct influence"
-    ):
+    for block, _, gram in agents.map(_accumulate, arguments, "Measuring direct influence"):
         matrices[:, block] += gram
-        pairs += counts
-    return Grams(matrices, pairs, np.bincount(groups[groups >= 0], minlength=n_groups), n_own)
+    return Grams(matrices, n_own)

@@ -7,10 +7,11 @@ from scipy import special
 
 
 class Estimate(NamedTuple):
-    """Coefficients, and how much each block of time moves them."""
+    """Coefficients, and how far leaving out each block of time moves them."""
 
     value: np.ndarray
     pulls: np.ndarray  # (block, coefficient)
+    n_blocks: float  # in effect, where a few blocks hold most of the evidence
 
     @property
     def error(self) -> np.ndarray:
@@ -23,10 +24,10 @@ class Estimate(NamedTuple):
     @property
     def p(self) -> np.ndarray:
         """Two-sided."""
-        return 2 * special.stdtr(len(self.pulls) - 1, -abs(self.t))
+        return 2 * special.stdtr(max(self.n_blocks - 1, 0.1), -abs(self.t))
 
     def combine(self, weights: np.ndarray) -> "Estimate":
-        return Estimate(self.value @ weights, self.pulls @ weights)
+        return Estimate(self.value @ weights, self.pulls @ weights, self.n_blocks)
 
 
 def block_error(pulls: np.ndarray) -> np.ndarray:
@@ -54,6 +55,9 @@ def partial_out(grams: np.ndarray, count: int) -> np.ndarray:
 def regress(grams: np.ndarray, shapes: np.ndarray) -> Estimate:
     """Regress column 0 on the mixtures of the other columns in the rows of `shapes`."""
     covariances, products = shapes @ grams[:, 1:, 1:] @ shapes.T, grams[:, 0, 1:] @ shapes.T
-    solver = inverse(covariances.sum(0))
-    value = solver @ products.sum(0)
-    return Estimate(value, (products - covariances @ value) @ solver)
+    covariance, product = covariances.sum(0), products.sum(0)
+    value = inverse(covariance) @ product
+    left_out = np.matvec(inverse(covariance - covariances), product - products)
+    shares = np.einsum("bii->b", covariances) + 1e-30
+    n_blocks = shares.sum() ** 2 / (shares**2).sum()
+    return Estimate(value, (value - left_out) * (1 - 1 / len(grams)), n_blocks)

@@ -115,6 +115,26 @@ def _middle_rows(agent: np.ndarray, counts: np.ndarray) -> np.ndarray:
     return middle
 
 
+def running_mean(rows: Rows, values: np.ndarray, memory: float) -> np.ndarray:
+    """Each agent's mean of its (n, k) `values` so far, in which older ones fade by `memory`."""
+    return _running_mean(rows.agent, len(rows.ids), values, memory)
+
+
+@kernel
+def _running_mean(
+    agent: np.ndarray, n_agents: int, values: np.ndarray, memory: float
+) -> np.ndarray:
+    means, weight = np.zeros((n_agents, values.shape[1])), np.zeros(n_agents)
+    running = np.zeros_like(values)
+    for row, who in enumerate(agent):
+        if not np.isnan(values[row, 0]):
+            weight[who] = memory * weight[who] + 1
+            for k in range(values.shape[1]):
+                means[who, k] += (values[row, k] - means[who, k]) / weight[who]
+                running[row, k] = means[who, k]
+    return running
+
+
 def as_rows(data: Any, signals: set[str], frames: tuple[int, int] | None, box: Any) -> Rows:
     """The rows of a track table or a field, with the columns that `signals` name."""
     if isinstance(data, pd.DataFrame):

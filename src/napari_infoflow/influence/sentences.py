@@ -36,7 +36,7 @@ def radius_sentence(finding: Finding, agents: Agents, reach: float) -> str:
         if finding.verdict == "edge":
             return f"Influence reaches {size}, and drops sharply there."
         return (
-            f"Influence fades with no sharp edge, over a typical range of {size}. "
+            f"Influence fades over a typical range of {size}, and no sharp edge was found. "
             "A flow that carries the cells along together can look the same."
         )
     if finding.verdict == "none":

@@ -86,12 +86,11 @@ class Profile:
         spreads = np.sqrt(np.einsum("si,ij,sj->s", discs, total[1:, 1:], discs).clip(0))
         if total[0, 0] <= 1e-9 * self.grams[:, 0, 0].sum() or not spreads.any():
             return 1.0, 1.0, np.inf
-        fits = [regress(grams, disc[None]) for disc in discs]
-        t = np.concatenate([fit.t for fit in fits])
-        bounds = np.concatenate([abs(fit.value) + 2 * fit.error for fit in fits]) * spreads
-        best = int(abs(t).argmax())
-        p_value = min(1.0, len(fits) * float(fits[best].p[0]))
-        return p_value, np.sign(t[best]), np.median(bounds[spreads > 0]) / np.sqrt(total[0, 0])
+        fits = [regress(grams, disc[None]) for disc in discs[spreads > 0]]
+        weights = np.concatenate([abs(fit.value) + 2 * fit.error for fit in fits])
+        bound = np.median(weights * spreads[spreads > 0]) / np.sqrt(total[0, 0])
+        best = min(fits, key=lambda fit: fit.p[0])
+        return min(1.0, len(discs) * float(best.p[0])), np.sign(best.value[0]), bound
 
     def steps(self, grams: np.ndarray) -> np.ndarray:
         """The least and greatest radius of the best step with a free tail, for each Gram matrix.
