@@ -54,7 +54,10 @@ class Frame(NamedTuple):
 
 def prepare(image: np.ndarray, grid: Grid, settings: FlowSettings) -> Frame:
     """Fill in missing pixels, apply the chosen filters, smooth and shrink."""
-    pixels, known = filled(image)
+    pixels, known = image, None
+    as_filmed = image.dtype in (np.uint8, np.uint16) and image.flags.c_contiguous
+    if not as_filmed or settings.remove_background or settings.equalise:
+        pixels, known = filled(image)
     if settings.remove_background:
         pixels = pixels - ndimage.grey_opening(ndimage.uniform_filter(pixels, 3), grid.window | 1)
     if settings.equalise:
@@ -102,8 +105,9 @@ def _blur(pixels: np.ndarray, line: np.ndarray, padded: np.ndarray) -> None:
     for y in range(height):
         a, b, c, d = max(y - 2, 0), max(y - 1, 0), min(y + 1, height - 1), min(y + 2, height - 1)
         for x in range(width):
-            near = pixels[b, x] + pixels[c, x]
-            line[x + 2] = pixels[a, x] + pixels[d, x] + four * near + six * pixels[y, x]
+            near = np.float32(pixels[b, x]) + np.float32(pixels[c, x])
+            far = np.float32(pixels[a, x]) + np.float32(pixels[d, x])
+            line[x + 2] = far + four * near + six * np.float32(pixels[y, x])
         line[0] = line[1] = line[2]
         line[width + 2] = line[width + 3] = line[width + 1]
         start = (y + PAD) * padded.shape[1] + PAD

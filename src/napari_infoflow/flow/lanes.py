@@ -20,7 +20,7 @@ from ..work import kernel
 LANES = 16
 
 # For kernels that allocate nothing. Counting references to their arrays would add half again.
-lane_kernel = kernel(_nrt=False, fastmath={"contract", "arcp"})
+lane_kernel = kernel(_nrt=False, forceinline=True, fastmath={"contract", "arcp"})
 
 _operation: Any = intrinsic  # callers leave out the first argument, which type checkers miss
 _FLOAT, _INT = ir.FloatType(), ir.IntType(32)

@@ -40,6 +40,11 @@ def as_movie(stack: Any, window: int | None) -> xr.DataArray:
     return stack
 
 
+def read_frames(stack: xr.DataArray, start: int, end: int) -> np.ndarray:
+    """A range of frames. Lazy ones are read here, and not by way of a Dask cluster."""
+    return stack.variable[start:end].compute(scheduler="synchronous").values
+
+
 def as_mask(mask: Any, stack: xr.DataArray) -> Any:
     """None, (y, x) booleans that hold throughout, or a (t, y, x) array that may be lazy."""
     if mask is None:
@@ -69,7 +74,7 @@ def sample_pairs(stack: xr.DataArray, mask: Any) -> list[Sample]:
     samples = []
     for t in np.unique((np.arange(SAMPLE_PAIRS) + 0.5) * (len(stack) - 1) // SAMPLE_PAIRS):
         start = int(t)
-        images = np.asarray(stack.variable[start : start + 2])
+        images = read_frames(stack, start, start + 2)
         masks = mask_frames(mask, start, start + 2)
         part = busiest_part(images[0], SAMPLE_SIDE, masks[0] if masks else None)
         crops = [image[part].copy() for image in images]

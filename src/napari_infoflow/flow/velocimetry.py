@@ -12,7 +12,7 @@ from ..settings.flow import Engine, FlowSettings
 from ..work import map_chunks
 from .frames import Grid
 from .grain import extent
-from .movie import as_mask, as_movie, mask_frames, sample_pairs, typical_grain
+from .movie import as_mask, as_movie, mask_frames, read_frames, sample_pairs, typical_grain
 from .multipass import PREDICTOR_REACH
 from .pair import measure_frames
 from .status import STATUS_ATTRS, Status
@@ -124,10 +124,10 @@ def _measure(
     starts = range(0, shape[0], length)
 
     def chunks() -> Iterator[tuple[Any, ...]]:
-        images = [np.asarray(stack.variable[0])]
+        images = [*read_frames(stack, 0, 1)]
         for start in starts:  # each begins with the last frame of the one before
             end = start + length + 1
-            images = [images[-1], *np.asarray(stack.variable[start + 1 : end])]
+            images = [images[-1], *read_frames(stack, start + 1, end)]
             yield images, mask_frames(mask, start, end), grid, settings
 
     shift, quality = np.empty((2, *shape), np.float32), np.empty(shape, np.float32)
