@@ -87,7 +87,7 @@ def nulls(seeds):
         "with a constant flow": lambda seed: scenes.flowing(walkers(seed)),
         "with 1 px of position noise": lambda seed: scenes.jittered(walkers(seed), 1, seed),
         "with whole-pixel positions": lambda seed: scenes.whole_pixels(walkers(seed)),
-        "in straight lines, with noise": scenes.steady_walkers,
+        "spreading in straight lines, with noise": scenes.steady_walkers,
         "cut into tracks of 6 frames": lambda seed: scenes.cut(walkers(seed)),
     }
     for filmed, names, count in ((False, list(cases), 100), (True, list(cases)[:3], 60)):

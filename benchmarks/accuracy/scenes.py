@@ -21,7 +21,10 @@ def walkers(seed, frames=60, n_agents=260, **options):
 
 
 def steady_walkers(seed, frames=60):
-    """Cells that leave a patch in straight lines, measured with noise."""
+    """Cells that leave a patch in straight lines, measured with noise.
+
+    As they spread, a cell's place tells a little about its velocity, as in a shared flow.
+    """
     rng = np.random.default_rng(seed)
     start, velocity = rng.uniform(0, BOX, (260, 2)), rng.normal(0, 1.5, (260, 2))
     path = start + np.arange(frames)[:, None, None] * velocity

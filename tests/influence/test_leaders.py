@@ -8,18 +8,14 @@ from napari_infoflow.simulation import PRESETS, zone_labels
 LEADS = np.arange(100) < 10
 
 
-@pytest.fixture(scope="module")
-def led():
-    return scenes.leader_flock(1, 200, 5)
-
-
-def test_leaders_are_ranked_and_flagged(led):
-    table = nif.leaders(led)
-    assert scenes.auc(table["net"], LEADS) > 0.95
-    assert table["is_leader"][LEADS].mean() >= 0.7
-    assert table["is_leader"][~LEADS].sum() <= 2
-    assert (table["outflow"] > table["inflow"])[LEADS].all()
-    assert "split-half reliability" in table.attrs["sentence"]
+def test_leaders_are_ranked_and_flagged():
+    tables = [nif.leaders(scenes.leader_flock(seed, 200, 5)) for seed in range(8)]
+    flagged = np.array([table["is_leader"] for table in tables])
+    assert np.mean([scenes.auc(table["net"], LEADS) for table in tables]) > 0.98
+    assert flagged[:, LEADS].mean() >= 0.7
+    assert flagged[:, ~LEADS].sum() <= 0.1 * flagged.sum()
+    assert (tables[0]["outflow"] > tables[0]["inflow"])[LEADS].all()
+    assert "split-half reliability" in tables[0].attrs["sentence"]
 
 
 def test_mean_flow_is_the_pooled_transfer_entropy():
@@ -68,7 +64,8 @@ def test_the_leader_movie_follows_a_change_of_leader():
     assert (movie["net"][0].loc[240:] < -0.1).all()
 
 
-def test_the_strongest_links_start_at_leaders(led):
+def test_the_strongest_links_start_at_leaders():
+    led = scenes.leader_flock(1, 200, 5)
     links = nif.strongest_links(led, count=10)
     assert (links["source"] < 10).sum() >= 9
     spots = led.set_index(["track_id", "t"])["x"]

@@ -143,7 +143,7 @@ def test_independent_walkers_have_no_radius(name):
 
 @pytest.mark.parametrize("seed", range(4))
 def test_steady_noisy_walkers_and_rare_encounters_are_no_influence(seed):
-    assert nif.interaction_radius(scenes.steady_walkers(seed)).verdict == "none"
+    assert nif.interaction_radius(scenes.steady_walkers(seed), box=384).verdict == "none"
     assert nif.interaction_radius(scenes.flowing(scenes.walkers(seed, 300, 8))).verdict == "none"
 
 
