@@ -211,7 +211,7 @@ def _progress() -> Iterator[None]:
             bar.update(task, description=label, completed=done, total=total + 1e-9)
             if bar.disable and console.get_time() > logged + LOG_SECONDS:
                 logged = console.get_time()
-                console.print(f"{label}: {done} of {total}", soft_wrap=True)
+                console.print(f"[{done / max(total, 1):4.0%}] {label}", soft_wrap=True)
 
         with watch(show):
             yield

@@ -91,4 +91,4 @@ def test_unlike_movies_are_pointed_out(column, other, words):
 
 def test_a_difference_in_speed_is_stated_beside_the_radius():
     movies = table(a=A, b=B).assign(speed=[*A, *np.multiply(B, 2)])
-    assert "differ in speed, which" in str(compare(movies))
+    assert "differ in speed (92 against 41.4), which" in str(compare(movies))

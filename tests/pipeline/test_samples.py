@@ -37,6 +37,7 @@ def test_a_sheet_is_read_however_it_was_saved(text, encoding, tmp_path):
     ("text", "message"),
     [
         ("path,condition\na.tif,x\nb.tif,\n", "row 3 has no condition"),
+        ("path,replicate\na.tif,1\nb.tif,1.0\n", "Spell them alike"),
         ("path,condition\n,x\n", "row 2 has no path"),
         ("path,condition\na.tif,WT\nb.tif,wt\n", "Spell them alike"),
         ("path,condition\na.tif,x\na.tif,y\n", "listed twice"),

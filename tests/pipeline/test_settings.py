@@ -39,6 +39,7 @@ def test_a_short_file_from_notepad_is_enough(tmp_path):
         ("[flow]\nwindow = 2", "window.*greater than or equal to 8"),
         ("[flow]\noverlap = 0,5", "line 2.*point in decimals"),
         ("[influence]\nsignal = speed", "text in quotes"),
+        ("", "no settings"),
         ("flow = 3", "flow"),
         ("[extras.magic]", "agent_radii"),
         ("format = 2\n[future]", "newer version"),

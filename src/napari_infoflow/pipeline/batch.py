@@ -56,9 +56,9 @@ class Batch:
 
     @property
     def failures(self) -> dict[str, str]:
-        """The cause for each path that failed."""
-        failed = self.table[self.table["status"] == "failed"]
-        return dict(zip(failed["path"], failed["error"], strict=True))
+        """The cause for each path that failed, with the scene added where one was named."""
+        failed = self.table[self.table["status"] == "failed"].itertuples()
+        return {str(Path(row.path).parent / row.name): row.error for row in failed}
 
     @cached_property
     def comparison(self) -> Comparison | None:
@@ -74,7 +74,8 @@ class Batch:
         return f"Analysed {total - failed} of {count(total, 'input')}{kept}."
 
     def __str__(self) -> str:
-        failures = [f"Failed: {path}: {cause}" for path, cause in self.failures.items()]
+        named = (why if path in why else f"{path}: {why}" for path, why in self.failures.items())
+        failures = [f"Failed: {line}" for line in named]
         return "\n".join([self.headline, *failures, str(self.comparison or "")]).strip()
 
 

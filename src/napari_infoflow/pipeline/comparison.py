@@ -13,6 +13,7 @@ from ..influence.sentences import count, figure
 MEASURES = ("radius", "speed", "density", "noise")
 OUTCOMES = ("edge", "gradual", "none", "unresolved", "failed")
 ALPHA = 0.05
+NOTABLE = 0.1  # a smaller relative change in speed, density or noise goes unmentioned
 NORMAL_95 = 1.96
 
 
@@ -153,7 +154,11 @@ def _findings(tests: pd.DataFrame, noun: str) -> list[str]:
     for _, rows in tests.groupby("condition", sort=False):
         radius, *others = rows.itertuples()
         sentences.append(_radius_sentence(radius, noun))
-        if also := [row.measure for row in others if row.p_value < ALPHA]:
+        if also := [
+            f"{row.measure} ({figure(row.mean)} against {figure(row.reference_mean)})"
+            for row in others
+            if row.p_value < ALPHA and abs(row.difference) > NOTABLE * row.reference_mean
+        ]:
             sentences.append(
                 f"“{radius.condition}” and “{radius.reference}” differ in {' and '.join(also)}, "
                 "which can change what the analysis sees even where the cells interact alike."

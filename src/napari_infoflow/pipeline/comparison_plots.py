@@ -35,5 +35,5 @@ def _by_condition(comparison: Comparison, measure: str) -> Any:
     names = [textwrap.fill(str(name), width, max_lines=2, placeholder="…") for name in conditions]
     axes.set_xticks(range(len(conditions)), names, parse_math=False)
     axes.set(xlim=(-0.6, len(conditions) - 0.4), ylim=(0, 1.08 * axes.get_ylim()[1]))
-    axes.ticklabel_format(axis="y", scilimits=(-2, 4))
+    axes.ticklabel_format(axis="y", scilimits=(-3, 4))
     return axes.figure

@@ -35,7 +35,7 @@ _pages = jinja2.Environment(
     lstrip_blocks=True,
 )
 _pages.filters |= {
-    "figure": lambda value: "–" if pd.isna(value) else figure(float(value)),
+    "figure": lambda value: "–" if pd.isna(value) else figure(float(value)).replace("-", "−"),
     "share": lambda value: "–" if pd.isna(value) else f"{value:.0%}",
     "text": lambda value: "–" if pd.isna(value) else value,
     "p": lambda value: "–" if pd.isna(value) else p_text(value).removeprefix("p ").lstrip("= "),

@@ -2,6 +2,7 @@
 
 import csv
 import re
+import unicodedata
 import zipfile
 from collections.abc import Iterator
 from contextlib import suppress
@@ -130,8 +131,14 @@ def _check_filled(samples: dict[int, dict[str, Any]], role: str) -> None:
         if role not in sample:
             raise InputError(f"row {number} has no {role}. Give one in every row, or in none.")
         name = sample[role]
-        if (first := spellings.setdefault("".join(name.casefold().split()), name)) != name:
+        if (first := spellings.setdefault(_likeness(name), name)) != name:
             raise InputError(
                 f"row {number} has the {role} {name!r}, and an earlier row {first!r}. "
                 "Spell them alike, or name them further apart."
             )
+
+
+def _likeness(name: str) -> str:
+    """The same for "WT" and "wt ", and for 1, 01 and 1.0."""
+    plain = "".join(unicodedata.normalize("NFKC", name).casefold().split())
+    return re.sub(r"^0+(?=\d)|\.0*$", "", plain)

@@ -138,7 +138,9 @@ class Settings(StepSettings):
                 f"a line is not valid TOML: {error}. Write name = value, with a point in decimals, "
                 'true and false in lower case, and text in quotes, such as signal = "speed".'
             ) from error
-        if (version := parts.pop("format", FORMAT)) != FORMAT:
+        if not parts:
+            raise InputError("there are no settings. Save it again, or leave it out.")
+        if str(version := parts.pop("format", FORMAT)) != str(FORMAT):
             raise InputError(
                 f"the format is {version!r}, and this version of napari-infoflow reads format "
                 f"{FORMAT}. If a newer version wrote it, run pip install -U napari-infoflow."
