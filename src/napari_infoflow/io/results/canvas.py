@@ -28,12 +28,14 @@ def new_axes(x_label: str, y_label: str, *, picture: bool = False) -> Axes:
     """The axes of a new figure: a curve's, or a picture's with room for a colour bar."""
     # Fixed margins, since an automatic layout draws everything twice.
     size, box = (
-        ((6, 4.8), (0.12, 0.11, 0.68, 0.82)) if picture else ((4.6, 3.4), (0.18, 0.15, 0.78, 0.77))
+        ((6, 4.8), (0.12, 0.11, 0.68, 0.82)) if picture else ((4.6, 3.4), (0.19, 0.15, 0.77, 0.77))
     )
     axes = Figure(size).add_axes(box)
     axes.set_xlabel(x_label, parse_math=False)
     axes.set_ylabel(y_label, parse_math=False)
     axes.spines[["top", "right"]].set_visible(picture)
+    if not picture:
+        axes.locator_params("y", steps=[1, 2, 5, 10])  # short labels
     return axes
 
 

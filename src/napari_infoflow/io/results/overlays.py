@@ -11,11 +11,12 @@ from matplotlib.cm import ScalarMappable
 from matplotlib.collections import LineCollection
 from matplotlib.colors import ListedColormap
 from matplotlib.patches import Circle
+from skimage.segmentation import find_boundaries
 
 from ...data import Calibration
 from ...flow.maps import grid_steps
 from ...result import Result
-from .canvas import BLUE, ORANGE, colour_bar, new_axes
+from .canvas import BLUE, GREY, ORANGE, colour_bar, new_axes
 from .maps import maps_in
 
 MOST_PIXELS, MOST_ARROWS, MOST_TRACKS, MOST_POINTS = 1024, 32, 2000, 50_000
@@ -114,6 +115,10 @@ def _scene(result: Result) -> Axes:
         frame = frame.assign_coords(y=frame["y"] * size, x=frame["x"] * size)
         low, high = np.percentile(frame, (0.5, 99.8))
         _image(axes, frame, cmap="Greys", vmin=low, vmax=low + 1.7 * ((high - low) or 1))
+    if (labels := result.regions) is not None:
+        labels = labels if labels.ndim == 2 else labels[len(labels) // 2]
+        borders = np.argwhere(find_boundaries(labels, mode="inner")) * result.calibration.pixel_size
+        axes.plot(borders[:, 1], borders[:, 0], ",", color=GREY, rasterized=True)
     axes.set_aspect("equal")
     axes.yaxis.set_inverted(True)
     return axes

@@ -9,6 +9,7 @@ import xarray as xr
 from matplotlib.axes import Axes
 
 from ...influence import Radius
+from ...influence.sentences import figure
 from ...result import Extra, Result
 from .canvas import BLUE, GREY, ORANGE, colour_bar, new_axes
 from .maps import is_map
@@ -47,6 +48,8 @@ def _direct_influence(radius: Radius) -> Axes:
     profile = radius.profile
     axes = new_axes(f"Distance ({radius.unit})", "Direct influence of one neighbour")
     distance, error = profile["distance"], 2 * profile["error"]
+    if error.notnull().any():  # a ring that holds hardly any pairs would set the scale
+        profile = profile.assign(weight=profile["weight"].where(error < 20 * error.median()))
     axes.errorbar(distance, profile["weight"], error, fmt="o", color=BLUE, ms=3, lw=1)
     if radius.radius and len(levels := profile["step"].dropna("distance").values):
         ends = np.r_[distance[0], radius.radius, radius.radius, distance[-1]]
@@ -142,5 +145,8 @@ def _matrix(part: xr.Dataset, values: xr.DataArray, label: str) -> Axes:
     colour_bar(axes, axes.imshow(values, aspect="auto"), label)
     for axis, name in zip((axes.yaxis, axes.xaxis), values.dims, strict=True):
         ticks = np.arange(0, values.sizes[name], -(-values.sizes[name] // (MOST_TICKS // 2)))
-        axis.set_ticks(ticks, values[name].values[ticks], parse_math=False)
+        shown = [
+            figure(v) if isinstance(v, float) else v for v in values[name][ticks].values.tolist()
+        ]
+        axis.set_ticks(ticks, shown, parse_math=False)
     return axes
