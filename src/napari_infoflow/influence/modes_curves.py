@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike
 
 from ..errors import InputError
 from ..info.bias import unbiased
-from ..info.intrinsic import THOROUGH
+from ..info.intrinsic import BRISK
 from ..settings.influence import SignalSettings
 from ..work import report
 from .agents import Agents, as_agents
@@ -24,6 +24,7 @@ from .motion import frame_steps, length
 from .radius import Radius
 from .rings import count_tables, surrogate_tables
 
+SAMPLES_PER_STATE = 5
 LAGS = range(1, 9)
 VARIABLES = [*COLUMNS, "noise", "samples"]
 
@@ -110,9 +111,11 @@ def _pooled_modes(agents: Agents, edges: np.ndarray) -> pd.DataFrame:
     samples = tables.sum((0, 2, 3, 4))
     # Surrogates cancel a coupling between blocks of time, so they need a block for each symbol.
     blocks = tables.any((2, 3, 4)).sum(0)
-    usable = (samples >= np.prod(agents.table_shape)) & (blocks >= agents.settings.bins)
+    usable = (samples >= SAMPLES_PER_STATE * np.prod(agents.table_shape)) & (
+        blocks >= agents.settings.bins
+    )
     curve = pd.DataFrame(np.nan, range(len(edges)), VARIABLES)
     if usable.any():
-        found = unbiased(versions[usable], THOROUGH).modes
+        found = unbiased(versions[usable], BRISK).modes
         curve.loc[usable] = np.column_stack([found[name] for name in VARIABLES])
     return curve.assign(samples=samples)

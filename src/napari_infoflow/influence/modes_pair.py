@@ -103,7 +103,7 @@ def modes_between(
         used &= distances(agents, senders[i], receivers[j]) <= neighbour_reach(agents, radius)
     if (count := int(used.sum())) < (needed := fewest_samples(agents)):
         raise InputError(
-            f"Too few samples: {source!r} and {target!r} are measured together in {count} steps, "
+            f"Too few samples: '{source}' and '{target}' are measured together in {count} steps, "
             f"and {needed} are needed."
         )
     counts = np.eye(agents.settings.bins, dtype=np.int32)[symbols[used]]

@@ -77,7 +77,7 @@ def locate_pair(agents: Agents, source: Hashable, target: Hashable) -> tuple[int
     ids = agents.rows.ids
     for name in (source, target):
         if name not in ids:
-            raise InputError(f"There is no {ids.name} {name!r} in the analysed data.")
+            raise InputError(f"There is no {ids.name} {name} in the analysed data.")
     if source == target:
         raise InputError("The source and the target are the same. Choose two different ones.")
     first, second = ids.get_loc(source), ids.get_loc(target)

@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import entr
 
+from ..work import report
 from .intrinsic import Effort, table_modes
 from .tables import table_transfer
 
@@ -46,8 +47,10 @@ def unbiased(tables: np.ndarray, effort: Effort, floor: np.ndarray | float = 0.0
     """
     unconditioned = tables.sum(-1, keepdims=True)
     tdmi, te = table_transfer(unconditioned), table_transfer(tables)
-    searched = tables[:, : 1 + SEARCHED]
-    shared = np.array([[table_modes(table, effort).shared for table in case] for case in searched])
+    shared = np.empty((len(tables), 1 + SEARCHED))
+    for case, versions in enumerate(tables):
+        report("Modes", case, len(tables))
+        shared[case] = [table_modes(table, effort).shared for table in versions[: 1 + SEARCHED]]
     return Unbiased(
         _less_bias(tdmi, unconditioned, floor),
         _less_bias(te, tables, floor),

@@ -10,7 +10,7 @@ import numpy as np
 from ..work import kernel
 
 LOWEST_LOGIT = -40.0
-HEAT_STEPS = 25
+HEAT_STEPS = 20
 FINAL_STEPS = 2000
 MOMENTUM = 0.8
 
@@ -28,6 +28,22 @@ def _log2(value: float) -> float:
     return np.int32(exponent) + 2 / np.log(2) * atanh
 
 
+@kernel(fastmath=True, inline="always")
+def _softmax(logits: np.ndarray, channel: np.ndarray) -> None:
+    """Write the channel, and shift the logits to end at 0."""
+    outputs, n = logits.shape
+    for y in range(n):
+        top, total = logits[0, y], 0.0
+        for k in range(outputs):
+            top = max(top, logits[k, y])
+        for k in range(outputs):
+            logits[k, y] = max(logits[k, y] - top, LOWEST_LOGIT)
+            channel[k, y] = np.exp(logits[k, y])
+            total += channel[k, y]
+        for k in range(outputs):
+            channel[k, y] /= total
+
+
 @kernel(fastmath=True)
 def _evaluate(
     cells: np.ndarray,
@@ -38,19 +54,10 @@ def _evaluate(
     gradient: np.ndarray,
 ) -> float:
     """The information under the channel softmax(logits); also writes its gradient."""
-    n, width = cells.shape
-    for y in range(n):
-        top, total = logits[0, y], 0.0
-        for k in range(n):
-            top = max(top, logits[k, y])
-        for k in range(n):
-            logits[k, y] = max(logits[k, y] - top, LOWEST_LOGIT)
-            channel[k, y] = np.exp(logits[k, y])
-            total += channel[k, y]
-        for k in range(n):
-            channel[k, y] /= total
+    (outputs, n), width = logits.shape, len(signs)
+    _softmax(logits, channel)
     value = 0.0
-    for k in range(n):
+    for k in range(outputs):
         for c in range(width):
             mixed[c] = 1e-300
         for y in range(n):
@@ -73,20 +80,21 @@ def _descend(
     cells: np.ndarray, signs: np.ndarray, logits: np.ndarray, steps: int, tolerance: float
 ) -> float:
     """Exponentiated-gradient descent with momentum and an adaptive step, in place."""
-    n = len(cells)
-    channel, mixed = np.empty((n, n)), np.empty(len(signs))
-    gradient, trial_gradient = np.empty((n, n)), np.empty((n, n))
-    trial, velocity = np.empty((n, n)), np.zeros((n, n))
+    outputs, n = logits.shape
+    channel, mixed = np.empty((outputs, n)), np.empty(len(signs))
+    gradient, trial_gradient = np.empty((outputs, n)), np.empty((outputs, n))
+    trial, velocity = np.empty((outputs, n)), np.zeros((outputs, n))
     value = _evaluate(cells, signs, logits, channel, mixed, gradient)
     rate, earlier = 1 / (abs(value) + 1e-9), value
+    per_mass = 1 / cells[:, 0]
     for step in range(1, steps + 1):
-        for k in range(n):
+        for k in range(outputs):
             for y in range(n):
                 trial[k, y] = logits[k, y] + MOMENTUM * velocity[k, y]
-                trial[k, y] -= rate * gradient[k, y] / cells[y, 0]
+                trial[k, y] -= rate * gradient[k, y] * per_mass[y]
         tried = _evaluate(cells, signs, trial, channel, mixed, trial_gradient)
         better = tried < value
-        for k in range(n):
+        for k in range(outputs):
             for y in range(n):
                 velocity[k, y] = trial[k, y] - logits[k, y] if better else 0.0
                 if better:
@@ -101,15 +109,15 @@ def _descend(
 
 @kernel
 def least_information(
-    cells: np.ndarray, signs: np.ndarray, starts: np.ndarray, finalists: int, tolerance: float
+    cells: np.ndarray, signs: np.ndarray, starts: np.ndarray, tolerance: float
 ) -> float:
-    """Descend briefly from each of the (s, n, n) `starts`, then finish the best few."""
-    logits, values = starts.copy(), np.empty(len(starts))
-    for s in range(len(starts)):
-        values[s] = _descend(cells, signs, logits[s], HEAT_STEPS, tolerance)
-    least = np.inf
-    for _ in range(finalists):
-        s = int(np.argmin(values))
-        least = min(least, _descend(cells, signs, logits[s], FINAL_STEPS, tolerance))
-        values[s] = np.inf
-    return least
+    """Race descents from the `starts` [start, k, y]: each round keeps a third, for longer."""
+    logits, values = starts.copy(), np.zeros(len(starts))
+    runners, steps = len(starts), HEAT_STEPS
+    while runners > 1:
+        latest = np.full(len(starts), np.inf)
+        for _ in range(runners):
+            s = np.argmin(values)
+            latest[s], values[s] = _descend(cells, signs, logits[s], steps, tolerance), np.inf
+        values, runners, steps = latest, runners // 3, 3 * steps
+    return _descend(cells, signs, logits[np.argmin(values)], FINAL_STEPS, tolerance)

@@ -128,9 +128,9 @@ def decompose_te(
         raise InputError(f"Two columns are named {frame.columns[frame.columns.duplicated()][0]!r}.")
     for name in (source, target, *angles):
         if name not in frame:
-            raise InputError(f"There is no column {name!r}. The columns are {list(frame)}.")
+            raise InputError(f"There is no column '{name}'. The columns are {list(frame)}.")
         if frame[name].dtype.kind not in "biuf":
-            raise InputError(f"The column {name!r} does not hold numbers.")
+            raise InputError(f"The column '{name}' does not hold numbers.")
     discrete = bins if settings.estimator == "discrete" else None
     series = {
         name: _as_series(column.to_numpy(float, na_value=np.nan), name in angles, discrete)
@@ -210,17 +210,17 @@ def _check_pair(
     series: Mapping[Hashable, np.ndarray], source: Hashable, target: Hashable, lag: int, order: int
 ) -> None:
     if source == target:
-        raise InputError(f"The source and the target are the same: {source!r}.")
+        raise InputError(f"The source and the target are the same: '{source}'.")
     samples = len(complete_times([series[target], series[source]], lag, order))
     if samples < FEWEST_SAMPLES:
         gaps = not all(np.isfinite(series[name]).all() for name in (source, target))
         raise InputError(
-            f"Too few samples: {source!r} and {target!r} give {samples}"
+            f"Too few samples: '{source}' and '{target}' give {samples}"
             f"{' once missing values are left out' * gaps}, and {FEWEST_SAMPLES} are needed."
         )
     for name in (source, target):
         if _is_constant(series[name]):
-            raise InputError(f"{name!r} is constant, so it can neither send nor take information.")
+            raise InputError(f"'{name}' is constant, so it can neither send nor take information.")
 
 
 def _usable(

@@ -12,19 +12,21 @@ from .channels import least_information
 from .tables import table_transfer
 from .transfer import count_table
 
-MOST_WORK = 5_000_000  # conditions² × cells, which one step of the search costs
+MOST_PRESENTS = 64
+MOST_WORK = 1_000_000  # presents² × cells, which one step of the search costs
 
 
 class Effort(NamedTuple):
     """How hard the search for the best channel tries."""
 
     starts: int
-    finalists: int
+    outputs: int  # for each state of the present: spare ones smooth away local minima
     tolerance: float  # bits
 
 
-THOROUGH = Effort(24, 4, 1e-8)
-QUICK = Effort(3, 1, 1e-5)  # for tables whose sampling error is far larger
+THOROUGH = Effort(18, 2, 1e-8)
+BRISK = Effort(3, 2, 1e-6)  # for the many tables of a curve
+QUICK = Effort(1, 2, 1e-5)  # for tables whose sampling error is far larger
 
 
 @dataclass(frozen=True)
@@ -114,8 +116,8 @@ def table_modes(table: np.ndarray, effort: Effort = THOROUGH) -> Modes:
     least = min(tdmi, te)
     if least > effort.tolerance:
         cells, signs = _cells(joint)
-        starts = _starts(len(cells), effort.starts)
-        least = min(least, least_information(cells, signs, starts, *effort[1:]))
+        starts = _starts(len(cells), effort)
+        least = min(least, least_information(cells, signs, starts, effort.tolerance))
     return Modes(tdmi, te, max(least, 0.0))
 
 
@@ -128,19 +130,18 @@ def _cells(joint: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     signs = np.repeat([1.0, -1.0, -1.0, 1.0], [part.shape[1] for part in parts])
     used, order = cells.any(0), np.argsort(np.square(cells).sum(1))
     cells = np.ascontiguousarray(cells[order[mass[order, 0] > 1e-15]][:, used])
-    if len(cells) * cells.size > MOST_WORK:
+    if len(cells) > MOST_PRESENTS or len(cells) * cells.size > MOST_WORK:
         raise InputError(
-            f"A table of shape {joint.shape} is too large to search. "
+            f"A table of shape {joint.shape} is too large to search: the target's present may have "
+            f"{MOST_PRESENTS} states at most, and fewer with many bins. "
             "Use fewer bins or a shorter history."
         )
     return cells, signs[used]
 
 
 @lru_cache(maxsize=16)
-def _starts(n: int, count: int) -> np.ndarray:
-    """Logits of channels: nearly no blur, then random ones with fewer and fewer outputs."""
-    starts = np.random.default_rng(0).normal(0, 1.5, (count, n, n))
-    starts[0] = 4 * np.eye(n)
-    for s in range(1, count):
-        starts[s, 2 + (s - 1) % max(n - 1, 1) :] -= 4
+def _starts(n: int, effort: Effort) -> np.ndarray:
+    """Logits of random channels, of which the first hardly blurs."""
+    starts = np.random.default_rng(0).normal(0, 3, (effort.starts, effort.outputs * n, n))
+    starts[0] = starts[0] / 6 + 4 * np.eye(effort.outputs * n, n)
     return starts

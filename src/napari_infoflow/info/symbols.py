@@ -21,7 +21,7 @@ def whole_number(name: str, value: Any, least: int = 1) -> int:
 
 
 def as_symbols(series: Any, bins: int | None = None, circular: bool = False) -> np.ndarray:
-    """(time,) or (time, n) values as (n, time) symbols, numbered without gaps.
+    """(time,) or (time, n) values as (n, time) symbols, numbered from 0.
 
     Integers are symbols already. Real numbers get equally full bins, series by series, or equal
     sectors if they are `circular` (radians). NaN, infinite and masked values are missing.
@@ -31,8 +31,8 @@ def as_symbols(series: Any, bins: int | None = None, circular: bool = False) -> 
         raise InputError(f"A series must hold integers or real numbers, not {values.dtype}.")
     if values.ndim not in (1, 2) or not values.size:
         raise InputError(f"A series has the shape (time,) or (time, n), not {values.shape}.")
-    if bins is not None:
-        whole_number("bins", bins, 2)
+    if bins is not None and whole_number("bins", bins, 2) > SMALL_RANGE:
+        raise InputError(f"There can be at most {SMALL_RANGE} bins, not {bins}.")
     whole = values.dtype.kind != "f"
     values = values.reshape(len(values), -1).T
     masked = np.ma.is_masked(series)
@@ -44,11 +44,10 @@ def as_symbols(series: Any, bins: int | None = None, circular: bool = False) -> 
     if masked:
         known &= ~series.mask.reshape(values.T.shape).T
     symbols = np.full(values.shape, -1, np.int32)
-    levels = np.unique(values[known])
     if circular and not whole:
         sectors = np.floor(values[known] % (2 * np.pi) * ((bins or BINS) / (2 * np.pi)))
-        symbols[known] = np.unique(sectors % (bins or BINS), return_inverse=True)[1]
-    elif whole or len(levels) <= (bins or FEW_VALUES):
+        symbols[known] = sectors.astype(int) % (bins or BINS)
+    elif len(levels := np.unique(values[known])) <= (bins or FEW_VALUES) or whole:
         symbols[known] = np.searchsorted(levels, values[known])
     else:
         for row, source, present in zip(symbols, values, known, strict=True):

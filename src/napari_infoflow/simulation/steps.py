@@ -4,10 +4,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..space import build_cells, gather, nearest_image
+from ..space import Cells, build_cells, gather, nearest_image
 from ..work import kernel
 
 RELAY_SCATTER = 0.25  # how far a cell strays from its zone's drive, as a share of the noise
+SINE, COSINE, WEIGHT, OWN_SINE, OWN_COSINE, RADIUS, GROUP, AIM = range(8)  # one cache line an agent
 
 
 class Model(NamedTuple):
@@ -43,48 +44,67 @@ def advance(
     aim: np.ndarray,
     chance: np.ndarray,
     drives: np.ndarray,
-    record: np.ndarray,
+    record: tuple[np.ndarray, ...],
+    scratch: np.ndarray,
 ) -> None:
     """Fill `record` (y, x, heading, weight; frame; agent), moving `points` and `aim` along.
 
     `aim` is the direction that each agent takes next, before noise. `chance` (frame, agent, 2) is
-    uniform in ±0.5, and `drives` (frame, relay zone) holds directions.
+    uniform in ±0.5, and `drives` (frame, relay zone) holds directions. `scratch` is (2, n, 8).
     """
     n, box = len(points), model.box
-    radius, group, links = model.radius, model.group, model.links
-    sides = np.array([0.0, box, box])
-    reach = max(radius.mean(), 1e-6 * box)
-    found, squared = np.empty(n + 1, np.int32), np.empty(n + 1)
-    pull = np.empty((n, 3))  # sine, cosine, weight
+    sides, reach = np.array([0.0, box, box]), max(model.radius.mean(), 1e-6 * box)
+    state = scratch[0]
     for t in range(len(chance)):
+        cells = build_cells(points, reach, sides)
         for i in range(n):
             y, x = points[i, 1], points[i, 2]
             turn = model.noise * chance[t, i, 0]
             driven, zone = _disc_at(model.relay, y, x, box), _disc_at(model.zones, y, x, box)
             heading = drives[t, driven] + RELAY_SCATTER * turn if driven >= 0 else aim[i] + turn
-            aim[i] = heading = nearest_image(heading, 2 * np.pi)
+            heading = nearest_image(heading, 2 * np.pi)
             weight = model.weight[i] * (model.zones[zone, 3] if zone >= 0 else 1.0)
-            pull[i, 0], pull[i, 1], pull[i, 2] = np.sin(heading), np.cos(heading), weight
-            record[0, t, i], record[1, t, i] = y, x
-            record[2, t, i], record[3, t, i] = heading, weight
+            record[0][t, i], record[1][t, i] = y, x
+            record[2][t, i], record[3][t, i] = heading, weight
 
-        cells = build_cells(points, reach, sides)
-        for i in cells.order:
-            sine, cosine = pull[i, 0], pull[i, 1]
+            sine, cosine = np.sin(heading), np.cos(heading)
+            points[i, 1] = (y + model.speed * sine) % box
+            points[i, 2] = (x + model.speed * cosine) % box
+            state[i, SINE], state[i, COSINE], state[i, WEIGHT] = sine, cosine, weight
             if not model.memory[i]:
-                aim[i] = 2 * np.pi * chance[t, i, 1]
-                sine, cosine = np.sin(aim[i]), np.cos(aim[i])
-            weight = model.own[i] * pull[i, 2]
-            sine, cosine = weight * sine, weight * cosine
-            count = gather(cells, points[i], radius[i], found, squared) if radius[i] > 0 else 0
-            for k in range(count):
-                j = found[k]
-                weight = pull[j, 2] * links[group[j], group[i]] * (j != i)
-                sine += weight * pull[j, 0]
-                cosine += weight * pull[j, 1]
-            if sine != 0 or cosine != 0:
-                aim[i] = np.arctan2(sine, cosine)
+                heading = 2 * np.pi * chance[t, i, 1]
+                sine, cosine = np.sin(heading), np.cos(heading)
+            own = model.own[i] * weight
+            state[i, OWN_SINE], state[i, OWN_COSINE] = own * sine, own * cosine
+            state[i, RADIUS], state[i, GROUP] = model.radius[i], model.group[i]
+            state[i, AIM] = heading
+        _align(cells, scratch, model.links, aim)
 
-        for i in range(n):
-            points[i, 1] = (points[i, 1] + model.speed * pull[i, 0]) % box
-            points[i, 2] = (points[i, 2] + model.speed * pull[i, 1]) % box
+
+@kernel
+def _align(cells: Cells, scratch: np.ndarray, links: np.ndarray, aim: np.ndarray) -> None:
+    """Aim each agent along its neighbours' weighted mean heading.
+
+    The work is done in the order of the cells, where neighbours lie together in memory.
+    """
+    order, zyx, starts, shape, per_length, box = cells
+    n = len(order)
+    unsorted, state, places = scratch[0], scratch[1], np.empty_like(order)
+    for i in range(n):
+        places[i] = i
+        for column in range(8):
+            state[i, column] = unsorted[order[i], column]
+    cells = Cells(places, zyx, starts, shape, per_length, box)
+    found, squared, point = np.empty(n + 1, np.int32), np.empty(n + 1), np.zeros(3)
+    for i in range(n):
+        point[1], point[2], radius = zyx[1, i], zyx[2, i], state[i, RADIUS]
+        sine, cosine = state[i, OWN_SINE], state[i, OWN_COSINE]
+        for k in range(gather(cells, point, radius, found, squared) if radius > 0 else 0):
+            j = found[k]
+            weight = state[j, WEIGHT] * links[int(state[j, GROUP]), int(state[i, GROUP])] * (j != i)
+            sine += weight * state[j, SINE]
+            cosine += weight * state[j, COSINE]
+        if sine != 0 or cosine != 0:
+            state[i, AIM] = np.arctan2(sine, cosine)
+    for i in range(n):
+        aim[order[i]] = state[i, AIM]

@@ -148,15 +148,13 @@ def _run(model: Model, frames: int, rng: np.random.Generator) -> np.ndarray:
     n = len(model.radius)
     points, aim = as_points(rng.uniform(0, model.box, (n, 2))), rng.uniform(-np.pi, np.pi, n)
     drives = _relay_drives(model, frames, rng)
-    record = np.empty((4, frames, n))
+    record, scratch = np.empty((4, frames, n)), np.empty((2, n, 8))
     length = max(1, POINTS_PER_BLOCK // n)
     for start in range(0, frames, length):
         report("Simulating", start, frames)
         span = slice(start, min(start + length, frames))
         chance = rng.uniform(-0.5, 0.5, (span.stop - start, n, 2))
-        block = np.empty((4, len(chance), n))
-        advance(model, points, aim, chance, drives[span], block)
-        record[:, span] = block
+        advance(model, points, aim, chance, drives[span], tuple(record[:, span]), scratch)
     report("Simulating", frames, frames)
     return record
 
