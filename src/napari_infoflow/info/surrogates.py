@@ -12,7 +12,7 @@ FITTED_POINTS = 200_000
 def iaaft(series: np.ndarray, count: int, rng: np.random.Generator) -> np.ndarray:
     """(count, time) iterative amplitude-adjusted Fourier surrogates of a (time,) series.
 
-    Each has exactly the series' values, and nearly its spectrum (Schreiber and Schmitz, 1996).
+    Each has exactly the series' values, and nearly its spectrum.
     """
     ranked, amplitudes = np.sort(series), np.abs(np.fft.rfft(series))
     surrogates = rng.permuted(np.tile(series, (count, 1)), axis=1)
