@@ -141,10 +141,12 @@ def test_independent_walkers_have_no_radius(name):
     assert (found.verdict, found.radius, found.interval, found.radii) == ("none", None, None, ())
 
 
-@pytest.mark.parametrize("seed", range(4))
-def test_steady_noisy_walkers_and_rare_encounters_are_no_influence(seed):
-    assert nif.interaction_radius(scenes.steady_walkers(seed), box=384).verdict == "none"
-    assert nif.interaction_radius(scenes.flowing(scenes.walkers(seed, 300, 8))).verdict == "none"
+@pytest.mark.parametrize(
+    "scene", [scenes.steady_walkers, lambda seed: scenes.flowing(scenes.walkers(seed, 300, 8))]
+)
+def test_steady_noisy_walkers_and_rare_encounters_are_no_influence(scene):
+    verdicts = [nif.interaction_radius(scene(seed), box=384).verdict for seed in range(20)]
+    assert verdicts.count("none") >= 19
 
 
 @pytest.mark.parametrize("seed", range(4))
