@@ -8,6 +8,7 @@ from napari.components import ViewerModel
 
 import napari_infoflow as nif
 from napari_infoflow.layers.influence import values
+from napari_infoflow.layers.result import result_layers
 
 
 @pytest.fixture(scope="module")
@@ -96,6 +97,12 @@ def test_a_saved_result_opens_with_every_extra(viewer, movie, tmp_path):
     assert viewer.open(tmp_path / "result.nc", plugin="napari-infoflow")[0].name == "cells frame 20"
 
 
+def test_a_second_dropped_result_keeps_its_layers_apart(viewer, filmed):
+    nif.add_to_viewer(viewer, filmed)
+    names = {options["name"] for _, options, _ in result_layers(filmed, viewer.layers)}
+    assert names == {"Result 2 leader score", "Result 2 leaders", "Result 2 radius"}
+
+
 def test_file_save_writes_our_layers_in_their_units(viewer, filmed, tracked, tmp_path):
     nif.add_to_viewer(viewer, filmed)
     nif.add_to_viewer(viewer, tracked, name="tracks")
@@ -115,6 +122,8 @@ def test_file_save_writes_our_layers_in_their_units(viewer, filmed, tracked, tmp
 
 
 def test_file_save_leaves_other_layers_as_napari_writes_them(viewer, tmp_path):
+    viewer.add_labels(np.eye(4, dtype=int)).save(str(tmp_path / "labels"))
+    assert [file.suffix for file in tmp_path.iterdir()] in ([".tif"], [".tiff"])
     image = np.arange(12, dtype=np.uint16).reshape(3, 4)
     viewer.add_image(image).save(str(tmp_path / "image.tif"), plugin="napari-infoflow")
     assert tifffile.imread(tmp_path / "image.tif").tobytes() == image.tobytes()

@@ -9,6 +9,8 @@ import napari
 import numpy as np
 from qtpy.QtWidgets import QApplication
 
+from napari_infoflow import Settings
+
 viewer = napari.Viewer()
 rng = np.random.default_rng(0)
 labels = viewer.add_labels(rng.integers(0, 10**6, (4, 256, 256)))
@@ -26,11 +28,12 @@ def step_until(condition):
         time.sleep(0.01)
 
 
-for how in ("cancel", "remove", "undock", "close"):
+RUNS = [(name, how) for how in ("cancel", "remove", "undock") for name in ("Flow", "Analyse movie")]
+for name, how in [*RUNS, ("Analyse movie", "close")]:
     movie = viewer.add_image(endless, contrast_limits=(0, 1))
-    frame, flow = viewer.window.add_plugin_dock_widget("napari-infoflow", "Flow")
+    frame, flow = viewer.window.add_plugin_dock_widget("napari-infoflow", name)
     flow.movie.picker.put(movie)
-    flow.form.put(window=32)
+    flow.use_settings(Settings(flow={"window": 32}))
     chunks = []
     flow.jobs.progressed.connect(lambda _, done, __, chunks=chunks: chunks.append(done))
     flow.run_button.click()

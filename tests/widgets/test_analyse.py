@@ -22,9 +22,11 @@ def test_the_whole_workflow_by_its_buttons(
 
     def press(dock, text):
         (button,) = (b for b in dock.findChildren(QPushButton) if b.text() == text)
+        qtbot.waitUntil(lambda: button.isVisible() and button.height() > 20)
         qtbot.mouseClick(button, Qt.MouseButton.LeftButton)
         finish(dock)
         qtbot.wait(20)
+        return dock.message.text()
 
     analyse = open_dock("Analyse movie")
     choose(flock_file)
@@ -74,14 +76,15 @@ def test_the_whole_workflow_by_its_buttons(
     np.testing.assert_allclose(ends[:2], [(96, 96), (96, 116)], atol=4)
 
     saved = choose(tmp_path / "flock.nc")
+    influence.parentWidget().raise_()
     influence.files.expand()
-    press(influence, "Save result…")
+    assert "Saved" in press(influence, "Save result…")
     answer = influence.answer.text()
     viewer.layers.clear()
     qtbot.waitUntil(lambda: not influence.answer.text())
     viewer.open(saved, plugin="napari-infoflow")
     qtbot.waitUntil(lambda: influence.answer.text() == answer)
-    assert [layer.name for layer in viewer.layers][:2] == ["flock", "flock flow"]
+    assert [layer.name for layer in viewer.layers] == [layer.name for layer in layers]
     assert viewer.layers["flock leader score"].colorbar.visible and not influence.jobs.busy
     picture = viewer.screenshot(flash=False)[..., :3].astype(int)
     assert ((picture[..., 0] < 60) & (picture[..., 1:].min(-1) > 200)).sum() > 100  # the circle
@@ -117,5 +120,5 @@ def test_real_movies(dock, viewer, finish, real_data, name, unit):
     finish(dock, dock.run_button)
     assert not dock.message.text() and f" {unit}/" in dock.answer.text()
     movie, flow = viewer.layers[0], viewer.layers[f"{viewer.layers[0].name} flow"]
-    assert (flow.extent.world[0, 1:] >= movie.extent.world[0, 1:]).all()
+    assert ((flow.data[:, 0] >= 0) & (flow.data[:, 0] < movie.data.shape)).all()
     np.testing.assert_allclose(flow.scale[1:], movie.scale[1:])

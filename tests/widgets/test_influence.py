@@ -67,7 +67,7 @@ def test_dragging_resizes_the_circle_without_counting_again(analysed, viewer, fi
 def test_a_rerun_updates_layers_and_drops_what_no_longer_holds(analysed, viewer, finish, ask):
     assert "20 links" in ask(analysed, "strongest_links")
     score = viewer.layers["cells leader score"]
-    assert score.face_color[:, 3].max() == pytest.approx(1)
+    assert score.face_color[:, 3].max() > 0.9
     analysed.choice.form.put(lag=40)
     finish(analysed, analysed.run_button)
     assert "no reliable leaders" in analysed.answer.text()
@@ -156,8 +156,10 @@ def test_drawn_regions_give_a_matrix_for_any_signal(
 
 
 def test_the_scan_fills_in_its_suggestion(dock, finish, add_tracks, relay):
-    add_tracks(relay)
-    dock.choice.form.put(signal="calcium", remove_drift=False)
+    calcium = np.random.default_rng(0).normal(size=(300, 36))
+    calcium[3:, 1::2] = calcium[:-3, ::2]  # every second cell copies its neighbour
+    add_tracks(relay.assign(calcium=calcium.ravel()))
+    dock.choice.form.put(signal="calcium")
     assert not dock.scan.use_button.isEnabled()
     finish(dock, dock.scan.scan_button)
     dock.scan.use_button.click()

@@ -61,4 +61,4 @@ def test_interruptions_under_numbas_workqueue(screen):
     environment = os.environ | {"NUMBA_THREADING_LAYER": "workqueue"}
     run = subprocess.run([sys.executable, script], env=environment, capture_output=True, text=True)
     assert run.returncode == 0 and "Traceback" not in run.stderr, run.stderr
-    assert run.stdout.split() == ["cancel", "remove", "undock", "close"]
+    assert run.stdout.split() == [*["cancel"] * 2, *["remove"] * 2, *["undock"] * 2, "close"]

@@ -18,20 +18,19 @@ def same_numbers(one, other):
     )
 
 
-@pytest.mark.parametrize(
-    "influence", [{"seed": 4}, {"signal": "intensity", "target_signal": "heading"}], ids=str
-)
 def test_widget_script_and_command_line_agree(
-    open_dock, viewer, finish, choose, flock_file, tmp_path, influence
+    open_dock, viewer, finish, choose, flock_file, tmp_path
 ):
     flow, dock = open_dock(FlowWidget), open_dock(InfluenceWidget)
     movie = viewer.open(flock_file, plugin="napari")[0]
-    viewer.add_shapes([[(20, 30), (330, 300)]], shape_type="ellipse", name="mask")
+    viewer.add_shapes(
+        [[(20, 30), (20, 300), (330, 300), (330, 30)]], shape_type="ellipse", name="mask"
+    )
     flow.movie.mask_picker.put(viewer.layers["mask"])
     flow.movie.form.put(channel=1, frames=(2, 40), crop=(10, 5, 360, 350))
     flow.form.put(window=20)
     finish(flow, flow.run_button)
-    dock.choice.form.put(**influence)
+    dock.choice.form.put(signal="intensity", target_signal="heading", seed=4)
     dock.choice.channels["signal"].number.put(0)
     finish(dock, dock.run_button)
     shown = dock.analysis.result

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import count
-from typing import Any
+from typing import Any, Self
 from weakref import WeakValueDictionary
 
 from napari.components import ViewerModel
@@ -22,6 +22,8 @@ from .record import KEY, kind_of, record_of
 from .result_inputs import holds_field, input_layers
 from .show import LayerData, find_layer, show_layer
 
+OVER_MAPS = ("field", "marks", "radius")
+
 _serials = count()
 
 
@@ -36,6 +38,10 @@ class Analysis:
     inputs: WeakValueDictionary[str, Layer] = field(default_factory=WeakValueDictionary)
     image: Any = None  # what an intensity or a ratio was read from
     serial: int = field(default_factory=_serials.__next__)
+
+    def __deepcopy__(self, _: Any) -> Self:
+        """napari copies a duplicated layer's metadata, and a result can be very large."""
+        return self
 
     @property
     def data(self) -> Any:
@@ -117,9 +123,19 @@ def add_to_viewer(viewer: ViewerModel, result: Result, *, name: str | None = Non
 
 
 def result_layers(result: Result, present: Iterable[Layer] = ()) -> list[LayerData]:
-    """What `add_to_viewer` would add to the `present` layers, for a reader to hand to napari."""
+    """What `add_to_viewer` would add to the `present` layers, for a reader to hand to napari.
+
+    A reader cannot update layers, so where the result's name is taken, it gets a number.
+    """
+    present = list(present)
     analysis, below = _placed(result, present, None)
+    taken = {layer.name for layer in present}
+    if {f"{analysis.name} flow", f"{analysis.name} leader score"} & taken:
+        names = (f"{analysis.name} {number}" for number in count(2))
+        free = next(name for name in names if f"{name} leader score" not in taken)
+        analysis, below = _placed(result, present, free)
     layers = below + analysis.layers()
+    layers.sort(key=lambda layer: layer[1]["metadata"][KEY]["kind"] in OVER_MAPS)
     for _, options, _ in layers:  # so that running it again updates them
         options["metadata"][KEY] |= dict.fromkeys(("slot", "name"), options["name"])
     return layers
@@ -165,7 +181,7 @@ def show_finding(viewer: ViewerModel, layer_data: LayerData) -> Layer:
 def _put_under_marks(viewer: ViewerModel, layer: Layer) -> None:
     """Unless that would put it under a movie."""
     index = place = viewer.layers.index(layer)
-    while place and kind_of(viewer.layers[place - 1]) in ("marks", "radius", "field"):
+    while place and kind_of(viewer.layers[place - 1]) in OVER_MAPS:
         place -= 1
     if place < index:
         viewer.layers.move(index, place)

@@ -60,6 +60,6 @@ def _write_other(path: str, data: Any, attributes: dict[str, Any]) -> list[str]:
         axes = attributes["axis_labels"]
         columns = [f"{end}_{axis}" for end in ("start", "step") for axis in axes]
         table = pd.DataFrame(data.reshape(len(data), len(columns)), columns=columns)
-        table = table.join(attributes["features"], rsuffix="_feature")
+        table = pd.concat([table, attributes["features"]], axis=1)
     write_csv(table, path)
     return [path]

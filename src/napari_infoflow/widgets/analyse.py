@@ -86,8 +86,8 @@ class AnalyseWidget(Dock):
         self.settings = settings
         self.defaults_button.setVisible(settings != Settings())
 
-    def _show(self, found: tuple[Movie, Analysis, list[LayerData]]) -> None:
-        movie, analysis, layers = found
+    def _show(self, found: tuple[Movie, Analysis, list[LayerData], str]) -> None:
+        movie, analysis, layers, answer = found
         result: Any = analysis.result
         arrows = show_field(
             self.viewer,
@@ -103,7 +103,7 @@ class AnalyseWidget(Dock):
         show_analysis(self.viewer, analysis, layers)
         self.analysis = analysis
         self.legend.describe(arrows)
-        self.answer.setText("\n\n".join([*result.sentences.values(), colour_key(result.leaders)]))
+        self.answer.setText(answer)
         self.details_button.show()
         self.reveal(self.details_button)
 
@@ -122,7 +122,7 @@ def _for_movie(settings: Settings, movie: Movie) -> Settings:
 
 def _analyse(
     request: Request, settings: Settings, layer: Any, name: str
-) -> tuple[Movie, Analysis, list[LayerData]]:
+) -> tuple[Movie, Analysis, list[LayerData], str]:
     movie, mask = request()
     settings = _for_movie(settings, movie)
     image = signal_image(layer, movie.stack, settings)
@@ -130,4 +130,5 @@ def _analyse(
     if movie.source:
         result = replace(result, provenance=Provenance.of(movie.source))
     analysis = Analysis(result, name, movie.placement, image=image)
-    return movie, analysis, analysis.layers()
+    answer = "\n\n".join([*result.sentences.values(), colour_key(result)])
+    return movie, analysis, analysis.layers(), answer

@@ -74,7 +74,7 @@ class Plot(pg.PlotWidget):
             name=name and html.escape(name),
             connect="finite",
             antialias=True,
-            **(marks if dots else {}),
+            **(marks if dots and np.isfinite(np.asarray(y, float)).any() else {}),
         )
 
     def shade(self, start: float, stop: float, *, colour: str = GREY) -> pg.LinearRegionItem:

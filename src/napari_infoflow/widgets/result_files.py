@@ -65,6 +65,7 @@ class ResultFiles(Fold):
         self.add(side_by_side(self.export_button, self.report_button))
         self.add(side_by_side(self.save_settings_button, self.load_settings_button))
         self.add(self.script_button)
+        self.toggled.connect(lambda: dock.reveal(self))
 
     def save(self) -> None:
         result = self._result()

@@ -14,6 +14,7 @@ from .stage import Stage
 from .values import drawn_rows
 
 CIRCLE = "#00e5ff"
+ON_TOP = "translucent_no_depth"  # in 3D too
 ROLES = {
     "selected": "#ff4dff",
     "source": "#ff4dff",
@@ -43,9 +44,11 @@ def rings_layer(
         "border_width_is_relative": False,
         "border_width": _stroke(stage),
         "canvas_size_limits": (2, 100_000),
-        "blending": "translucent_no_depth",
+        "blending": ON_TOP,
         "metadata": metadata("marks", placement=stage.placement),
     }
+    if "text" in more:
+        more["text"] |= {"blending": ON_TOP}
     return points, style | more | options, "points"
 
 

@@ -12,6 +12,8 @@ from scipy.spatial import KDTree
 from ...data import position_columns
 from ..placement import Placement
 
+FEW = 10
+
 
 @dataclass(frozen=True, eq=False)
 class Stage:
@@ -65,11 +67,12 @@ class Stage:
         """A table by agent, with a row and a ``t`` for each frame where the agents move."""
         if not self.moves or self.tracks is None:
             return table.reset_index()
-        which = table.index.get_indexer(self.tracks["track_id"])
-        seen = self.tracks.loc[which >= 0, ["t", *self.space]]
-        rows = table.iloc[which[which >= 0]].reset_index()
-        rows = rows.assign(**{axis: seen[axis].to_numpy() for axis in seen})
-        return rows.dropna(subset=list(seen))
+        ids, axes = self.tracks["track_id"], ["t", *self.space]
+        # numpy is far quicker for a few ids, and pandas for many.
+        wanted = np.isin(ids, table.index) if len(table) < FEW else ids.isin(table.index)
+        seen = self.tracks.iloc[np.flatnonzero(wanted)]
+        rows = table.loc[seen["track_id"]].rename_axis("track_id").reset_index()
+        return rows.assign(**{axis: seen[axis].to_numpy() for axis in axes}).dropna(subset=axes)
 
     def place(self, rows: pd.DataFrame) -> tuple[np.ndarray, dict[str, Any]]:
         """The layer coordinates of `rows`, and the options that go with them."""

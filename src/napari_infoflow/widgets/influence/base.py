@@ -54,6 +54,7 @@ class AnalysisDock(Dock):
 
         def work() -> tuple[Analysis, list[LayerData]]:
             analysis = request.analyse(earlier)
+            str(analysis.result)  # its sentences read the whole field, and are kept
             return analysis, [] if analysis is earlier else analysis.layers()
 
         def done(found: tuple[Analysis, list[LayerData]]) -> None:
@@ -104,6 +105,7 @@ class AnalysisDock(Dock):
         with self.reporting():
             if present and present[0].serial > self._newest:
                 self._newest = present[0].serial
+                self.say("")
                 self.choice.follow(present[0])
             layer = self.choice.picker.get()
             analysis = next(

@@ -14,6 +14,7 @@ from ...layers.opening import open_movie
 from ...layers.record import kind_of, record_of
 from ...layers.regions import is_regions
 from ...layers.result import Analysis
+from ...layers.result_inputs import base_name
 from ...layers.result_labels import labels_layer
 from ...layers.show import show_layer
 from ...layers.tracks import is_tracks, tracks_from_layer
@@ -81,13 +82,14 @@ class AgentChoice(QWidget):
             "or Shapes layer and choose it here.",
         )
         self.picker.edited.connect(self._offer_signals)
+        self.picker.edited.connect(self._pick_own_movie)
         self.form.changed.connect(self._show_channels)
         self.form.changed.connect(self._extras.clear)
         viewer.layers.events.inserted.connect(self._pick_new, position="last")
         for layer in sorted(viewer.layers, key=is_field):
             self._pick(layer)
         self._offer_signals()
-        self._show_channels()
+        self._pick_own_movie()
 
     def request(self) -> Request:
         if self.picker.get() is None:
@@ -162,6 +164,14 @@ class AgentChoice(QWidget):
         self.form.editors["signal"].offer(signals)
         self.form.editors["target_signal"].offer(SAME | signals)
         self._show_channels()
+
+    def _pick_own_movie(self) -> None:
+        """The signal of a flow is read from the movie that it was measured on, unless changed."""
+        if (layer := self.picker.get()) is not None and is_field(layer):
+            for movie in filter(is_movie, self._viewer.layers):
+                if movie.name == base_name(layer):
+                    for channel in self.channels.values():
+                        channel.movie.put(movie)
 
     def _pick_new(self, event: Any) -> None:
         self._pick(event.value)

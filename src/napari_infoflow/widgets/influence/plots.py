@@ -81,7 +81,7 @@ class RadiusPlots(QWidget):
         shaded = f"Grey: closer than the resolution limit of {figure(limit)} {unit}. " * bool(limit)
         self.reading.setText(shaded + "Drag the orange line to try a cutoff." * bool(self.lines))
         self.opinions.setText(_second_opinions(radius))
-        self.show()
+        self.setVisible(bool(profile["weight"].notnull().any() or curve["te"].notnull().any()))
 
     def compare(self, curve: xr.Dataset) -> None:
         """Draw the average over single pairs beside the pooled estimate."""

@@ -70,6 +70,7 @@ class Views(Fold):
         self.answer = self.add(Answer())
         self.plot, self.second_plot = (self.add(Plot(dock.viewer)) for _ in range(2))
         self.view.edited.connect(self._draw)
+        self.toggled.connect(lambda: dock.reveal(self))
 
     def present(self, analysis: Analysis | None) -> None:
         self.setVisible(analysis is not None)
@@ -175,7 +176,7 @@ class Views(Fold):
         te = matrix["te"].transpose("source", "target").to_numpy()
         clear = matrix["q"].transpose("source", "target").to_numpy() <= FALSE_DISCOVERY_RATE
         names, places = [str(name) for name in matrix["source"].values], np.arange(len(te))
-        top = float(np.fmax(te, 10 * matrix["baseline"] * ~clear.any()).max().fillna(0)) or 1.0
+        top = float(np.nanmax(te)) if clear.any() else 1.0  # chance is not stretched into colour
         self.plot.start("To", "From")
         self.plot.heat_map(te, places, places, limits=(0, top))
         if len(te) <= MOST_TICKS:

@@ -63,7 +63,7 @@ class InfluenceWidget(AnalysisDock):
             self.views.present(None)
             return
         sentences = [result.sentences.get("radius"), result.sentences.get("leaders")]
-        self.answer.setText("\n\n".join(filter(None, [*sentences, colour_key(result.leaders)])))
+        self.answer.setText("\n\n".join(filter(None, [*sentences, colour_key(result)])))
         if result.radius is not None:
             self.plots.draw(result.radius)
         self.views.present(analysis)
