@@ -3,14 +3,10 @@ import sys
 
 import dask.array as da
 import imageio.v3 as iio
-import npe2
 import numpy as np
 import pytest
 import tifffile
-import xarray as xr
 import zarr
-from napari.components import ViewerModel
-from napari.layers import Image
 
 from napari_infoflow import InputError, io
 from napari_infoflow.io.stacks import planes
@@ -286,39 +282,6 @@ def test_other_bad_input(tiff, tmp_path):
         io.read_stack(tiff(MOVIE[0]))
     with pytest.raises(InputError, match="not square"):
         io.read_stack(tiff(imagej=True, resolution=(1, 2), metadata={"axes": "TYX", "unit": "um"}))
-
-
-def test_a_lazy_multiscale_layer():
-    levels = [da.from_array(MOVIE), da.from_array(MOVIE[:, ::2, ::2])]
-    layer = Image(levels, scale=(2, 0.5, 0.5), units=("min", "um", "um"), translate=(0, 7, 7))
-    stack = io.select_stack(io.image_of_layer(layer))
-    assert isinstance(stack.data, da.Array)
-    np.testing.assert_array_equal(stack, MOVIE)
-    assert calibration(stack) == (0.5, "µm", 120, "s")
-
-
-def test_an_rgb_layer_gives_its_brightness_or_one_colour():
-    colours = np.moveaxis(TZCYX[:, :, 0], 1, -1).astype(np.uint8)
-    image = io.image_of_layer(Image(colours, rgb=True))
-    np.testing.assert_allclose(io.select_stack(image), colours.mean(axis=-1), rtol=1e-6)
-    np.testing.assert_array_equal(io.select_stack(image, channel=2), colours[..., 2])
-
-
-def test_a_layer_s_axis_labels_are_believed():
-    with pytest.raises(io.AmbiguousAxesError):
-        io.select_stack(io.image_of_layer(Image(MOVIE, axis_labels=("Z", "Y", "X"))))
-    named = xr.DataArray(TZCYX[:, 0], dims=("time", "channel", "row", "column"))
-    np.testing.assert_array_equal(io.select_stack(io.image_of_layer(Image(named))), MOVIE)
-
-
-def test_what_napari_s_reader_drops_is_read_again(tiff):
-    metadata = {"axes": "TCYX", **IMAGEJ}
-    path = tiff(TZCYX[:, 0], imagej=True, resolution=(0.002, 0.002), metadata=metadata)
-    npe2.PluginManager.instance().discover()
-    (layer,) = ViewerModel().open(path, plugin="napari")
-    stack = io.select_stack(io.image_of_layer(layer))
-    np.testing.assert_array_equal(stack, MOVIE)
-    assert calibration(stack) == (pytest.approx(0.5), "µm", 30, "s")
 
 
 def test_an_ome_tiff_in_several_files(tiff, tmp_path, large):

@@ -40,8 +40,17 @@ class Agents:
     target: Signal
     settings: SignalSettings
     drift_removed: bool
-    footprint: float  # the resolution limit: closer pairs are never evidence
     workers: int | None
+
+    @cached_property
+    def footprint(self) -> float:
+        """The resolution limit: closer pairs are never evidence."""
+        further = self.settings.lag * self.settings.stride + self.settings.stride - 2
+        if not (self.rows.footprint and further):
+            return self.rows.footprint
+        # A cell that walks from one window to another within the lag is not an influence.
+        speed = np.nanquantile(np.r_[0, length(frame_steps(self.rows))], 0.9)
+        return float(self.rows.footprint + further * speed)
 
     @cached_property
     def ahead(self) -> np.ndarray:
@@ -185,12 +194,7 @@ def as_agents(
     crowd = settings.remove_drift
     crowd = is_crowd(rows, np.isfinite(raw[:, 0])) if crowd is None else crowd
     signals = {name: _signal(rows, name, raw, crowd, settings) for name in set(names)}
-    footprint = rows.footprint
-    if footprint and (further := settings.lag * settings.stride + settings.stride - 2):
-        # A cell that walks from one window to another within the lag is not an influence.
-        speeds = length(frame_steps(rows))
-        footprint += further * np.nanquantile(np.r_[0, speeds], 0.9)
-    return Agents(rows, signals[names[0]], signals[names[1]], settings, crowd, footprint, workers)
+    return Agents(rows, signals[names[0]], signals[names[1]], settings, crowd, workers)
 
 
 def measured_rows(

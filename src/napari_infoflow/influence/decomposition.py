@@ -12,9 +12,9 @@ from ..settings.modes import DecompositionSettings
 from ..work import map_chunks
 from .agents import Agents, as_agents
 from .decomposition_search import GAP, MAXIMUM, PAIRWISE, PICKS, SAMPLES_PER_COLUMN, cross_fit
-from .modes_maps import as_map, flows_overall, neighbour_reach, steadied, too_few_samples
+from .modes_maps import as_map, flows_overall, steadied, too_few_samples
 from .modes_series import Timeline, distances, neighbour_lists
-from .radius import Radius
+from .radius import Radius, neighbourhood
 from .rows import take
 
 MOST_NEIGHBOURS = 48
@@ -54,7 +54,7 @@ def decomposition_map(
     """
     order = DecompositionSettings(order=order).order
     agents = as_agents(data, **options)
-    reach, timeline = neighbour_reach(agents, radius), Timeline(agents)
+    reach, timeline = neighbourhood(agents, radius)[0], Timeline(agents)
     steps = agents.rows.sum_by_agent(agents.responses >= 0) / agents.settings.stride
     long = steps.any() and np.median(steps[steps > 0]) >= LONG
     order = order or max(2 if long else 1, agents.settings.history)

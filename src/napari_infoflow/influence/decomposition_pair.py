@@ -10,10 +10,9 @@ import pandas as pd
 from ..info.decomposition import Decomposition, decompose_series
 from ..settings.modes import DecompositionSettings
 from .agents import Agents, as_agents
-from .modes_maps import neighbour_reach
 from .modes_series import Timeline, distances, locate_pair, neighbour_lists, positions
 from .modes_words import AGENT_NOUNS, PART_WORDS, bars
-from .radius import Radius
+from .radius import Radius, neighbourhood
 from .rows import take
 from .signals import Signal
 
@@ -90,7 +89,7 @@ def decompose_pair(
         options.setdefault("bins", DISCRETE_BINS)
     agents = as_agents(data, **options)
     sender, receiver = locate_pair(agents, source, target)
-    reach = neighbour_reach(agents, radius)
+    reach = neighbourhood(agents, radius)[0]
     others = _candidates(agents, reach, sender, receiver)
     rows = Timeline(agents).rows(np.r_[receiver, sender, others], receiver)
     names = agents.rows.ids[others].tolist()

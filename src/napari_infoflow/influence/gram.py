@@ -53,7 +53,7 @@ def _accumulate(
     for frame in range(len(scene.starts) - 1):
         first, last = scene.starts[frame], scene.starts[frame + 1]
         cells = build_cells(points[first:last], rings.reach, box)
-        for i in range(first, last):
+        for i in first + cells.order:
             if groups[i] < 0:
                 continue
             sums[:] = 0

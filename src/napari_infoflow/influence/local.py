@@ -53,7 +53,7 @@ def _flows(scene: Scene, inner: float, outer: float, local: LocalTransfer) -> np
     for frame in range(len(scene.starts) - 1):
         first, last = scene.starts[frame], scene.starts[frame + 1]
         cells = build_cells(scene.points[first:last], outer, scene.box)
-        for i in range(first, last):
+        for i in first + cells.order:
             if codes[i, 0] < 0:
                 continue
             outflow = inflow = reversed_net = count = 0.0

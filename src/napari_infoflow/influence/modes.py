@@ -12,8 +12,8 @@ from ..info.intrinsic import QUICK, Effort
 from ..space import build_cells, gather
 from ..work import kernel, map_chunks
 from .agents import Agents, Scene, as_agents
-from .modes_maps import as_map, flows_overall, neighbour_reach, steadied, too_few_samples
-from .radius import Radius
+from .modes_maps import as_map, flows_overall, steadied, too_few_samples
+from .radius import Radius, neighbourhood
 from .rings import scratch
 
 SURROGATES = 199  # for up to 50 agents; more of them pool their surrogates, and need fewer each
@@ -46,7 +46,7 @@ def mode_map(data: Any, radius: float | Radius | None = None, **options: Any) ->
         is significant, all are 0. ``attrs["sentence"]`` says so in words.
     """
     agents = as_agents(data, **options)
-    reach = neighbour_reach(agents, radius)
+    reach = neighbourhood(agents, radius)[0]
     measured, found = _incoming(agents, _neighbour_symbols(agents, reach))
     # Cells that happen to go the same way stay neighbours, which alone gives a little TDMI.
     overall = flows_overall(agents, found.tdmi - found.tdmi_noise, found.tdmi_noise)

@@ -18,10 +18,8 @@ from ..work import report
 from .agents import Agents, as_agents
 from .curve import checked_cutoffs
 from .modes import COLUMNS
-from .modes_maps import neighbour_reach
 from .modes_pair import modes_between
-from .motion import frame_steps, length
-from .radius import Radius
+from .radius import Radius, neighbourhood
 from .rings import count_tables, surrogate_tables
 
 SAMPLES_PER_STATE = 5
@@ -71,7 +69,7 @@ def modes_vs_lag(
     if not (lags := list(lags)):
         raise InputError("At least one lag is needed.")
     agents = as_agents(data, **options)
-    reach = None if pair and radius is None else neighbour_reach(agents, radius)
+    reach = None if pair and radius is None else neighbourhood(agents, radius)[0]
     if pair:  # a pair that cannot be measured at all gets its message, not an empty curve
         modes_between(_at_lag(agents, min(lags)), *pair, reach)
     curve = pd.DataFrame(np.nan, pd.Index(lags, name="lag"), VARIABLES)
@@ -88,12 +86,8 @@ def modes_vs_lag(
 
 
 def _at_lag(agents: Agents, lag: int) -> Agents:
-    """The same agents at another lag, with the resolution limit moved as far as cells walk."""
     settings = SignalSettings(**agents.settings.model_dump() | {"lag": lag})
-    footprint = agents.footprint
-    if footprint and (further := (lag - agents.settings.lag) * settings.stride):
-        footprint += further * np.nanquantile(np.r_[0, length(frame_steps(agents.rows))], 0.9)
-    return replace(agents, settings=settings, footprint=footprint)
+    return replace(agents, settings=settings)
 
 
 def _as_dataset(curve: pd.DataFrame, attrs: dict[str, Any]) -> xr.Dataset:

@@ -7,19 +7,11 @@ from scipy.stats import false_discovery_control
 from ..errors import InputError
 from .agents import Agents
 from .modes_words import AGENT_NOUNS
-from .radius import Radius, neighbourhood
 from .rows import grid_step
 
 FALSE_DISCOVERIES = 0.01
 CROWD = 20  # agents, from which the map as a whole says something about each
 CLEAR = 3  # standard errors
-
-
-def neighbour_reach(agents: Agents, radius: float | Radius | None) -> float:
-    """The given radius; or the interaction radius, which for labels takes in all the others."""
-    if radius is None and agents.rows.kind == "labels":
-        return float(np.linalg.norm(np.ptp(agents.rows.points, axis=0))) * 1.01 or 1.0
-    return neighbourhood(agents, radius)[0]
 
 
 def too_few_samples(agents: Agents) -> InputError:

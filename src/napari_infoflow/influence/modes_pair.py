@@ -11,7 +11,6 @@ from ..errors import InputError
 from ..info.intrinsic import THOROUGH, Modes
 from .agents import Agents, as_agents
 from .modes import SURROGATES, fewest_samples, shifted_modes, shortest_shift
-from .modes_maps import neighbour_reach
 from .modes_series import distances, locate_pair, positions
 from .modes_words import AGENT_NOUNS, MODE_WORDS, bars
 
@@ -100,7 +99,7 @@ def modes_between(
     symbols, responses = agents.source.symbols[senders[i]], agents.responses[receivers[j]]
     used = (symbols >= 0) & (responses >= 0)
     if radius is not None:
-        used &= distances(agents, senders[i], receivers[j]) <= neighbour_reach(agents, radius)
+        used &= distances(agents, senders[i], receivers[j]) <= neighbourhood(agents, radius)[0]
     if (count := int(used.sum())) < (needed := fewest_samples(agents)):
         raise InputError(
             f"Too few samples: '{source}' and '{target}' are measured together in {count} steps, "

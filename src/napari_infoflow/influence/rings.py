@@ -57,7 +57,7 @@ def _count(
     for frame in range(len(scene.starts) - 1):
         first, last = scene.starts[frame], scene.starts[frame + 1]
         cells = build_cells(scene.points[first:last], rings.reach, scene.box)
-        for i in range(first, last):
+        for i in first + cells.order:
             if targets[i] >= 0:
                 for n in range(gather(cells, scene.points[i], rings.reach, found, squared)):
                     j = np.uint64(first + found[n])
@@ -134,7 +134,7 @@ def _pairs(scene: Scene, inner: float, outer: float, chosen: np.ndarray) -> np.n
     for frame in range(len(scene.starts) - 1):
         first, last = scene.starts[frame], scene.starts[frame + 1]
         cells = build_cells(scene.points[first:last], outer, scene.box)
-        for i in range(first, last):
+        for i in first + cells.order:
             if chosen[i]:
                 near = gather(cells, scene.points[i], outer, found, squared)
                 while count + near > len(pairs):

@@ -4,7 +4,6 @@ from .fields import read_field
 from .kinds import kind_of, read_data
 from .stacks.opening import open_image
 from .stacks.selecting import AmbiguousAxesError, read_stack, select_stack
-from .stacks.viewer import image_of_layer
 from .tracks.columns import UnknownColumnsError
 from .tracks.labels import tracks_from_labels
 from .tracks.opening import read_tracks
@@ -15,7 +14,6 @@ __all__ = [
     "AmbiguousAxesError",
     "UnknownColumnsError",
     "align_tracks",
-    "image_of_layer",
     "kind_of",
     "open_image",
     "read_data",

@@ -21,7 +21,7 @@ from ..work import kernel
 class Cells(NamedTuple):
     """Points sorted into a grid that wraps round, so that far outliers cost no cells."""
 
-    order: np.ndarray  # each sorted point's index in the input
+    order: np.ndarray  # each sorted point's index in the input; searching in this order is fastest
     zyx: np.ndarray  # (3, n) sorted coordinates
     starts: np.ndarray  # first sorted point of each cell
     shape: tuple[int, int, int]

@@ -47,7 +47,7 @@ def select_stack(image: Any, **settings: Any) -> xr.DataArray:
     Parameters
     ----------
     image : DataArray or array
-        From `open_image` or `image_of_layer`, or any array that ends in (y, x) or (y, x, RGB).
+        From `open_image`, or any array that ends in (y, x) or (y, x, RGB).
     **settings
         Fields of `StackSettings`. The ``scene`` is chosen earlier, in `open_image`.
 
