@@ -17,13 +17,14 @@ from .settings.analysis import FILES, STEPS, Extra, Settings
 PLUGIN = "napari-infoflow"
 QT_BINDINGS = ("PyQt6", "PySide6", "PyQt5")
 FAILED, INTERRUPTED = 1, 130
-LOG_SECONDS = 30
+CONNECT_SECONDS = 15
 
 app = App(
     name="infoflow",
     help="Flow, interaction radius and leaders of moving cells, from a time-lapse or from tracks.",
     default_parameter=Parameter(negative=(), show_default=False),
     result_action="return_value",
+    suppress_keyboard_interrupt=False,
 )
 
 
@@ -84,6 +85,7 @@ def run(
     chosen = _overridden(Settings.from_toml(settings) if settings else Settings(), options)
     chosen = chosen.updated(extras={name: chosen.extras.get(name, {}) for name in extra or []})
     from .pipeline import Sample, find_samples, run_batch
+    from .pipeline.terminal import progress
 
     samples = find_samples(inputs, chosen)
     with _cluster(scheduler):
@@ -91,7 +93,7 @@ def run(
             return _run_one(
                 Path(samples[0].path), output, chosen, overwrite=overwrite, workers=workers
             )
-        with _progress():
+        with progress():
             batch = run_batch(samples, output, chosen, overwrite=overwrite, workers=workers)
     print(f"{batch}\nThe report is {output / 'report.html'}")
     return FAILED if batch.failures else 0
@@ -141,8 +143,9 @@ def export(result: Path, *, output: Output, overwrite: bool = False) -> int:
     """
     from . import pipeline
     from .io.results import load
+    from .pipeline.terminal import progress
 
-    with _progress():
+    with progress():
         files = pipeline.export(load(result), output, overwrite=overwrite)
     print(f"Wrote {len(files)} files to {output}")
     return 0
@@ -181,40 +184,14 @@ def _overridden(settings: Settings, options: Any) -> Settings:
 
 def _run_one(source: Path, folder: Path, settings: Settings, **options: Any) -> int:
     from .pipeline.runs import run_one
+    from .pipeline.terminal import progress
 
-    with _progress():
+    with progress():
         summary = run_one(source, folder.expanduser(), settings, **options)
     if summary["status"] == "unchanged":
         print("The data and settings are unchanged since the run in this folder.")
     print(*summary["sentences"].values(), f"The report is {folder / 'report.html'}", sep="\n")
     return 0
-
-
-@contextmanager
-def _progress() -> Iterator[None]:
-    """A progress bar on a terminal. In a log, a line now and then."""
-    from rich.console import Console
-    from rich.progress import BarColumn, Progress, TextColumn, TimeElapsedColumn
-
-    from .work import watch
-
-    console = Console(stderr=True, markup=False, highlight=False, emoji=False)
-    columns = BarColumn(20), TimeElapsedColumn(), TextColumn("{task.description}", markup=False)
-    with Progress(
-        *columns, console=console, transient=True, disable=not console.is_terminal
-    ) as bar:
-        task = bar.add_task("Starting (the first run ever also compiles, for under a minute)")
-        logged = console.get_time()
-
-        def show(label: str, done: int, total: int) -> None:
-            nonlocal logged
-            bar.update(task, description=label, completed=done, total=total + 1e-9)
-            if bar.disable and console.get_time() > logged + LOG_SECONDS:
-                logged = console.get_time()
-                console.print(f"[{done / max(total, 1):4.0%}] {label}", soft_wrap=True)
-
-        with watch(show):
-            yield
 
 
 @contextmanager
@@ -227,7 +204,7 @@ def _cluster(address: str | None) -> Iterator[None]:
     from distributed import Client
 
     try:
-        client = Client(address)
+        client = Client(address, timeout=CONNECT_SECONDS)
     except (OSError, ValueError) as error:
         raise InputError(f"No Dask scheduler answers at {address}: {error}") from error
     with client:
@@ -247,8 +224,9 @@ def _show(movie: Path) -> int:
 
     from .layers.result import add_to_viewer
     from .pipeline import analyze
+    from .pipeline.terminal import progress
 
-    with _progress():
+    with progress():
         result = analyze(movie)
     print(result)
     viewer = napari.Viewer()

@@ -127,6 +127,7 @@ def test_every_extra_runs_reloads_and_is_drawn(name, movie_result, tracks, tmp_p
     colony = colony[["track_id", "t", "y", "x"]].assign(m=colony["x"])
     source, influence, options = {
         "edge_profile": (pd.concat([colony, colony.add([99, 0, 300, 300, 0])]), {}, {}),
+        "region_matrix": (tracks[tracks["track_id"] < 5], {}, {}),
         "onset_times": (colony, {"signal": "m"}, {}),
         "scan_time_steps": (tracks, {}, {"strides": [1], "lags": [1, 2], "histories": [1]}),
         "modes_vs_lag": (tracks, {}, {"lags": [1, 2]}),

@@ -77,6 +77,11 @@ def test_it_resumes_and_never_replaces_unasked(track_file, tmp_path, monkeypatch
     assert states(files, slower, overwrite=True) == ["done"] * 3
 
 
+def test_a_folder_can_hold_its_own_results(track_file, tmp_path):
+    run_batch([Sample(track_file(f"{n}.csv", n), condition=f"c{n}") for n in range(2)], tmp_path)
+    assert run_batch(tmp_path, tmp_path).table["status"].tolist() == ["unchanged"] * 2
+
+
 def test_an_edited_mask_counts_as_a_change(movie, movie_file, tmp_path):
     sample, mask = Sample(movie_file, mask=str(tmp_path / "m.tif")), movie[0] * 0 + 1
     for expected, width in (("done", 50), ("unchanged", 50), ("failed", 90)):

@@ -19,7 +19,7 @@ from .sheets import read_sheet
 
 OUR_RECORDS = ("summary.json", "batch.json")
 TABLES = {".xml", *TEXT, *EXCEL} - {".txt"}  # a .txt beside movies is a note, as a rule
-MOST_DEPTH = 4
+MOST_DEPTH, PROBED_FILES = 5, 5
 
 
 @dataclass(frozen=True)
@@ -82,18 +82,27 @@ def _listed(inputs: Iterable[Any], settings: Settings) -> Iterator[Sample]:
 
 
 def _inside(path: Path, settings: Settings, depth: int) -> list[Path]:
-    if not path.is_dir() or _is_one_input(path, settings):
+    if not path.is_dir():
         return [path]
-    if not depth or any((path / name).exists() for name in OUR_RECORDS):
+    holds_results = any((path / name).exists() for name in OUR_RECORDS)
+    if not depth or (holds_results and depth < MOST_DEPTH):
         return []
     images = {file.resolve() for file in settings.images.files.values()}
-    files = [file for file in files_in(path, IMAGES | TABLES) if file.resolve() not in images]
-    if any(file.suffix.lower() in IMAGES for file in files):  # their tracks would count them twice
-        files = [file for file in files if file.suffix.lower() in IMAGES]
+    files = [
+        file
+        for file in files_in(path, IMAGES | TABLES)
+        if file.is_file()
+        and file.resolve() not in images
+        and not (holds_results and file.name.startswith("comparison"))
+    ]
+    pictures = [file for file in files if file.suffix.lower() in IMAGES]
+    if _is_one_input(path, pictures, settings):
+        return [path]
     with reading(path):
         folders = natsorted(child for child in path.glob("[!.]*") if child.is_dir())
     below = [found for folder in folders for found in _inside(folder, settings, depth - 1)]
-    return [file for file in files if file.is_file() and not _is_sheet(file)] + below
+    # Beside movies, tracks would count the same cells twice.
+    return (pictures or [file for file in files if not _is_sheet(file)]) + below
 
 
 def _is_sheet(file: Path) -> bool:
@@ -102,22 +111,16 @@ def _is_sheet(file: Path) -> bool:
     return True
 
 
-def _is_one_input(folder: Path, settings: Settings) -> bool:
+def _is_one_input(folder: Path, pictures: list[Path], settings: Settings) -> bool:
     """Whether a folder is a store, or the frames of one movie, rather than a set of inputs."""
-    try:
+    with suppress(InputError):  # it has no files of its own to read
         if is_zarr(folder) or kind_of(folder) != "stack":
             return True
-    except InputError:
-        return False
-    if any((folder / name).exists() for name in OUR_RECORDS):
-        return False
-    for file in files_in(folder, IMAGES):
+    frames = 0
+    for file in pictures[:PROBED_FILES]:
         with suppress(InputError):  # a damaged file says nothing either way
-            image = open_image(file).squeeze()
-            if settings.stack.axes:
-                return len(settings.stack.axes) > image.ndim
-            if {"t", "dim_0"} & set(image.dims):
+            image, axes = open_image(file).squeeze(), settings.stack.axes
+            if len(axes) <= image.ndim if axes else {"t", "dim_0"} & set(image.dims):
                 return False
-            if "mask" not in file.stem.lower():
-                return True
-    return False
+            frames += 1
+    return frames > 1
