@@ -28,10 +28,16 @@ from .info import transfer_entropy as transfer_entropy
 from .io import read_field as read_field
 from .io import read_stack as read_stack
 from .io import read_tracks as read_tracks
+from .io.results import as_script as as_script
 from .io.results import load as load
 from .io.results import save as save
+from .io.results import save_settings as save_settings
+from .io.results import write_csv as write_csv
+from .io.results import write_map as write_map
+from .io.results import write_plot as write_plot
 from .layers.result import add_to_viewer as add_to_viewer
 from .pipeline import analyze as analyze
+from .pipeline import compare as compare
 from .pipeline import export as export
 from .pipeline import report as report
 from .pipeline import run_batch as run_batch

@@ -117,6 +117,19 @@ def test_labels_are_agents_and_the_cells_outside_them_give_the_drift():
     assert linked[linked].index.tolist() == [(5, 7)]
 
 
+def test_the_matrix_is_unbiased_for_slow_series_that_use_few_symbols():
+    tracks = scenes.flowing(scenes.walkers(0, 120, 8, noise=1.0))
+    te = nif.region_matrix(tracks)["te"]
+    assert abs(te.mean()) < 3 * te.std() / np.sqrt(te.count())
+
+
+def test_a_huge_field_keeps_only_windows_that_do_not_overlap(monkeypatch):
+    field = nif.piv(nif.render(nif.simulate(radius=60)))
+    monkeypatch.setattr("napari_infoflow.influence.rows.MOST_VECTORS", 1000)
+    assert np.unique(nif.leaders(field, 60)["x"]).tolist() == field["x"][::2].values.tolist()
+    assert nif.interaction_radius(field).radius == pytest.approx(60, rel=0.12)
+
+
 def test_touching_labels_do_not_share_cells():
     field = nif.piv(nif.render(nif.simulate(60, 400, 128, 0, noise=1.0)), window=16)
     stripes = np.tile(1 + np.arange(128) // 43, (128, 1))

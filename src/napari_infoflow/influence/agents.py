@@ -14,7 +14,7 @@ from ..work import map_chunks
 from .brightness import brightness
 from .labels import pool_by_label
 from .motion import frame_steps, is_crowd, length, less_frame_mean, turns, unit_vectors
-from .rows import Rows, as_rows, grid_step, running_mean, take
+from .rows import Rows, as_rows, grid_step, running_mean, steps_apart, take
 from .signals import Signal, direction_symbols, scalar_symbols, standardise, without_bleaching
 
 T = TypeVar("T")
@@ -100,7 +100,7 @@ class Agents:
         """
         rows, chosen = self.rows, self.responses >= 0
         if rows.grid is not None and chosen.sum() > _THIN_FROM:
-            every = max(1, round(rows.footprint / grid_step(rows.grid) / 1.4))
+            every = steps_apart(rows.footprint, grid_step(rows.grid))
             y, x = np.divmod(rows.agent, len(rows.grid[1]))
             chosen &= ((y + rows.frame) % every == 0) & ((x + rows.frame // every) % every == 0)
         return chosen

@@ -13,7 +13,14 @@ from .local import Flows, row_flows
 from .radius import Radius, neighbourhood
 from .rows import grid_step
 from .sentences import leader_sentence
-from .significance import FALSE_DISCOVERY_RATE, agent_q, block_t, cluster_q, split_half
+from .significance import (
+    CLUSTER_ALPHA,
+    FALSE_DISCOVERY_RATE,
+    agent_q,
+    block_t,
+    cluster_q,
+    split_half,
+)
 
 
 def leaders(data: Any, radius: float | Radius | None = None, **options: Any) -> pd.DataFrame:
@@ -52,7 +59,8 @@ def leaders(data: Any, radius: float | Radius | None = None, **options: Any) -> 
         q = cluster_q(sums, tuple(map(len, rows.grid)), agents.settings.seed)
     else:
         q = agent_q(z, n_blocks)
-    reliability, flagged = split_half(sums, weights), q <= FALSE_DISCOVERY_RATE
+    flagged = q <= (CLUSTER_ALPHA if rows.grid else FALSE_DISCOVERY_RATE)
+    reliability = split_half(sums, weights)
     # What the map as a whole reproduces may be trusted as far as each agent's own evidence goes.
     trust = 0 if obstacle else max(flagged.any() / 2, np.nan_to_num(reliability))
     table = rows.table(

@@ -13,6 +13,7 @@ from .agents import Agents, as_agents
 from .modes import SURROGATES, fewest_samples, shifted_modes, shortest_shift
 from .modes_series import distances, locate_pair, positions
 from .modes_words import AGENT_NOUNS, MODE_WORDS, bars
+from .radius import neighbourhood
 
 ALPHA = 0.01
 

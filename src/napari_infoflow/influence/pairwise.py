@@ -1,11 +1,13 @@
 """One count table for each ordered pair of a few agents."""
 
+from collections.abc import Iterator
+
 import numpy as np
 
 from ..errors import InputError
 from ..info.tables import table_transfer
 from .agents import Agents
-from .rings import count_codes, surrogate_shifts
+from .rings import count_codes
 
 _MOST_CELLS = 20_000_000
 
@@ -31,9 +33,21 @@ def pair_transfer(
         tables = sum((counts for _, counts in chunks), start=np.int64(0))
         return table_transfer(tables.cumsum(0).reshape(len(cutoffs), n, n, *agents.table_shape))
 
-    block = agents.block
-    surrogates = [
-        transfer(np.where(symbols < 0, -1, (symbols + shifts[block]) % bins))
-        for shifts in surrogate_shifts(agents, n_surrogates)
-    ]
+    fractions = np.random.default_rng(agents.settings.seed).uniform(0.1, 0.9, n_surrogates)
+    surrogates = [transfer(shifted) for shifted in _time_shifts(agent, symbols, fractions)]
     return transfer(symbols), np.mean(surrogates, 0), np.std(surrogates, 0, ddof=1)
+
+
+def _time_shifts(
+    agent: np.ndarray, symbols: np.ndarray, fractions: np.ndarray
+) -> Iterator[np.ndarray]:
+    """Each agent's measured symbols, moved round among themselves by a share of their number.
+
+    One pair's table is sparse, so its bias depends on which symbols the source really uses.
+    """
+    series = [np.flatnonzero((agent == n) & (symbols >= 0)) for n in range(agent.max() + 1)]
+    for fraction in fractions:
+        shifted = symbols.copy()
+        for rows in series:
+            shifted[rows] = np.roll(symbols[rows], round(fraction * len(rows)))
+        yield shifted

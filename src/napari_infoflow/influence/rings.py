@@ -101,21 +101,17 @@ def count_codes(
         yield block, counts[1:]
 
 
-def surrogate_shifts(agents: Agents, count: int) -> np.ndarray:
-    """(count, block) steps by which a surrogate turns the source's symbols round.
+def surrogate_tables(agents: Agents, tables: np.ndarray, count: int = 20) -> np.ndarray:
+    """Tables [surrogate, ..., source, future, present] from `tables` [block, ...].
 
-    Within a block nothing changes but the symbols' names, so a surrogate keeps every sample and
-    all correlation in time and space. The shifts are used equally often, so any coupling cancels.
+    A surrogate turns the source's symbols round by another step in each block. That changes only
+    their names, so it keeps every sample and all correlation in time and space within a block. The
+    steps are used equally often, so any coupling cancels.
     """
     rng = np.random.default_rng(agents.settings.seed)
-    shifts = np.arange(agents.n_blocks) % agents.settings.bins
-    return rng.permuted(np.tile(shifts, (count, 1)), axis=1)
-
-
-def surrogate_tables(agents: Agents, tables: np.ndarray, count: int = 20) -> np.ndarray:
-    """Tables [surrogate, ..., source, future, present] from `tables` [block, ...]."""
     surrogates = np.zeros((count, *tables.shape[1:]), tables.dtype)
-    for surrogate, shifts in zip(surrogates, surrogate_shifts(agents, count), strict=True):
+    for surrogate in surrogates:
+        shifts = rng.permutation(agents.n_blocks) % agents.settings.bins
         for shift in np.unique(shifts):
             surrogate += np.roll(tables[shifts == shift].sum(0), shift, axis=-3)
     return surrogates

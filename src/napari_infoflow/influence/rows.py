@@ -14,6 +14,8 @@ from ..flow import Status
 from ..space import as_box, as_points
 from ..work import kernel
 
+MOST_VECTORS = 4_000_000  # past this, overlapping windows are not worth their memory
+
 
 @dataclass(frozen=True, eq=False)
 class Rows:
@@ -200,10 +202,16 @@ def _track_rows(
 
 def _field_rows(field: xr.Dataset, frames: tuple[int, int] | None, box: Any) -> Rows:
     field = field.isel(t=_in_range(field["t"].to_numpy(), frames)).transpose("t", "y", "x", ...)
+    if field.sizes["y"] * field.sizes["x"] < 2:
+        raise InputError("The field has a single window. Use a smaller window, or a larger image.")
+    step = grid_step((field["y"].to_numpy(), field["x"].to_numpy()))
+    # A field that states no footprint is taken to have half-overlapping windows.
+    footprint = float(field.attrs.get("footprint", 3 * step))
+    if field["vy"].size > MOST_VECTORS:
+        apart = slice(None, None, steps_apart(footprint, step))
+        field = field.isel(y=apart, x=apart)
     y, x = field["y"].to_numpy().astype(float), field["x"].to_numpy().astype(float)
     n_frames, n_regions = field.sizes["t"], len(y) * len(x)
-    if n_regions < 2:
-        raise InputError("The field has a single window. Use a smaller window, or a larger image.")
     calibration = Calibration.of(field)
     columns = {
         f"d{axis}": field[f"v{axis}"].to_numpy().ravel() * np.float64(calibration.frame_interval)
@@ -224,8 +232,7 @@ def _field_rows(field: xr.Dataset, frames: tuple[int, int] | None, box: Any) -> 
         as_box(box),
         calibration,
         columns,
-        # A field that states no footprint is taken to have half-overlapping windows.
-        float(field.attrs.get("footprint", 3 * grid_step((y, x)))),
+        footprint,
         (y, x),
     )
 
@@ -233,3 +240,8 @@ def _field_rows(field: xr.Dataset, frames: tuple[int, int] | None, box: Any) -> 
 def grid_step(grid: tuple[np.ndarray, np.ndarray]) -> float:
     """The distance between neighbouring regions."""
     return float(max(abs(axis[1] - axis[0]) for axis in grid if len(axis) > 1))
+
+
+def steps_apart(footprint: float, step: float) -> int:
+    """The grid steps between windows that hardly overlap."""
+    return max(1, round(footprint / step / 1.4))

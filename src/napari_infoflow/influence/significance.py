@@ -4,6 +4,7 @@ import numpy as np
 from scipy import ndimage, special, stats
 
 FALSE_DISCOVERY_RATE = 0.05
+CLUSTER_ALPHA = 0.01  # the chance of any false cluster in a map
 _FEWEST_BLOCKS = 5
 _CLUSTER_THRESHOLD = 0.01  # one-sided p at which a region joins a cluster
 _SIGN_FLIPS = 999

@@ -12,7 +12,6 @@ from ..result import Extra
 
 OF_FIELDS = (*flow.MAP_KINDS, "kymograph", "velocity_correlation")
 OVER_TIME_STEPS = ("scan_time_steps", "modes_vs_lag")  # these prepare agents for each step
-OF_MODES = ("mode_map", "decomposition_map", "modes_vs_lag")
 
 
 def extra(
@@ -35,10 +34,9 @@ def extra(
         if name in OF_FIELDS:
             return getattr(flow, name)(data, **options)
         function = getattr(influence, name)
-        # Each of the user's own regions has all the others as neighbours, unless told otherwise.
-        everyone = name in OF_MODES and agents.rows.kind == "labels" and isinstance(radius, Radius)
+
         shared = {"radius": radius} if "radius" in signature(function).parameters else {}
-        chosen = ({} if everyone else shared) | options
+        chosen = shared | options
         if name in OVER_TIME_STEPS:
             return function(data, **(preparation or agents.settings.model_dump()) | chosen)
         return function(agents, **chosen)

@@ -6,7 +6,7 @@ import numpy as np
 
 from ..influence.motion import DRIFT_FROM
 from ..influence.sentences import count
-from ..influence.significance import FALSE_DISCOVERY_RATE
+from ..influence.significance import CLUSTER_ALPHA, FALSE_DISCOVERY_RATE
 from ..influence.step import ALPHA
 from ..settings import Settings
 from ..settings.influence import MOTION_SIGNALS
@@ -114,7 +114,7 @@ def _radius(from_flow: bool) -> str:
     limit = " Pairs of windows that could see the same cell were not taken as evidence."
     return (
         "The interaction radius is the position of a step fitted to the direct influence by "
-        "distance, from a joint regression of each target's next signal on its own present and on "
+        "distance, from a joint regression of each target's next signal on its own past and on "
         f"its neighbours in rings. Influence was tested at α = {ALPHA}, and the 95% interval is "
         f"from a bootstrap over blocks of time, widened by the ring width.{limit * from_flow}"
     )
@@ -123,7 +123,7 @@ def _radius(from_flow: bool) -> str:
 def _leaders(settings: Settings, kinds: set[str], within: str) -> str:
     by_cluster = kinds == {"flow"} and not settings.images.regions
     test = (
-        f"as clusters of regions, against sign-flipped blocks of time, at {FALSE_DISCOVERY_RATE}"
+        f"as clusters of regions, against sign-flipped blocks of time, at α = {CLUSTER_ALPHA}"
         if by_cluster
         else f"over blocks of time, at a false discovery rate of {FALSE_DISCOVERY_RATE} "
         "(Benjamini and Hochberg 1995)"
