@@ -85,9 +85,9 @@ class InfluenceWidget(AnalysisDock):
     def _resize(self, distance: float, what: str = "cutoff") -> None:
         self.cutoff_buttons.setVisible(what == "cutoff")
         for layer in self.viewer.layers:
-            owner = record_of(layer).get("analysis")
-            if owner and owner is self.analysis and kind_of(layer) == "radius":
-                resize_circle(layer, owner.stage, distance, what)
+            record = record_of(layer)
+            if kind_of(layer) == "radius" and record.get("analysis") is self.analysis:
+                resize_circle(layer, record["analysis"].stage, distance, what)
 
     def _reset_cutoff(self) -> None:
         if self.analysis and (found := self.analysis.result.radius) and found.radius:
