@@ -52,6 +52,12 @@ def test_a_radius_past_the_first_reach_is_followed_out(seed, radius, noise):
     assert nif.interaction_radius(tracks).radius == pytest.approx(radius, rel=0.1)
 
 
+@pytest.mark.parametrize("n_agents", [25, 60])
+def test_small_crowds_give_the_radius_although_their_mean_is_removed(n_agents):
+    found = nif.interaction_radius(nif.simulate(n_agents, 100, 180, 35))
+    assert (found.verdict, found.radius) == ("edge", pytest.approx(35, rel=0.05))
+
+
 @pytest.mark.parametrize("radius", [42, 66])
 def test_a_drifting_movie_gives_the_radius(radius):
     movie = nif.render(nif.simulate(radius=radius, seed=3), drift=(0.7, -1.0))
@@ -160,6 +166,7 @@ def test_tracers_in_a_flow_have_no_edge(seed):
     ("tracks", "options", "advice"),
     [
         (nif.simulate(260, 5), {}, "More frames"),
+        (nif.simulate(30, 90).query("t % 3 == 0"), {}, "stride to 3"),
         (nif.simulate(2, 30, 10, 0, 0.3), {}, "More frames"),
         (nif.simulate(30, 40).assign(level=3.0), {"signal": "level"}, "the signal changes"),
         (nif.simulate(8, 3000, 10, 20, 0.3), {}, "larger field"),

@@ -14,6 +14,7 @@ from ..work import map_chunks
 from .brightness import brightness
 from .labels import pool_by_label
 from .motion import frame_steps, is_crowd, length, less_frame_mean, turns, unit_vectors
+from .reach import neighbour_distance
 from .rows import Rows, as_rows, grid_step, running_mean, steps_apart, take
 from .signals import Signal, direction_symbols, scalar_symbols, standardise, without_bleaching
 
@@ -51,6 +52,15 @@ class Agents:
         # A cell that walks from one window to another within the lag is not an influence.
         speed = np.nanquantile(np.r_[0, length(frame_steps(self.rows))], 0.9)
         return float(self.rows.footprint + further * speed)
+
+    def reach(self, neighbours: int = 72) -> float:
+        """How far to look for influence.
+
+        Once the frame's mean is removed, all the others add up to minus the agent itself. Some must
+        stay out of reach, as the zero that weights are measured from.
+        """
+        share = 0.7 if self.drift_removed else 1
+        return max(neighbour_distance(self.rows, neighbours, share), 2 * self.footprint)
 
     @cached_property
     def ahead(self) -> np.ndarray:

@@ -10,7 +10,6 @@ from ..errors import InputError
 from ..info.tables import table_transfer
 from .agents import Agents, as_agents
 from .pairwise import pair_transfer
-from .reach import default_reach
 from .rings import count_tables, transfer_with_baseline
 from .rows import grid_step
 
@@ -53,7 +52,7 @@ def te_vs_cutoff(
 
 
 def default_cutoffs(agents: Agents, reach: float = 0) -> np.ndarray:
-    reach = max(reach, default_reach(agents.rows), 2 * agents.footprint)
+    reach = max(reach, agents.reach())
     if agents.rows.grid:  # finer cutoffs would only trace the lattice
         step = grid_step(agents.rows.grid)
         return np.arange(step / 2, reach + step / 2, step * np.ceil(reach / step / 80))

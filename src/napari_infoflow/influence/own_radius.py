@@ -10,7 +10,6 @@ from .agents import Agents, as_agents
 from .gram import ring_grams
 from .precedence import precedes
 from .radius import fitted_profile
-from .reach import default_reach
 from .rows import grid_step
 from .step import Finding, Profile, ring_edges
 
@@ -39,7 +38,7 @@ def agent_radii(data: Any, **options: Any) -> pd.DataFrame:
     if len(worthwhile):
         common = fitted_profile(agents)
         # Far enough for agents whose radius is well above the common one.
-        reach = np.clip(default_reach(rows), common.reach, 1.5 * common.reach)
+        reach = np.clip(agents.reach(), common.reach, 1.5 * common.reach)
         edges, caused = ring_edges(agents.footprint, reach), precedes(agents, common.radius)
     for first in range(0, len(worthwhile), _BATCH):
         batch = worthwhile[first : first + _BATCH]

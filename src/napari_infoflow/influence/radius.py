@@ -12,7 +12,7 @@ from .agents import Agents, as_agents
 from .curve import cutoff_curve, default_cutoffs
 from .gram import ring_grams
 from .precedence import precedes
-from .reach import default_reach, diameter, neighbour_distance
+from .reach import diameter, neighbour_distance
 from .regression import regress
 from .sentences import radius_sentence
 from .slope import convexity_radius, slope_minima
@@ -95,7 +95,7 @@ def judge(agents: Agents, profile: Profile) -> Finding:
 
 def fitted_profile(agents: Agents) -> Profile:
     """The profile out to about twice the radius. Large data is scouted on a sample first."""
-    reach = max(default_reach(agents.rows), 2 * agents.footprint)
+    reach = agents.reach()
     every = int(agents.targets.sum()) // _SCOUTED_ROWS
     if every > 1:
         scouts = agents.targets & (np.cumsum(agents.targets) % every == 0)
@@ -113,7 +113,7 @@ def _adapt(agents: Agents, reach: float, groups: np.ndarray | None) -> Profile:
         if not profile.has_influence:
             break
         if profile.lingers or 1.5 * profile.radius > profile.reach:
-            reach = min(1.6 * profile.reach, neighbour_distance(agents.rows, _MOST_NEIGHBOURS))
+            reach = min(1.6 * profile.reach, agents.reach(_MOST_NEIGHBOURS))
             if reach < 1.1 * profile.reach:
                 break
         elif 3.2 * profile.radius < profile.reach and not agents.footprint:

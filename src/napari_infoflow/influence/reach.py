@@ -1,5 +1,7 @@
 """Length scales that follow the number of neighbours, never the size of the field."""
 
+import math
+
 import numpy as np
 from scipy.spatial import KDTree
 
@@ -8,12 +10,12 @@ from .rows import Rows, grid_step
 _OFF_LATTICE = 1 + 1e-4 * np.pi  # keeps ring edges off the distances of a pixel lattice
 
 
-def neighbour_distance(rows: Rows, count: int) -> float:
-    """The typical distance that holds `count` neighbours, or the farthest if there are fewer."""
+def neighbour_distance(rows: Rows, count: int, share: float = 1) -> float:
+    """The typical distance that holds `count` neighbours, but at most a `share` of all agents."""
     if rows.grid is not None:
         # Overlapping windows see the same cells: count patches the size of the footprint.
         patch = max(rows.footprint, grid_step(rows.grid))
-        across = np.hypot(*(np.ptp(axis) for axis in rows.grid))
+        across = np.hypot(*(np.ptp(axis) for axis in rows.grid)) * share**2
         return float(min(patch * np.sqrt(1 + count / np.pi), across) * _OFF_LATTICE)
     n_frames = len(rows.starts) - 1
     n_probes = min(n_frames, 200, 1 + 3000 * n_frames // len(rows))
@@ -24,7 +26,7 @@ def neighbour_distance(rows: Rows, count: int) -> float:
         if len(points) > 1:
             points = np.where(rows.box > 0, points % np.where(rows.box > 0, rows.box, 1), points)
             tree = KDTree(points, boxsize=rows.box * (1 + 1e-12), balanced_tree=False)
-            rank = min(count, len(points) - 1)
+            rank = min(count, math.ceil(share * (len(points) - 1)))
             exhausted += rank == len(points) - 1
             distances.append(tree.query(points[:: 1 + len(points) // 2000], [rank + 1])[0].ravel())
     found = np.concatenate(distances)
@@ -42,8 +44,3 @@ def diameter(rows: Rows) -> float:
 def spacing(rows: Rows) -> float:
     """The side of the square that one agent has to itself."""
     return grid_step(rows.grid) if rows.grid else neighbour_distance(rows, 3)
-
-
-def default_reach(rows: Rows) -> float:
-    """How far to look for influence at first."""
-    return neighbour_distance(rows, 72)

@@ -201,7 +201,12 @@ def _track_rows(
 
 
 def _field_rows(field: xr.Dataset, frames: tuple[int, int] | None, box: Any) -> Rows:
-    field = field.isel(t=_in_range(field["t"].to_numpy(), frames)).transpose("t", "y", "x", ...)
+    t = field["t"].to_numpy()
+    if (np.diff(t) <= 0).any():
+        raise InputError("The field's frames must be in order, each once. Use field.sortby('t').")
+    if not (inside := _in_range(t, frames)).all():
+        field = field.isel(t=inside)
+    field = field.transpose("t", "y", "x", ...)
     if field.sizes["y"] * field.sizes["x"] < 2:
         raise InputError("The field has a single window. Use a smaller window, or a larger image.")
     step = grid_step((field["y"].to_numpy(), field["x"].to_numpy()))

@@ -43,6 +43,9 @@ def radius_sentence(finding: Finding, agents: Agents, reach: float) -> str:
         beyond = f" beyond {limit}" if agents.footprint else ""
         shared = " What the whole field does together is not counted." * agents.drift_removed
         return f"No influence above chance was found{beyond} ({step}).{shared}"
+    gap = np.gcd.reduce(np.diff(agents.rows.frame[agents.rows.starts[:-1]]), initial=0)
+    if gap > 1 and agents.settings.stride % gap:
+        return f"The frames of this data are {gap} apart. Set the stride to {gap} to analyse it."
     cause = {
         "samples": "there are too few samples in which the signal changes. "
         "More frames or more cells would help",

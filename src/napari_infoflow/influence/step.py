@@ -18,7 +18,7 @@ N_RINGS = 40
 _HIDDEN_RINGS = 5  # inside the resolution limit
 _SCALES = np.array([0.06, 0.15, 0.3, 0.55, 1.0])  # shares of the reach that are tested
 _BLUR = 0.2  # the width of a sharp edge seen through PIV windows, in footprints
-_SMALL_CORRELATION = 0.15
+_SMALL_CORRELATION = 0.1
 
 
 class Finding(NamedTuple):
