@@ -91,6 +91,17 @@ def as_stack(movie: Any) -> xr.DataArray:
     return movie.transpose(*AXES).assign_coords(counted).assign_attrs(Calibration.of(movie).attrs)
 
 
+def in_memory(array: Any) -> np.ndarray:
+    """The values of an array that may be lazy, read on this thread.
+
+    It bypasses Dask's global callbacks, since napari's cache among them is not thread-safe.
+    """
+    values = array.data if isinstance(array, xr.DataArray | xr.Variable) else array
+    if hasattr(values, "dask"):
+        values = values.compute(scheduler="synchronous", callbacks=())
+    return np.asarray(values)
+
+
 def position_columns(tracks: pd.DataFrame) -> list[str]:
     """``["y", "x"]``, with ``"z"`` first where the tracks leave one plane."""
     return (

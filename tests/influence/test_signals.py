@@ -114,6 +114,7 @@ def test_labels_are_agents_and_the_cells_outside_them_give_the_drift():
     labels[:30, :30], labels[:30, 78:110], labels[:30, 160:] = 5, 7, 9
     matrix = nif.region_matrix(as_field(velocities, footprint=8), regions=labels)
     linked = (matrix["q"] < 0.01).to_series()
+    assert "too few distances" in str(nif.interaction_radius(as_field(velocities), regions=labels))
     assert linked[linked].index.tolist() == [(5, 7)]
 
 

@@ -161,7 +161,7 @@ def test_a_folder_is_read_in_natural_order(tmp_path, suffix, large):
     iio.imwrite(tmp_path / f"mask{suffix}", MOVIE[0])
     (tmp_path / f"._frame8{suffix}").write_text("macOS")
     stack = pickle.loads(pickle.dumps(io.read_stack(tmp_path)))
-    np.testing.assert_array_equal(stack, MOVIE)
+    np.testing.assert_array_equal(stack, np.insert(MOVIE, 4, 0, axis=0))  # frame 12 is blank
     assert "mask" in stack.notes[0]
     assert "missing after frame11" in stack.notes[1]
 

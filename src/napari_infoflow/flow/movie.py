@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import xarray as xr
 
-from ..data import as_stack
+from ..data import as_stack, in_memory
 from ..errors import InputError
 from ..settings.flow import SMALLEST_WINDOW
 from .frames import filled
@@ -42,7 +42,7 @@ def as_movie(stack: Any, window: int | None) -> xr.DataArray:
 
 def read_frames(stack: xr.DataArray, start: int, end: int) -> np.ndarray:
     """A range of frames. Lazy ones are read here, and not by way of a Dask cluster."""
-    return stack.variable[start:end].compute(scheduler="synchronous").values
+    return in_memory(stack.variable[start:end])
 
 
 def as_mask(mask: Any, stack: xr.DataArray) -> Any:
@@ -66,7 +66,7 @@ def mask_frames(mask: Any, start: int, end: int) -> list[np.ndarray] | None:
 
 
 def _inside(mask: Any) -> np.ndarray:
-    return np.nan_to_num(np.asarray(mask)) != 0
+    return np.nan_to_num(in_memory(mask)) != 0
 
 
 def sample_pairs(stack: xr.DataArray, mask: Any) -> list[Sample]:

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from skimage.transform import integral_image
 
-from ..data import as_stack
+from ..data import as_stack, in_memory
 from ..errors import InputError
 from ..work import report
 from .reach import spacing
@@ -41,7 +41,9 @@ def _sample(rows: Rows, image: Any) -> np.ndarray:
     for done, (first, last) in enumerate(zip(rows.starts[:-1], rows.starts[1:], strict=True)):
         report("Reading intensities", done, len(rows.starts) - 1)
         if 0 <= (t := rows.frame[first] - int(stack["t"][0])) < len(stack):
-            values[first:last] = _box_means(np.asarray(stack.data[t]), pixels[first:last], half)
+            frame = in_memory(stack.data[t])
+            if frame.any():  # a blank frame is a lost one, not a dark one
+                values[first:last] = _box_means(frame, pixels[first:last], half)
     if np.isnan(values).all():
         raise InputError("No cell lies on the image. Check the pixel size and the time range.")
     return values

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 from scipy import ndimage
 
+from ..data import in_memory
 from ..errors import InputError
 from ..space import as_points
 from .motion import frame_steps, is_crowd
@@ -18,7 +19,7 @@ def pool_by_label(rows: Rows, labels: Any, remove_drift: bool) -> Rows:
 
     A few regions cannot tell drift from their own motion, but a crowd outside them can.
     """
-    label, steps = _label_of(rows, np.asarray(labels)), frame_steps(rows)
+    label, steps = _label_of(rows, in_memory(labels)), frame_steps(rows)
     inside, outside = label > 0, (label == 0) & np.isfinite(steps[:, 0])
     if len(np.unique(label[inside])) < 2:
         raise InputError(

@@ -37,7 +37,10 @@ def region_matrix(data: Any, **options: Any) -> xr.Dataset:
         part[0] for part in pair_transfer(agents, everywhere, agents.responses, 60)
     )
     q, tested = np.full(raw.shape, np.nan), spread > 0
-    scale = spread[tested] ** 2 / baseline[tested]  # of a gamma law with the surrogates' moments
+    # A gamma law with the surrogates' moments. Shifts of a slow series resemble each other, so a
+    # pair's spread may be low by chance: none is taken as below the typical one.
+    scale = spread[tested] ** 2 / baseline[tested]
+    scale = np.maximum(scale, np.median(scale)) if tested.any() else scale
     p = special.gammaincc(baseline[tested] / scale, raw[tested].clip(0) / scale)
     q[tested] = stats.false_discovery_control(p)
     columns = {"te": raw - baseline, "te_raw": raw, "baseline": baseline, "q": q}

@@ -19,6 +19,7 @@ from .slope import convexity_radius, slope_minima
 from .step import Finding, Profile, Verdict, ring_edges
 
 _MOST_NEIGHBOURS = 1200
+_FEWEST_LABELS = 10
 _MOST_PASSES = 5
 _SCOUTED_ROWS = 200_000
 
@@ -90,6 +91,8 @@ def interaction_radius(data: Any, **options: Any) -> Radius:
 
 
 def judge(agents: Agents, profile: Profile) -> Finding:
+    if agents.rows.kind == "labels" and len(agents.rows.ids) < _FEWEST_LABELS:
+        return Finding("unresolved", np.nan, obstacle="distances")
     return profile.finding(agents.settings.seed, partial(precedes, agents))
 
 

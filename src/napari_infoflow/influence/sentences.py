@@ -49,6 +49,8 @@ def radius_sentence(finding: Finding, agents: Agents, reach: float) -> str:
     cause = {
         "samples": "there are too few samples in which the signal changes. "
         "More frames or more cells would help",
+        "distances": "so few cells or regions have too few distances between them. "
+        "The TE matrix shows who influences whom",
         "far": f"it is still there at {figure(reach)} {unit}, as far as was searched. "
         "A larger field of view would help, or drift removal if all cells move together",
         "near": f"direct influence ends at or inside {limit}. "

@@ -16,6 +16,7 @@ ALPHA = 0.01
 FEWEST_BLOCKS = 6
 N_RINGS = 40
 _HIDDEN_RINGS = 5  # inside the resolution limit
+_FEWEST_RINGS = 5
 _SCALES = np.array([0.06, 0.15, 0.3, 0.55, 1.0])  # shares of the reach that are tested
 _BLUR = 0.2  # the width of a sharp edge seen through PIV windows, in footprints
 _SMALL_CORRELATION = 0.1
@@ -26,7 +27,7 @@ class Finding(NamedTuple):
     p_value: float
     radius: float | None = None
     interval: tuple[float, float] | None = None
-    obstacle: Literal["samples", "far", "near"] | None = None  # why it is unresolved
+    obstacle: Literal["samples", "distances", "far", "near"] | None = None  # why it is unresolved
 
 
 def ring_edges(footprint: float, reach: float) -> np.ndarray:
@@ -169,6 +170,8 @@ class Profile:
             if bound > _SMALL_CORRELATION:
                 return Finding("unresolved", p_value, obstacle="samples")
             return Finding("none", p_value)
+        if np.count_nonzero(self.grams.sum(0).diagonal()[1 + self.n_own :]) < _FEWEST_RINGS:
+            return Finding("unresolved", p_value, obstacle="distances")
         if self.footprint and (sign * self.levels.t[0] < 2 or self.radius < 1.1 * self.footprint):
             return Finding("unresolved", p_value, obstacle="near")
         if not self.falls:

@@ -9,7 +9,7 @@ import numpy as np
 import xarray as xr
 from napari.layers import Image, Layer
 
-from ..data import Calibration
+from ..data import Calibration, in_memory
 from ..errors import InputError
 from ..io import open_image, select_stack
 from ..io.stacks.opening import lazy_frames
@@ -203,7 +203,7 @@ def _read_header(path: str, _modified: int) -> _Header | None:
 def _contrast_limits(image: xr.DataArray) -> tuple[float, float]:
     """Those of a middle plane, since napari would show a dim 8-bit movie as black."""
     middle = {axis: n // 2 for axis, n in image.sizes.items() if axis not in ("c", "y", "x", "s")}
-    values = np.asarray(image.isel(middle), np.float32)
+    values = in_memory(image.isel(middle)).astype(np.float32)
     values = values[np.isfinite(values)]
     low, high = np.percentile(values, (0.1, 99.9)) if values.size else (0, 1)
     return float(low), float(high if high > low else max(values.max(initial=0), low + 1))

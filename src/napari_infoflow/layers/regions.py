@@ -8,6 +8,7 @@ from numpy.typing import ArrayLike
 from scipy import ndimage
 from skimage.draw import polygon
 
+from ..data import in_memory
 from ..errors import InputError
 from ..work import report
 from .placement import Placement
@@ -59,7 +60,7 @@ def _draw_labels(layer: Labels, axes: tuple, to_image: np.ndarray, shape: tuple)
         index = [slice(None)] * layer.ndim
         if time is not None:
             index[time] = slice(frame, frame + 1)
-        block = np.moveaxis(np.asarray(data[tuple(index)]), plane_axes, (0, 1))
+        block = np.moveaxis(in_memory(data[tuple(index)]), plane_axes, (0, 1))
         if block.any():
             plane = block.max(axis=tuple(range(2, block.ndim)))
             yield (

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from ..data import AXES, Calibration, as_stack
+from ..data import AXES, Calibration, as_stack, in_memory
 from ..errors import InputError
 from ..flow.maps import components
 from ..io import open_image, read_data, read_stack, select_stack, tidy_tracks
@@ -65,11 +65,11 @@ def label_image(given: Any, path: str | None) -> np.ndarray | None:
     """A mask or regions: the array or file that was given, or else the file in the settings."""
     labels: Any = path if given is None else given
     if not is_path(labels):
-        return None if labels is None else np.asarray(labels)
+        return None if labels is None else in_memory(labels)
     image = open_image(labels).squeeze()
     if "s" in image.dims:  # painted in a program that saves colours
         image = image.isel(s=slice(3)).max("s")
-    values = image.values
+    values = in_memory(image)
     whole = values.dtype.kind == "f" and (values == np.rint(values)).all()
     return values.astype(np.int32) if whole else values
 

@@ -12,6 +12,7 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
+from ..data import in_memory
 from ..errors import InputError
 from ..settings import Settings
 from ..work import report
@@ -89,7 +90,7 @@ def _data_fingerprint(data: Any) -> str:
         parts = [data[name] for name in ("t", "y", "x", "vy", "vx")]
     else:
         every = -(-len(data) // LAZY_FRAMES) if data.chunks else 1
-        parts = (data.data[t] for t in range(0, len(data), every))
+        parts = (in_memory(data.data[t]) for t in range(0, len(data), every))
     digest = hashlib.sha256(str(dict(getattr(data, "sizes", {}))).encode())
     for part in parts:
         digest.update(np.ascontiguousarray(part).data)

@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from ..data import Calibration, position_columns
+from ..data import Calibration, in_memory, position_columns
 from ..flow import summarise
 from ..influence import Radius
 from ..settings import Settings
@@ -110,7 +110,8 @@ class Result:
 
 def background_of(stack: xr.DataArray) -> xr.DataArray:
     """The middle frame of a stack, with its pixel numbers, its calibration and its ``t``."""
-    frame = stack.isel(t=len(stack) // 2).compute().copy()
+    frame = stack.isel(t=len(stack) // 2)
+    frame = frame.copy(data=in_memory(frame).copy())
     return frame.rename("background")
 
 

@@ -51,6 +51,7 @@ def open_folder(folder: Path, scene: int = 0) -> xr.DataArray:
     scenes = grid.sizes.get("scene", 1)
     check_choice("scene", scene, scenes)
     grid = grid.isel(scene=scene, missing_dims="ignore")
+    grid, gaps = _with_gaps(grid, runs[0])
     files = list(grid.values.flat)
     first = open_frame(files[0]).squeeze()
     if set(first.dims) & set(grid.dims):
@@ -62,7 +63,7 @@ def open_folder(folder: Path, scene: int = 0) -> xr.DataArray:
     check_shape(grid.shape + first.shape, axes)
     read = partial(_read, [str(file) for file in files], first.shape, first.dtype)
     data = from_planes(read, grid.shape, first.shape, first.dtype)
-    attrs = first.attrs | {"scenes": scenes, "notes": first.notes + notes + _gaps(runs[0])}
+    attrs = first.attrs | {"scenes": scenes, "notes": first.notes + notes + gaps}
     return xr.DataArray(data, dims=axes, attrs=attrs, name=first.name)
 
 
@@ -110,16 +111,26 @@ def _place(file: Path) -> dict[str, tuple[int, ...]]:
     return place
 
 
-def _gaps(files: list[Path]) -> list[str]:
-    """A note where the numbering skips a frame."""
+def _with_gaps(grid: xr.DataArray, files: list[Path]) -> tuple[xr.DataArray, list[str]]:
+    """Leave frames empty where a few are missing from the numbering, so that time runs evenly."""
     named = {time[-1]: file.name for file in files if (time := _place(file)["t"])}
-    steps = np.diff(list(named)).tolist()
-    usual = Counter(steps).most_common(1)
-    after = [name for name, step in zip(named.values(), steps, strict=False) if step > usual[0][0]]
-    return [f"Frames seem to be missing after {', '.join(after[:5])}."] if after else []
+    steps = np.diff(list(named))
+    usual = Counter(steps.tolist()).most_common(1)[0][0] if len(steps) else 0
+    after = [name for name, step in zip(named.values(), steps, strict=False) if step > usual]
+    if not after:
+        return grid, []
+    note = f"Frames seem to be missing after {', '.join(after[:5])}"
+    even = usual > 0 and len(named) == grid.sizes.get("t") and not (steps % usual).any()
+    if not even or steps.min() <= 0 or steps.sum() / usual > 1.25 * len(named):
+        return grid, [f"{note}, but the numbering is too uneven to tell. None were added."]
+    times = np.r_[0, steps.cumsum() // usual]
+    grid = grid.assign_coords(t=times).reindex(t=range(times[-1] + 1), fill_value="")
+    return grid.drop_vars("t"), [f"{note}. They were left blank, and get no vectors."]
 
 
 def _read(files: list[str], shape: tuple[int, ...], dtype: np.dtype, index: int) -> np.ndarray:
+    if not files[index]:
+        return np.zeros(shape, dtype)
     path = Path(files[index])
     frame = np.squeeze(open_frame(path).values)
     if frame.shape != shape or not np.can_cast(frame.dtype, dtype):

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
+from ...data import in_memory
 from ...errors import InputError
 from ..files import Location, existing, is_zarr, open_zarr, reading
 from ..units import microns, seconds
@@ -128,7 +129,7 @@ def _open_with_bioio(path: Path, scene: int) -> xr.DataArray:
             interval = np.median(np.diff(image["T"]))
         sizes = zip("zyx", file.physical_pixel_sizes, strict=True)
         return as_image(
-            image.values if is_small(image.shape, image.dtype) else image.data,
+            in_memory(image) if is_small(image.shape, image.dtype) else image.data,
             axes,
             size={axis: microns("µm", abs(size or 0)) for axis, size in sizes},
             interval=seconds("s", interval),

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from ...data import Calibration
+from ...data import Calibration, in_memory
 from ...errors import InputError
 from ...work import report
 from ..files import damaged, reading
@@ -43,7 +43,7 @@ def label_centres(labels: Any) -> pd.DataFrame:
     frames = []
     for index, frame in enumerate(image["t"].to_numpy()):
         report("Measuring labels", index, len(image))
-        frames.append(_centres(np.asarray(image.variable[index])).assign(t=frame))
+        frames.append(_centres(in_memory(image.variable[index])).assign(t=frame))
     table = pd.concat(frames, ignore_index=True)
     if table.empty:
         raise InputError("These label images are empty: every pixel is 0.")
