@@ -168,7 +168,7 @@ def test_tracers_in_a_flow_have_no_edge(seed):
         (nif.simulate(260, 5), {}, "More frames"),
         (nif.simulate(30, 90).query("t % 3 == 0"), {}, "stride to 3"),
         (nif.simulate(2, 30, 10, 0, 0.3), {}, "More frames"),
-        (nif.simulate(30, 40).assign(level=3.0), {"signal": "level"}, "the signal changes"),
+        (nif.simulate(30, 40).assign(level=3.0), {"signal": "level"}, "hardly changes"),
         (nif.simulate(8, 3000, 10, 20, 0.3), {}, "larger field"),
     ],
 )

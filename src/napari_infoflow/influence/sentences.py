@@ -47,7 +47,7 @@ def radius_sentence(finding: Finding, agents: Agents, reach: float) -> str:
     if gap > 1 and agents.settings.stride % gap:
         return f"The frames of this data are {gap} apart. Set the stride to {gap} to analyse it."
     cause = {
-        "samples": "there are too few samples in which the signal changes. "
+        "samples": "there are too few samples, or the signal hardly changes. "
         "More frames or more cells would help",
         "distances": "so few cells or regions have too few distances between them. "
         "The TE matrix shows who influences whom",

@@ -52,11 +52,11 @@ def cluster_q(sums: np.ndarray, shape: tuple[int, ...], seed: int) -> np.ndarray
 
 
 def split_half(sums: np.ndarray, weights: np.ndarray) -> float:
-    """The rank correlation between the agents' scores in the two halves of the movie."""
+    """The correlation between the agents' scores in the two halves of the movie."""
     halves = slice(len(sums) // 2), slice(len(sums) // 2, None)
     totals, counts = (np.array([part[h].sum(0) for h in halves]) for part in (sums, weights))
     both = (counts > 0).all(0)
     scores = totals[:, both] / np.sqrt(counts[:, both])
     if both.sum() < 5 or not np.ptp(scores, axis=1).all():
         return np.nan
-    return float(stats.spearmanr(*scores).statistic)
+    return float(np.corrcoef(scores)[0, 1])
