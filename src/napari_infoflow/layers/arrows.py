@@ -31,6 +31,7 @@ class ArrowStyle:
     limits: tuple[float, float]  # of the colours: a speed, or degrees
     length: float  # how many frames' travel an arrow shows
     width: float  # in pixels
+    shape: str
 
     @classmethod
     def of(cls, field: xr.Dataset, placement: Placement, colour_by: ColourBy) -> Self:
@@ -43,7 +44,10 @@ class ArrowStyle:
         spacing = float(gaps.min()) if gaps.size else 16 * placement.pixel_size
         length = 0.9 * spacing / (usual * Calibration.of(field).frame_interval)
         limits = speeds if colour_by == "speed" else (-180.0, 180.0)
-        return cls(colour_by, limits, length, 0.14 * spacing / placement.pixel_size)
+        # On a fine grid an arrow's head is too small to see, but a wedge still points.
+        fine = max(field.sizes["y"], field.sizes["x"]) > 40
+        shape, width = ("triangle", 0.3) if fine else ("arrow", 0.14)
+        return cls(colour_by, limits, length, width * spacing / placement.pixel_size, shape)
 
     def colours(self, values: np.ndarray) -> np.ndarray:
         """RGBA (n, 4) for speeds or directions."""
@@ -79,7 +83,7 @@ def field_layer(
     }
     options = {
         "name": name,
-        "vector_style": "arrow",
+        "vector_style": style.shape,
         "length": style.length,
         "edge_width": style.width,
         "opacity": 1.0,

@@ -51,13 +51,18 @@ def map_layer(
 def show_map(viewer: ViewerModel, layer_data: LayerData, *, under: Layer | None = None) -> Layer:
     """Show a map with its colour bar, below the layer `under`. Other maps are hidden."""
     layer: Any = show_layer(viewer, layer_data)
-    for other in viewer.layers:
-        if kind_of(other) == "map":
-            other.visible = other is layer
+    show_only(viewer, layer)
     layer.visible = layer.colorbar.visible = True
     if under in viewer.layers and viewer.layers.index(under) < viewer.layers.index(layer):
         viewer.layers.move(viewer.layers.index(layer), viewer.layers.index(under))
     return layer
+
+
+def show_only(viewer: ViewerModel, layer: Layer) -> None:
+    """Make this the one visible map."""
+    for other in viewer.layers:
+        if kind_of(other) == "map" and other.visible != (other is layer):
+            other.visible = other is layer
 
 
 def colour_limits(

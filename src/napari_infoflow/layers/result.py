@@ -17,12 +17,14 @@ from .influence.extras import extra_layers
 from .influence.leaders import flagged_layer, score_layer
 from .influence.marks import circle_layer
 from .influence.stage import Stage
+from .maps import show_only
 from .placement import Placement
 from .record import KEY, kind_of, record_of
 from .result_inputs import holds_field, input_layers
 from .show import LayerData, find_layer, show_layer
 
-OVER_MAPS = ("field", "marks", "radius")
+MARKS = ("marks", "radius")
+OVER_MAPS = ("field", *MARKS)
 
 _serials = count()
 
@@ -159,6 +161,8 @@ def show_analysis(viewer: ViewerModel, analysis: Analysis, layers: list[LayerDat
         stale = earlier is not analysis and earlier.name == analysis.name
         if stale and find_layer(viewer, layer.name) is layer:
             viewer.layers.remove(layer)
+        elif earlier is not analysis and kind_of(layer) in MARKS:
+            layer.visible = False  # two analyses' circles and labels would overprint
     if shown:
         viewer.layers.selection.active = shown[0]
     if shown and analysis.stage.moves and len(analysis.stage.space) == 3:
@@ -175,6 +179,7 @@ def show_finding(viewer: ViewerModel, layer_data: LayerData) -> Layer:
         _put_under_marks(viewer, layer)
         if layer.visible:
             show_only(viewer, layer)
+            viewer.layers.selection.active = layer
     return layer
 
 
@@ -185,14 +190,6 @@ def _put_under_marks(viewer: ViewerModel, layer: Layer) -> None:
         place -= 1
     if place < index:
         viewer.layers.move(index, place)
-
-
-def show_only(viewer: ViewerModel, layer: Layer) -> None:
-    """Make this the one visible map."""
-    for other in viewer.layers:
-        if kind_of(other) == "map" and other.visible != (other is layer):
-            other.visible = other is layer
-    viewer.layers.selection.active = layer
 
 
 def add_colour_bar(layer: Any) -> None:

@@ -25,7 +25,7 @@ from .parts import Answer, set_tooltip, side_by_side
 from .plot import BLUE, Plot
 from .result_files import SETTINGS
 
-COLUMNS = {"Input": 84, "Condition": 76, "Replicate": 70, "Radius": 76}
+COLUMNS = {"Input": 104, "Condition": 72, "Replicate": 66, "Radius": 64}
 INPUT, CONDITION, REPLICATE, OUTCOME = range(len(COLUMNS))
 DEFAULTS, NO_FOLDER = "defaults…", "choose…"
 

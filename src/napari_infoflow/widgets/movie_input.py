@@ -112,9 +112,10 @@ class MovieInput(QWidget):
             self.form.editors["axes"].setFocus()
             return
         own, (frames, height, width) = Calibration.of(found.stack), found.stack.shape
-        size = "no pixel size (px)" if own.unit == "px" else f"{own.pixel_size:.4g} {own.unit}/px"
+        pixel = f"{own.pixel_size:.4g} {own.unit}/px"
+        size = "no pixel size (lengths are in px)" if own.unit == "px" else pixel
         interval = f"{own.frame_interval:.5g} {own.time_unit}/frame"
-        timing = "no interval (frames)" if own.time_unit == "frame" else interval
+        timing = "no interval (times are in frames)" if own.time_unit == "frame" else interval
         text = f"{frames} frames of {width} × {height} px, {size}, {timing}."
         self.description.setText(" ".join([text, *found.stack.attrs.get("notes", [])]))
 

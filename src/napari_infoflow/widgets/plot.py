@@ -32,7 +32,7 @@ class Plot(pg.PlotWidget):
         self.setFixedHeight(height)
         self.setMouseEnabled(False, False)
         self.hideButtons()
-        self.plotItem.setContentsMargins(0, 6, 8, 0)
+        self.plotItem.setContentsMargins(0, 6, 8, 4)
         for side in ("left", "bottom"):
             self.getAxis(side).enableAutoSIPrefix(False)
         self.scene().sigMouseClicked.connect(self._click)

@@ -63,10 +63,11 @@ class RadiusPlots(QWidget):
         chance = 2 * curve["baseline_spread"].where(np.isfinite(curve["te"]))
         band(self.te, curve["cutoff"], 0 * chance, chance, colour=GREY)
         self.te.line(curve["cutoff"], curve["te"])
-        self.slope.start(f"Cutoff ({unit})", f"Slope (bit/{unit})")
-        band(self.slope, curve["cutoff"], curve["slope"], 2 * curve["slope_error"])
-        focus(self.slope, curve["slope"], 2 * curve["slope_error"])
-        self.slope.line(curve["cutoff"], curve["slope"])
+        self.slope.start(f"Cutoff ({unit})", f"Slope (millibit/{unit})")
+        slope, margin = 1e3 * curve["slope"], 2e3 * curve["slope_error"]
+        band(self.slope, curve["cutoff"], slope, margin)
+        focus(self.slope, slope, margin)
+        self.slope.line(curve["cutoff"], slope)
 
         self.lines, farthest = [], float(curve["cutoff"][-1])
         for plot in self.plots:

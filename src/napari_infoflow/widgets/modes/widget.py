@@ -6,7 +6,8 @@ from napari.components import ViewerModel
 
 from ...influence.modes_words import MODE_WORDS
 from ...layers.influence.extras import SPLITS, part_name
-from ...layers.result import Analysis, show_only
+from ...layers.maps import show_only
+from ...layers.result import Analysis
 from ...layers.show import find_layer
 from ..editors import Choice
 from ..influence.base import AnalysisDock
@@ -83,6 +84,7 @@ class ModesWidget(AnalysisDock):
             name = part_name(self.analysis.stage, *self.map.get())
             if (layer := find_layer(self.viewer, name)) is not None:
                 show_only(self.viewer, layer)
+                self.viewer.layers.selection.active = layer
 
     def _plot(self, name: str) -> None:
         def draw() -> None:
