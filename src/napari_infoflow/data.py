@@ -13,6 +13,7 @@ tracks
 """
 
 from dataclasses import asdict, dataclass
+from os import PathLike
 from typing import Any, Self
 
 import numpy as np
@@ -58,6 +59,8 @@ class Calibration:
 
 def as_stack(movie: Any) -> xr.DataArray:
     """Any (t, y, x) array as a stack with coordinates and calibration. Lazy arrays stay lazy."""
+    if isinstance(movie, str | PathLike):
+        raise InputError(f"{movie} is a path, not a movie. Open it with read_stack first.")
     if not hasattr(movie, "shape"):
         movie = np.asarray(movie)
     if len(movie.shape) == 2:

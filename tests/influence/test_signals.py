@@ -72,6 +72,19 @@ def test_intensity_and_ratio_are_read_at_each_cell_without_bleaching():
         assert np.corrcoef(values[:, 2], glow[:, 2])[0, 1] > 0.9
 
 
+@pytest.mark.parametrize("seed", [0, 2])
+def test_spots_that_bleed_into_each_other_are_no_influence(seed):
+    tracks = scenes.walkers(seed)
+    found = nif.interaction_radius(tracks, signal="intensity", image=nif.render(tracks))
+    assert found.radius is None
+
+
+def test_a_flock_at_constant_speed_passes_no_speed_on():
+    assert nif.interaction_radius(nif.simulate(260, 60), signal="speed").radius is None
+    drifting = scenes.drifting(scenes.walkers(0), 0)
+    assert nif.interaction_radius(drifting, signal="speed").verdict == "none"
+
+
 def test_bleaching_alone_is_no_influence():
     rng = np.random.default_rng(0)
     level = rng.uniform(50, 200, 12) * np.exp(-np.arange(300) / 200)[:, None]

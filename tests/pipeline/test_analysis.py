@@ -106,6 +106,18 @@ def test_a_short_movie_still_gives_its_flow(movie, frames):
     assert all(rendered(figure, "png", 20) for figure in figures(result).values())
 
 
+def test_a_bare_field_is_reported_but_never_silently_recalibrated(tmp_path):
+    flow = np.random.default_rng(0).normal(size=(2, 12, 9, 9))
+    field = xr.Dataset({"vy": (("t", "y", "x"), flow[0]), "vx": (("t", "y", "x"), flow[1])})
+    result = analyze(field, seed=3)
+    assert result.settings.influence.seed == 3
+    assert "Flow" in nif.report(result, tmp_path / "report.html").read_text(encoding="utf-8")
+    with pytest.raises(InputError, match="pixel size of 1"):
+        analyze(field, Settings(stack={"pixel_size": 0.5}))
+    with pytest.raises(InputError, match="Wrap a part"):
+        save(field, tmp_path / "field.nc")
+
+
 def test_bad_input_gets_a_message(movie, tracks):
     for source, options, message in [
         (movie[0], {}, "single image"),

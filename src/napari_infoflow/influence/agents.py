@@ -13,7 +13,7 @@ from ..settings.influence import IMAGE_SIGNALS, MOTION_SIGNALS, SignalSettings
 from ..work import map_chunks
 from .brightness import brightness
 from .labels import pool_by_label
-from .motion import frame_steps, is_crowd, length, less_frame_mean, turns, unit_vectors
+from .motion import frame_steps, is_crowd, length, less_frame_mean, speeds, turns, unit_vectors
 from .reach import neighbour_distance
 from .rows import Rows, as_rows, grid_step, running_mean, steps_apart, take
 from .signals import Signal, direction_symbols, scalar_symbols, standardise, without_bleaching
@@ -212,10 +212,10 @@ def measured_rows(
 ) -> Rows:
     """The rows of `data`, with a column for each named signal that is not motion."""
     rows = as_rows(data, names - {*MOTION_SIGNALS}, settings.frames, settings.box)
-    columns = dict(rows.columns)
+    columns, footprint = dict(rows.columns), rows.footprint
     for name in sorted(names - {*MOTION_SIGNALS}):
         if name in IMAGE_SIGNALS and (image is not None or name not in columns):
-            columns[name] = brightness(rows, name, image)
+            columns[name], footprint = brightness(rows, name, image)
         if name not in columns:
             raise InputError(
                 f"There is no signal {name!r}. Choose {', '.join(MOTION_SIGNALS + IMAGE_SIGNALS)}, "
@@ -223,16 +223,17 @@ def measured_rows(
             )
         finite = np.where(np.isfinite(columns[name]), columns[name], np.nan)
         columns[name] = without_bleaching(rows, finite)
-    rows = replace(rows, columns=columns)
+    rows = replace(rows, columns=columns, footprint=footprint)
     return rows if regions is None else pool_by_label(rows, regions, settings.remove_drift is None)
 
 
 def _signal(
     rows: Rows, name: str, raw: np.ndarray, crowd: bool, settings: SignalSettings
 ) -> Signal:
-    if name in MOTION_SIGNALS:
-        steps = less_frame_mean(rows, raw) if crowd else raw
-        values = length(steps) if name == "speed" else unit_vectors(steps, raw)
+    if name == "speed":
+        values = speeds(rows, raw, crowd)
+    elif name in MOTION_SIGNALS:
+        values = unit_vectors(less_frame_mean(rows, raw) if crowd else raw, raw)
         if name == "turn":
             values = turns(take(values, rows.later(-settings.stride)), values)
     else:

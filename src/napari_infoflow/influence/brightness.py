@@ -3,38 +3,45 @@
 from typing import Any
 
 import numpy as np
+import xarray as xr
 from skimage.transform import integral_image
 
 from ..data import as_stack, in_memory
 from ..errors import InputError
+from ..flow.grain import extent, grain_size
 from ..work import report
 from .reach import spacing
-from .rows import Rows, grid_step
+from .rows import Rows
 
 
-def brightness(rows: Rows, name: str, image: Any) -> np.ndarray:
-    """The "intensity" of one stack, or the "ratio" of a pair of stacks, at each row."""
+def brightness(rows: Rows, name: str, image: Any) -> tuple[np.ndarray, float]:
+    """The "intensity" of one stack, or the "ratio" of a pair of stacks, at each row.
+
+    Also the footprint: the distance below which two rows can see the light of one cell.
+    """
     if image is None:
         raise InputError(f"The signal {name} needs an image to read it from.")
-    stacks = image if isinstance(image, tuple | list) and len(image) == 2 else [image]
-    if name == "ratio" and len(stacks) != 2:
+    images = image if isinstance(image, tuple | list) and len(image) == 2 else [image]
+    if name == "ratio" and len(images) != 2:
         raise InputError("A ratio needs two channels: image=(numerator, denominator).")
-    values = _sample(rows, stacks[0])
-    if len(stacks) == 2:
-        below = _sample(rows, stacks[1])
-        values /= np.where(below > 0, below, np.nan)
+    stacks, apart = [as_stack(each) for each in images], spacing(rows)
+    calibrated = stacks[0].attrs["unit"] == rows.calibration.unit != "px"
+    pixel_size = stacks[0].attrs["pixel_size"] if calibrated else rows.calibration.pixel_size
+    half = min(apart, rows.footprint / 2) if rows.grid else apart / 6
+    values, *below = (_sample(rows, stack, pixel_size, half) for stack in stacks)
+    if below:
+        values /= np.where(below[0] > 0, below[0], np.nan)
     if "masked" in rows.columns:
         values[rows.columns["masked"]] = np.nan
-    return values
+    if rows.grid:
+        return values, rows.footprint
+    middle = np.nan_to_num(in_memory(stacks[0].data[len(stacks[0]) // 2]).astype(np.float32))
+    return values, min(2 * half + extent(grain_size(middle)) * pixel_size, 0.8 * apart)
 
 
-def _sample(rows: Rows, image: Any) -> np.ndarray:
+def _sample(rows: Rows, stack: xr.DataArray, pixel_size: float, half: float) -> np.ndarray:
     """The mean of a square round each row: a region's window, or the middle of a cell."""
-    stack = as_stack(image)
-    calibrated = stack.attrs["unit"] == rows.calibration.unit != "px"
-    pixel_size = stack.attrs["pixel_size"] if calibrated else rows.calibration.pixel_size
-    half = grid_step(rows.grid) if rows.grid else spacing(rows) / 6
-    half = max(1, round(min(half, rows.footprint / 2 or half) / pixel_size))
+    reach = max(1, round(half / pixel_size))
     origin = np.array([stack["y"][0], stack["x"][0]])
     pixels = np.rint(rows.points[:, 1:] / pixel_size).astype(int) - origin
     values = np.full(len(rows), np.nan)
@@ -43,7 +50,7 @@ def _sample(rows: Rows, image: Any) -> np.ndarray:
         if 0 <= (t := rows.frame[first] - int(stack["t"][0])) < len(stack):
             frame = in_memory(stack.data[t])
             if frame.any():  # a blank frame is a lost one, not a dark one
-                values[first:last] = _box_means(frame, pixels[first:last], half)
+                values[first:last] = _box_means(frame, pixels[first:last], reach)
     if np.isnan(values).all():
         raise InputError("No cell lies on the image. Check the pixel size and the time range.")
     return values

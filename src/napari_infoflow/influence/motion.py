@@ -52,6 +52,17 @@ def less_frame_mean(rows: Rows, values: np.ndarray) -> np.ndarray:
     return centred
 
 
+def speeds(rows: Rows, steps: np.ndarray, remove_drift: bool) -> np.ndarray:
+    """Step lengths, with every frame's mean made the same.
+
+    Subtracting the mean step instead would make the speed of a flock a copy of its heading.
+    """
+    lengths = length(steps)
+    if not (remove_drift and np.isfinite(lengths).any()):
+        return lengths
+    return less_frame_mean(rows, lengths[:, None])[:, 0] + np.nanmean(lengths)
+
+
 def unit_vectors(steps: np.ndarray, raw: np.ndarray) -> np.ndarray:
     """The direction of each step. One that was zero, before or after drift removal, has none."""
     lengths, raw_lengths = length(steps), length(raw)

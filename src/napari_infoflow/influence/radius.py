@@ -155,7 +155,9 @@ def neighbourhood(agents: Agents, radius: float | Radius | None) -> tuple[float,
     if radius is None:
         cause = "no influence was found" if verdict == "none" else "the radius is unresolved"
         return max(neighbour_distance(agents.rows, 14), 1.5 * agents.footprint), cause
-    if not agents.footprint < radius < np.inf:
+    if not 0 < radius < np.inf:
+        raise InputError(f"The radius must be a positive distance, not {radius}.")
+    if radius <= agents.footprint:
         raise InputError(
             f"The radius ({radius:g}) must be larger than the resolution limit of "
             f"{agents.footprint:.3g} {agents.rows.calibration.unit}."

@@ -144,7 +144,8 @@ def as_rows(data: Any, signals: set[str], frames: tuple[int, int] | None, box: A
     if isinstance(data, xr.Dataset) and {"vy", "vx"} <= set(data):
         return _field_rows(data, frames, box)
     raise InputError(
-        "Influence is measured on a track table or a vector field. For a movie, run PIV first."
+        "Influence is measured on a track table or a vector field. For a movie, run PIV first; "
+        "for a file, call read_tracks or analyze."
     )
 
 
@@ -187,6 +188,13 @@ def _track_rows(
             f"Track {ids[agent[repeats[0]]]} has two positions in frame "
             f"{frame[kept[repeats[0]]]:.0f}. Give each cell its own track id."
         )
+    sides = as_box(tracks.attrs.get("box") if box is None else box, len(axes))
+    span = np.ptp(points[kept[frame[kept] == frame[kept[0]]]], axis=0) if box is not None else 0
+    if (span > 1.5 * np.where(sides > 0, sides, np.inf)).any():
+        raise InputError(
+            f"The box of {box} is smaller than the first frame, which is {np.max(span):.4g} wide. "
+            "Give it in the unit of the tracks."
+        )
     return Rows(
         "cells",
         pd.Index(ids, name="track_id"),
@@ -194,7 +202,7 @@ def _track_rows(
         frame[kept].astype(np.int32),
         points.take(kept, axis=0),
         len(axes),
-        as_box(tracks.attrs.get("box") if box is None else box, len(axes)),
+        sides,
         Calibration.of(tracks),
         {name: tracks[name].to_numpy(float, na_value=np.nan)[kept] for name in named},
     )

@@ -1,6 +1,6 @@
 """The search for the conditioning sets that lower, or raise, a transfer entropy the most."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import combinations, islice
 from typing import Any
 
@@ -25,7 +25,7 @@ class Step:
 
     added: Any
     te: float  # given it and those before it
-    surrogates: np.ndarray  # the same, with surrogates in its place
+    surrogates: np.ndarray = field(repr=False)  # the same, with surrogates in its place
     accepted: bool
 
 

@@ -140,10 +140,14 @@ def napari_unit(unit: str) -> str:
     return unit if unit != "px" and unit in UNITS else "pixel"
 
 
-@cache
-def standard_unit(unit: Any) -> tuple[float, str | None]:
+def standard_unit(unit: object) -> tuple[float, str | None]:
     """How many µm or seconds a layer's unit is, and which of the two. (1, None) for any other."""
-    quantity = UNITS.Quantity(1.0, str(unit))
+    return _standard_unit(str(unit))  # pint refuses to compare the units of two registries
+
+
+@cache
+def _standard_unit(unit: str) -> tuple[float, str | None]:
+    quantity = UNITS.Quantity(1.0, unit)
     for standard in ("µm", "s"):
         if quantity.is_compatible_with(standard):
             return quantity.m_as(standard), standard

@@ -24,6 +24,7 @@ def analyze(
     mask: Any = None,
     regions: Any = None,
     image: Any = None,
+    seed: int | None = None,
     workers: int | None = None,
 ) -> Result:
     """Measure the flow, how far influence reaches, and who leads.
@@ -41,6 +42,8 @@ def analyze(
     image : (t, y, x) array, or a pair of them, optional
         What the signals "intensity" and "ratio" are read from. Like `mask` and `regions`, it
         takes the place of what ``settings.images`` names.
+    seed : int, optional
+        Takes the place of ``settings.influence.seed``.
     workers : int, optional
         Threads; all cores by default. The result does not depend on it.
 
@@ -50,6 +53,8 @@ def analyze(
     >>> nif.analyze(nif.simulate(260, 60, 384, 56, 2)).radius.verdict
     'edge'
     """
+    if seed is not None:
+        settings = as_settings(settings).updated(influence={"seed": seed})
     return analyze_known(source, None, settings, mask, regions, image, workers)
 
 

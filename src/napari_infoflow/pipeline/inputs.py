@@ -29,11 +29,21 @@ def as_data(source: Any, settings: Settings) -> Data:
     if isinstance(source, pd.DataFrame):
         return _as_tracks(source, settings.tracks)
     if isinstance(source, xr.Dataset):
-        components(source)  # refuses any other Dataset
-        return source
+        return _as_field(source, settings.stack)
     if hasattr(source, "data_to_world"):
         return _layer_data(source, settings)
     return _as_stack(source, settings.stack)
+
+
+def _as_field(field: xr.Dataset, settings: StackSettings) -> xr.Dataset:
+    components(field)  # refuses any other Dataset
+    for name, own in Calibration.of(field).attrs.items():
+        if (wanted := getattr(settings, name, None)) and not np.isclose(wanted, own):
+            raise InputError(
+                f"This field was measured with a {name.replace('_', ' ')} of {own:g}, and the "
+                f"settings say {wanted:g}. Measure the flow again, or leave that setting out."
+            )
+    return field.assign_coords({axis: field[axis].to_numpy() for axis in AXES})
 
 
 def signal_image(source: Any, data: Data, settings: Settings) -> Any:

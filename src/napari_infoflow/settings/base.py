@@ -6,6 +6,8 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from ..errors import InputError
 
+_EXTRA = "Extra inputs are not permitted"
+
 
 class StepSettings(BaseModel):
     """One step's settings: the single source of its defaults, limits, labels and tooltips."""
@@ -16,9 +18,10 @@ class StepSettings(BaseModel):
         try:
             super().__init__(**values)
         except ValidationError as error:
+            unknown = f"there is no such option. Choose from {', '.join(type(self).model_fields)}"
             causes = (
                 f"{'.'.join(map(str, problem['loc'])) or 'Settings'}: "
-                f"{problem['msg'].removeprefix('Value error, ')}"
+                f"{problem['msg'].removeprefix('Value error, ').replace(_EXTRA, unknown)}"
                 for problem in error.errors()
             )
             raise InputError("; ".join(causes)) from None
@@ -28,5 +31,5 @@ def option(
     default: Any, label: str, tooltip: str, *, essential: bool = False, **limits: Any
 ) -> Any:
     """A setting. Widgets show the essential ones first, and fold the rest away."""
-    extra = {"essential": essential}
+    extra: dict[str, Any] = {"essential": essential}
     return Field(default, title=label, description=tooltip, json_schema_extra=extra, **limits)

@@ -32,6 +32,8 @@ def save(result: Result, path: Location, *, overwrite: bool = False) -> Path:
     The file appears whole or not at all. One that holds something else is replaced only with
     `overwrite`. Returns the path.
     """
+    if not isinstance(result, Result):
+        raise InputError("Only a Result is saved. Wrap a part in one: Result(field=field).")
     path = Path(path).expanduser()
     # HDF5 does not recover from a full disk, so it writes to memory.
     content = BytesIO()
