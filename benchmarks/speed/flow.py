@@ -19,7 +19,9 @@ def measure():
     movie = vortex_movie(PAIRS + 1, SIDE)
     yield from against_peers(movie)
     yield dim_scene()
-    yield threads(np.concatenate([movie, movie[-2::-1], movie[1:], movie[-2::-1]]))
+    there_and_back = np.concatenate([movie[1:], movie[-2::-1]])
+    for frames in 32, 200:
+        yield threads(there_and_back[np.arange(frames) % len(there_and_back)])
     yield streaming(movie)
     yield alignment_growth("agents", (10_000, 10), (100_000, 10))
     yield alignment_growth("frames", (10_000, 10), (10_000, 100))
@@ -81,7 +83,8 @@ def dim_scene():
 
 def threads(movie):
     one, two = (best_time(lambda n=n: piv(movie, 32, workers=n)) for n in (1, 2))
-    return row("PIV on two threads", f"{one / two:.2f}× one thread", "1.7×", one / two >= 1.7)
+    case = f"PIV of {len(movie)} frames on two threads"
+    return row(case, f"{one / two:.2f}× one thread", "1.7×", one / two >= 1.7)
 
 
 def streaming(movie, frames=100):

@@ -44,7 +44,7 @@ def measure():
             ("Leaders", partial(nif.leaders, radius=50, workers=1)),
         ):
             runs = [partial(function, data) for data in (large, small)]
-            time = np.divide(*(best_time(run, 1) for run in runs))
+            time = np.divide(*(best_time(run) for run in runs))
             memory = np.divide(*(peak_megabytes(run) for run in runs))
             measured = f"{time:.1f} times the time, {memory:.1f} times the memory"
             yield row(f"{name}, 10 times the {what}", measured, "12 times", max(time, memory) <= 12)

@@ -110,11 +110,13 @@ def simulator():
     def seconds(agents, frames):
         return best_time(lambda: nif.simulate(agents, frames, 4 * agents**0.5, 3, 0.3), 2)
 
-    small, wide, long = seconds(100_000, 20), seconds(1_000_000, 20), seconds(100_000, 200)
-    yield row(
-        "Simulator, 100,000 agents × 20 frames",
-        f"{small:.2f} s; 10× the agents {wide / small:.1f}×; 10× the frames {long / small:.1f}×",
-        "at most 12×",
-        max(wide, long) <= 12 * small,
-    )
+    for n in 2_000, 100_000:
+        small, wide, long = seconds(n, 20), seconds(10 * n, 20), seconds(n, 200)
+        growth = f"10× the agents {wide / small:.1f}×; 10× the frames {long / small:.1f}×"
+        yield row(
+            f"Simulator, {n:,} agents × 20 frames",
+            f"{small * 1e3:.0f} ms; {growth}",
+            "at most 12×",
+            max(wide, long) <= 12 * small,
+        )
     yield row("Simulator, 2 agents × 2,000,000 steps", f"{seconds(2, 2_000_000):.1f} s")

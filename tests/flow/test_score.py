@@ -1,6 +1,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+import xarray as xr
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -109,3 +110,11 @@ def test_in_disorder_the_score_falls_past_one_cell():
     ).all()
     curve = alignment_vs_radius(piv(stack, 24), tracks)
     np.testing.assert_allclose(curve, landscape.sel(window_ratio=1))
+
+
+@pytest.mark.parametrize(("frames", "cause"), [([], "empty"), ([0, 2], "two frames in a row")])
+def test_tracks_without_a_step_are_refused(frames, cause):
+    velocity = xr.DataArray(1.0, {"t": [0, 1], "y": [0, 8], "x": [0, 8]}, ("t", "y", "x"))
+    tracks = pd.DataFrame({"t": frames}).assign(track_id=1, y=4.0, x=4.0)
+    with pytest.raises(InputError, match=cause):
+        alignment(xr.Dataset({"vy": velocity, "vx": velocity}), tracks)

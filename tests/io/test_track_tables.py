@@ -256,3 +256,9 @@ def test_trackpy_s_frame_index_and_a_bounding_box(read):
     for indexed in (table.set_index("frame", drop=False), table.set_index("frame")):
         assert_frame_equal(io.tidy_tracks(indexed), expected)
         assert_frame_equal(read(indexed.to_csv()), expected)
+
+
+def test_a_row_of_totals_is_no_track(tmp_path):
+    path = tmp_path / "tracks.csv"
+    path.write_text("track_id,t,y,x\n1,0,1,2\n1,1,2,3\n2,0,5,5\n2,1,6,5\nTotal,2,14,15\n")
+    assert io.read_tracks(path)["track_id"].tolist() == [1, 1, 2, 2]

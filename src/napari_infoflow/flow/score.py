@@ -186,6 +186,8 @@ def _terms(field: xr.Dataset, steps: Steps, radius: float, workers: int | None) 
     first, last = (np.searchsorted(steps.t, t, side) for side in ("left", "right"))
     if not (last > first).any():
         raise InputError("The tracks and the flow have no frame in common.")
+    if np.isnan(steps.move).all():
+        raise InputError("No track is seen in two frames in a row, so there is no step to compare.")
 
     def frames() -> Iterator[tuple[Any, ...]]:
         for n, rows in enumerate(map(slice, first, last)):

@@ -23,6 +23,8 @@ class Steps(NamedTuple):
     def of(cls, tracks: pd.DataFrame, over: Any, box: ArrayLike | None = None) -> "Steps":
         if missing := [name for name in ("track_id", "t", "y", "x") if name not in tracks]:
             raise InputError(f"The tracks have no column called {', '.join(missing)}.")
+        if tracks.empty:
+            raise InputError("The track table is empty.")
         scale = _scale(tracks, over)
         sides = as_box(tracks.attrs.get("box") if box is None else box) * scale
         track, t = pd.factorize(tracks["track_id"])[0], tracks["t"].to_numpy()

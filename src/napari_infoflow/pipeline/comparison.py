@@ -134,7 +134,7 @@ def _test(movies: pd.DataFrame, measure: str, condition: Any, reference: Any) ->
         "difference_low": difference - margin,
         "difference_high": difference + margin,
         "p_value": p_value,
-        "test": "paired t test" if paired else "Welch's t test",
+        "test": "" if np.isnan(p_value) else "paired t test" if paired else "Welch's t test",
         "n": len(ours),
         "reference_n": len(theirs),
     }

@@ -50,6 +50,8 @@ def methods(settings: Settings, summaries: list[dict[str, Any]], version: str) -
 
 
 def comparison_methods(tests: set[str], by_replicate: bool, conditions: int) -> str:
+    if not tests:
+        return "There were too few movies to test the conditions against each other."
     unit = "the mean of each replicate" if by_replicate else "each movie"
     holm = " P values were adjusted over the conditions by Holm's method." * (conditions > 2)
     return (

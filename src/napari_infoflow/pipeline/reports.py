@@ -89,7 +89,7 @@ def batch_page(batch: "Batch", drawn: dict[str, Any], folder: Path) -> str:
     rows = table.astype(object).where(table.notna(), None).to_dict("records")
     paragraph = methods(batch.settings, [row for row in rows if row["verdict"]], VERSION)
     if comparison:
-        tests, by_replicate = set(comparison.table["test"]), table["replicate"].notna().any()
+        tests, by_replicate = set(comparison.table["test"]) - {""}, table["replicate"].notna().any()
         paragraph += " " + comparison_methods(tests, by_replicate, len(comparison.verdicts))
     base = batch.folder.as_uri()
     with suppress(ValueError):  # on another drive

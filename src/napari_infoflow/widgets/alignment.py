@@ -175,7 +175,8 @@ class AlignmentWidget(Dock):
             "Window / γ0 (px below)",
             "R / R0",
             f"Cells are γ0 = {landscape.attrs['gamma0']:.3g} {landscape.attrs['unit']} apart. At "
-            f"R = R0, a window of {int(best['window'])} px scores highest ({float(best):.2f}). "
+            f"R = R0, the radius that holds one cell, a window of {int(best['window'])} px scores "
+            f"highest ({float(best):.2f}). "
             "Click a column to apply its window.",
         )
         columns, rows = (np.arange(size) for size in landscape.shape)

@@ -16,6 +16,7 @@ from .links import split_repeats
 from .scaling import to_microns
 
 SAMPLE_ROWS = 100
+NO_TRACK = ("", "-1", "none", "total", "sum", "mean", "average")  # or a spreadsheet's last row
 
 
 def tidy_tracks(table: pd.DataFrame, **settings: Any) -> pd.DataFrame:
@@ -95,7 +96,7 @@ def _complete_rows(table: pd.DataFrame, roles: dict[str, str], notes: list[str])
     if pd.api.types.is_numeric_dtype(ids):
         linked = ids.notna() & (ids != -1)
     else:
-        linked = ids.notna() & ~ids.astype(str).str.strip().isin(["", "-1", "None"])
+        linked = ids.notna() & ~ids.astype(str).str.strip().str.lower().isin(NO_TRACK)
     if unlinked := (placed & ~linked).sum():
         notes.append(f"{unlinked} spots that belong to no track were left out.")
     if not (kept := placed & linked).any():
