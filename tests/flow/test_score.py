@@ -75,7 +75,7 @@ def test_unusable_tracks_are_refused_by_name(field_of):
         (tracks.drop(columns="x"), 5, "no column called x"),
         (tracks.assign(t=0), 5, "two positions in one frame"),
         (tracks.assign(t=[7, 8]), 5, "no frame in common"),
-        (tracks[:0], 5, "no frame in common"),
+        (tracks[:0], 5, "table is empty"),
         (tracks.assign(y=900), None, "No track lies within"),
         (tracks, 0, "must be positive"),
     ]:

@@ -132,8 +132,8 @@ def _order(vy: np.ndarray, vx: np.ndarray, reach: int) -> np.ndarray:
 
 
 def _crossing(distance: np.ndarray, curve: np.ndarray) -> float:
-    below = np.flatnonzero(curve < 1 / np.e)
+    below = np.flatnonzero(curve < np.exp(-1))
     if not below.size:
         return np.nan
     ends = [below[0], below[0] - 1]
-    return float(np.interp(1 / np.e, curve[ends], distance[ends]))
+    return float(np.interp(np.exp(-1), curve[ends], distance[ends]))
