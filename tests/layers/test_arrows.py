@@ -19,7 +19,7 @@ def test_an_off_centre_patch_is_drawn_there_with_its_signs_and_units(viewer, mak
     layer = show_field(viewer, field, name="flow")
     np.testing.assert_allclose(layer.data, [[[1, 7.5, 39.5], [0, 2, -3]]])
     np.testing.assert_allclose(layer.scale, (30, 0.5, 0.5))
-    assert [f"{unit:~}" for unit in layer.units] == ["s", "µm", "µm"]
+    assert [str(unit) for unit in layer.units] == ["second", "micrometer", "micrometer"]
     assert layer.axis_labels == ("t", "y", "x")
     assert layer.features["speed"][0] == pytest.approx(np.hypot(2, 3) * 0.5 / 30)
     assert layer.features["direction"][0] == pytest.approx(np.degrees(np.arctan2(-2, -3)))

@@ -68,6 +68,6 @@ def _trouble(samples: list[Sample], window: int, settings: FlowSettings) -> floa
         drift = common_shift(vectors.shift[vectors.status == Status.MEASURED])
         reach = np.abs(vectors.shift - drift).max(-1)
         precise = vectors.error < np.maximum(1.0, np.abs(vectors.shift).max(-1) / 4)
-        sound += (precise & (reach < 0.4 * window)).sum()
-        occupied += np.isin(vectors.status, (Status.MEASURED, Status.REJECTED)).sum()
+        sound += int((precise & (reach < 0.4 * window)).sum())
+        occupied += int(np.isin(vectors.status, (Status.MEASURED, Status.REJECTED)).sum())
     return 1 - sound / occupied if occupied else 1.0

@@ -13,7 +13,7 @@ def labels_layer(
     """A (y, x) or (t, y, x) label image that starts at these frame and pixel numbers, or at 0."""
     axes = "tyx"[-labels.ndim :]
     shown = placement.layer_axes(axes)
-    missing = [index for index, axis in enumerate(shown) if axis not in axes]
+    missing = tuple(index for index, axis in enumerate(shown) if axis not in axes)
     steps = placement.steps
     grid = {axis: (starts.get(axis, 0) * steps[axis], steps[axis]) for axis in axes}
     options = {"name": name, "opacity": 0.3, "metadata": metadata("zones")}
