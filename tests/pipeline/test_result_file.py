@@ -123,8 +123,9 @@ def test_other_files_get_a_message(track_result, tmp_path):
     at = content.index(track_result.tracks["x"].to_numpy()[:4].tobytes())
     for damaged in (content[: len(content) // 2], content[:at] + b"flip" + content[at + 4 :]):
         path.write_bytes(damaged)
-        with pytest.raises(InputError, match="damaged"):
+        with pytest.raises(InputError, match="damaged") as refusal:
             load(path)
+        assert path.name in str(refusal.value)  # held, so a leaked handle would block the write
 
     xr.Dataset({"a": 1}).to_netcdf(path, engine="h5netcdf")
     assert not is_result(path)

@@ -1,6 +1,7 @@
 """The result file: one netCDF-4 file, with a group for each part."""
 
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import asdict, fields
 from io import BytesIO
 from pathlib import Path
@@ -54,7 +55,7 @@ def load(path: Location) -> Result:
     """Read a result that `save` wrote. Nothing is computed again."""
     path = existing(path)
     header = read_header(path)
-    with reading(path), xr.open_datatree(path, **AS_STORED) as tree:
+    with _opened(path, xr.open_datatree) as tree:
         check_size(path, tree.nbytes, MOST_BYTES)
 
         def read(name: str) -> Any:
@@ -76,20 +77,20 @@ def load(path: Location) -> Result:
 
 def read_header(path: Path) -> dict[str, Any]:
     """The attributes of a result file, once it is known to be one that this release can read."""
-    with reading(path), xr.open_dataset(path, **AS_STORED) as root:
+    with _opened(path, xr.open_dataset) as root:
         if "infoflow_format" not in root.attrs:
             raise InputError(f"{path.name} is not a result that napari-infoflow saved.")
         if (version := root.attrs["infoflow_format"]) > FORMAT:
             raise InputError(
                 f"{path.name} has format {version}, from a newer napari-infoflow; this one reads "
-                f"up to format {FORMAT}. Update it with pip install -U napari-infoflow."
+                f"up to format {FORMAT}. Update the plugin to open it."
             )
         return from_attrs(root.attrs)
 
 
 def is_result(path: Location) -> bool:
     """Whether `path` is a result file of any format."""
-    with suppress(InputError), reading(Path(path)), xr.open_dataset(path, **AS_STORED) as root:
+    with suppress(InputError), _opened(Path(path), xr.open_dataset) as root:
         return "infoflow_format" in root.attrs
     return False
 
@@ -98,6 +99,13 @@ def holds(path: Path, result: Result) -> bool:
     with suppress(InputError):
         return load(path) == result
     return False
+
+
+@contextmanager
+def _opened(path: Path, opener: Callable[..., Any]) -> Iterator[Any]:
+    """The file is opened here, since xarray would leave a damaged one open and locked."""
+    with reading(path), path.open("rb") as stream, opener(stream, **AS_STORED) as content:
+        yield content
 
 
 def _groups(result: Result) -> dict[str, xr.Dataset]:
