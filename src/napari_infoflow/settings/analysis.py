@@ -143,7 +143,7 @@ class Settings(StepSettings):
         if str(version := parts.pop("format", FORMAT)) != str(FORMAT):
             raise InputError(
                 f"the format is {version!r}, and this version of napari-infoflow reads format "
-                f"{FORMAT}. If a newer version wrote it, run pip install -U napari-infoflow."
+                f"{FORMAT}. If a newer version wrote it, update the plugin."
             )
         _check_names(parts)
         return cls(**parts)
