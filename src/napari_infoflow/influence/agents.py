@@ -198,7 +198,7 @@ def as_agents(
         return data
     settings = SignalSettings(**options)
     names = [settings.signal, settings.target_signal or settings.signal]
-    rows = measured_rows(data, set(names), settings, image, regions)
+    rows = _measured_rows(data, set(names), settings, image, regions)
     moving = not set(names).isdisjoint(MOTION_SIGNALS)
     raw = frame_steps(rows, settings.stride) if moving else rows.columns[names[0]][:, None]
     crowd = settings.remove_drift
@@ -207,7 +207,7 @@ def as_agents(
     return Agents(rows, signals[names[0]], signals[names[1]], settings, crowd, workers)
 
 
-def measured_rows(
+def _measured_rows(
     data: Any, names: set[str], settings: SignalSettings, image: Any, regions: Any
 ) -> Rows:
     """The rows of `data`, with a column for each named signal that is not motion."""

@@ -9,7 +9,7 @@ from ..info.tables import table_transfer
 from .agents import Agents
 from .rings import count_codes
 
-_MOST_AGENTS = 40
+MOST_IN_MATRIX = 40  # more cannot be read, and take minutes
 _MOST_CELLS = 20_000_000
 
 
@@ -19,7 +19,7 @@ def pair_transfer(
     """TE [cutoff, source, target], NaN without samples, and its surrogates' mean and spread."""
     agent, n = agents.rows.agent, len(agents.rows.ids)
     bins, size = agents.settings.bins, int(np.prod(agents.table_shape))
-    if n > (most := min(_MOST_AGENTS, int(np.sqrt(_MOST_CELLS / size / len(cutoffs))))):
+    if n > (most := min(MOST_IN_MATRIX, int(np.sqrt(_MOST_CELLS / size / len(cutoffs))))):
         raise InputError(
             f"A table for each pair takes at most {most} agents here, and there are {n:,}. "
             "Pool the pairs, or group the agents into regions."

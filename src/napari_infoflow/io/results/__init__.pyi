@@ -1,6 +1,5 @@
 from .canvas import write_plot as write_plot
 from .maps import write_map as write_map
-from .netcdf import SUFFIX as SUFFIX
 from .netcdf import is_result as is_result
 from .netcdf import load as load
 from .netcdf import save as save

@@ -20,7 +20,7 @@ from ..files import Location, check_size, existing, reading
 from .encoding import from_attrs, from_group, to_attrs, to_group
 from .writing import ExistsError, replacing, safe_names
 
-FORMAT, SUFFIX = 1, ".nc"
+FORMAT = 1
 MOST_BYTES = 32 * 10**9
 PARTS, LABELS = ("field", "tracks", "leaders", "background"), ("mask", "regions")
 CURVES = ("curve", "profile")

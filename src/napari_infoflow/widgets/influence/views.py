@@ -10,6 +10,7 @@ import xarray as xr
 from ...data import Calibration
 from ...errors import InputError
 from ...influence.modes_words import AGENT_NOUNS
+from ...influence.pairwise import MOST_IN_MATRIX
 from ...influence.sentences import count, figure
 from ...influence.significance import FALSE_DISCOVERY_RATE
 from ...layers.result import Analysis
@@ -21,7 +22,6 @@ from .drawing import band, bars, error_bars, label, zero_line
 from .plots import RadiusPlots
 
 MOST_TICKS = 12
-MOST_IN_MATRIX = 40  # more cannot be read, and take minutes
 
 
 class View(NamedTuple):
