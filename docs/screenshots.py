@@ -19,9 +19,9 @@ from PIL import Image, ImageQt
 from qtpy.QtCore import QEventLoop, QTimer
 from qtpy.QtWidgets import QAbstractButton, QFileDialog
 
-from napari_infoflow.layers.samples import sample_path
-from napari_infoflow.widgets.dock import PROBLEM_STYLE
-from napari_infoflow.widgets.jobs import JobRunner
+from napari_infoflow.viewer.layers.samples import sample_path
+from napari_infoflow.viewer.widgets.dock import PROBLEM_STYLE
+from napari_infoflow.viewer.widgets.jobs import JobRunner
 
 PLUGIN = "napari-infoflow"
 SCREEN = 1366, 768

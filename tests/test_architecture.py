@@ -11,11 +11,14 @@ import napari_infoflow as nif
 SOURCE = Path(nif.__file__).parent
 # Each part imports only from those before it.
 ORDER = [
-    *("errors", "work", "data", "settings", "info", "space"),
-    *("flow", "influence", "simulation", "result", "io", "layers", "pipeline"),
-    *("widgets", "cli", "__main__", "__init__"),
+    *("core", "work", "settings", "info", "flow", "influence", "simulation", "analyses"),
+    *("result", "io", "layers", "pipeline", "widgets", "viewer", "cli", "__main__", "__init__"),
 ]
 QT = {"qtpy", "PyQt5", "PyQt6", "PySide6", "superqt", "pyqtgraph", "magicgui"}
+
+
+def part_of(names):
+    return names[1] if names[0] == "viewer" and names[1] in ("layers", "widgets") else names[0]
 
 
 def imports(path):
@@ -31,9 +34,9 @@ def imports(path):
 def test_imports_go_one_way_and_only_widgets_use_qt():
     faults = []
     for path in [*SOURCE.rglob("*.py"), *SOURCE.rglob("*.pyi")]:
-        part = Path(path.relative_to(SOURCE).parts[0]).stem
+        part = part_of(path.relative_to(SOURCE).with_suffix("").parts)
         for top, *rest in imports(path):
-            backward = top == nif.__name__ and ORDER.index(rest[0]) > ORDER.index(part)
+            backward = top == nif.__name__ and ORDER.index(part_of(rest)) > ORDER.index(part)
             if backward or (top in QT and part != "widgets"):
                 faults.append(f"{path.relative_to(SOURCE)} imports {'.'.join([top, *rest])}")
     assert not faults

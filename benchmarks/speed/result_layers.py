@@ -9,9 +9,9 @@ import pandas as pd
 from napari.components import ViewerModel
 
 import napari_infoflow as nif
-from napari_infoflow.layers.influence.marks import resize_circle, roles_layer
-from napari_infoflow.layers.placement import Placement
-from napari_infoflow.layers.result import Analysis, show_analysis
+from napari_infoflow.viewer.layers.influence.marks import resize_circle, roles_layer
+from napari_infoflow.viewer.layers.placement import Placement
+from napari_infoflow.viewer.layers.result import Analysis, show_analysis
 
 from .timing import best_time, row, timed
 
@@ -67,7 +67,7 @@ def _sorting(leaders):
     os.environ.setdefault("QT_QPA_PLATFORM", "offscreen")
     from napari.qt import get_qapp
 
-    from napari_infoflow.widgets.influence.table import AgentTable
+    from napari_infoflow.viewer.widgets.influence.table import AgentTable
 
     _application = get_qapp()
     table, columns = AgentTable(), cycle((2, 4))

@@ -10,8 +10,8 @@ from qtpy.QtCore import QEventLoop
 from qtpy.QtWidgets import QApplication
 
 from napari_infoflow import piv
-from napari_infoflow.layers.arrows import show_field
-from napari_infoflow.widgets.flow import FlowWidget
+from napari_infoflow.viewer.layers.arrows import show_field
+from napari_infoflow.viewer.widgets.flow import FlowWidget
 
 from ..scenes import vortex_movie
 from .timing import best_time, row

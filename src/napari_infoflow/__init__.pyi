@@ -1,4 +1,4 @@
-from .errors import InputError as InputError
+from .core.errors import InputError as InputError
 from .flow import alignment as alignment
 from .flow import piv as piv
 from .influence import Radius as Radius
@@ -35,7 +35,6 @@ from .io.results import save_settings as save_settings
 from .io.results import write_csv as write_csv
 from .io.results import write_map as write_map
 from .io.results import write_plot as write_plot
-from .layers.result import add_to_viewer as add_to_viewer
 from .pipeline import analyze as analyze
 from .pipeline import compare as compare
 from .pipeline import export as export
@@ -45,3 +44,4 @@ from .result import Result as Result
 from .settings import Settings as Settings
 from .simulation import render as render
 from .simulation import simulate as simulate
+from .viewer.layers.result import add_to_viewer as add_to_viewer

@@ -11,7 +11,7 @@ from typing import Annotated, Any, Literal
 
 from cyclopts import App, Group, Parameter, validators
 
-from .errors import InputError
+from .core.errors import InputError
 from .settings.analysis import FILES, STEPS, Extra, Settings
 
 PLUGIN = "napari-infoflow"
@@ -84,8 +84,7 @@ def run(
     """
     chosen = _overridden(Settings.from_toml(settings) if settings else Settings(), options)
     chosen = chosen.updated(extras={name: chosen.extras.get(name, {}) for name in extra or []})
-    from .pipeline import Sample, find_samples, run_batch
-    from .pipeline.terminal import progress
+    from .pipeline import Sample, find_samples, progress, run_batch
 
     samples = find_samples(inputs, chosen)
     with _cluster(scheduler):
@@ -117,7 +116,7 @@ def demo(
     overwrite
         Replace results that came from another sample.
     """
-    from .layers.samples import sample_path
+    from .viewer.layers.samples import sample_path
 
     movie = sample_path(f"{sample}.tif")
     if output is None and not (obstacle := _why_no_window()):
@@ -143,7 +142,7 @@ def export(result: Path, *, output: Output, overwrite: bool = False) -> int:
     """
     from . import pipeline
     from .io.results import load
-    from .pipeline.terminal import progress
+    from .pipeline import progress
 
     with progress():
         files = pipeline.export(load(result), output, overwrite=overwrite)
@@ -183,8 +182,7 @@ def _overridden(settings: Settings, options: Any) -> Settings:
 
 
 def _run_one(source: Path, folder: Path, settings: Settings, **options: Any) -> int:
-    from .pipeline.runs import run_one
-    from .pipeline.terminal import progress
+    from .pipeline import progress, run_one
 
     with progress():
         summary = run_one(source, folder.expanduser(), settings, **options)
@@ -222,9 +220,8 @@ def _why_no_window() -> str:
 def _show(movie: Path) -> int:
     import napari
 
-    from .layers.result import add_to_viewer
-    from .pipeline import analyze
-    from .pipeline.terminal import progress
+    from .pipeline import analyze, progress
+    from .viewer.layers.result import add_to_viewer
 
     with progress():
         result = analyze(movie)

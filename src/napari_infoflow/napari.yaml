@@ -5,49 +5,49 @@ contributions:
   commands:
     - id: napari-infoflow.analyse
       title: Find the flow, the radius and the leaders of a movie
-      python_name: napari_infoflow.widgets.analyse:AnalyseWidget
+      python_name: napari_infoflow.viewer.widgets.analyse:AnalyseWidget
     - id: napari-infoflow.influence
       title: Find the interaction radius and the leaders
-      python_name: napari_infoflow.widgets.influence.widget:InfluenceWidget
+      python_name: napari_infoflow.viewer.widgets.influence.widget:InfluenceWidget
     - id: napari-infoflow.modes
       title: Split influence into its kinds
-      python_name: napari_infoflow.widgets.modes.widget:ModesWidget
+      python_name: napari_infoflow.viewer.widgets.modes.widget:ModesWidget
     - id: napari-infoflow.batch
       title: Analyse many movies and compare conditions
-      python_name: napari_infoflow.widgets.batch:BatchWidget
+      python_name: napari_infoflow.viewer.widgets.batch:BatchWidget
     - id: napari-infoflow.flow
       title: Measure the flow of a movie
-      python_name: napari_infoflow.widgets.flow:FlowWidget
+      python_name: napari_infoflow.viewer.widgets.flow:FlowWidget
     - id: napari-infoflow.alignment
       title: Check a flow against tracks
-      python_name: napari_infoflow.widgets.alignment:AlignmentWidget
+      python_name: napari_infoflow.viewer.widgets.alignment:AlignmentWidget
     - id: napari-infoflow.simulate
       title: Simulate interacting cells
-      python_name: napari_infoflow.widgets.simulate:SimulateWidget
+      python_name: napari_infoflow.viewer.widgets.simulate:SimulateWidget
     - id: napari-infoflow.read
       title: Open tracks, vectors or a movie
-      python_name: napari_infoflow.widgets.reader:get_reader
+      python_name: napari_infoflow.viewer.widgets.reader:get_reader
     - id: napari-infoflow.read_result
       title: Open a saved result
-      python_name: napari_infoflow.widgets.result_reader:get_reader
+      python_name: napari_infoflow.viewer.widgets.result_reader:get_reader
     - id: napari-infoflow.write_table
       title: Save a layer as a table with units
-      python_name: napari_infoflow.layers.result_writers:write_table
+      python_name: napari_infoflow.viewer.layers.result_writers:write_table
     - id: napari-infoflow.write_image
       title: Save a map to scale
-      python_name: napari_infoflow.layers.result_writers:write_image
+      python_name: napari_infoflow.viewer.layers.result_writers:write_image
     - id: napari-infoflow.write_result
       title: Save the result that these layers show
-      python_name: napari_infoflow.layers.result_writers:write_result
+      python_name: napari_infoflow.viewer.layers.result_writers:write_result
     - id: napari-infoflow.sample_flock
       title: Open the flock sample
-      python_name: napari_infoflow.layers.samples:flock
+      python_name: napari_infoflow.viewer.layers.samples:flock
     - id: napari-infoflow.sample_leader_zones
       title: Open the leader zones sample
-      python_name: napari_infoflow.layers.samples:leader_zones
+      python_name: napari_infoflow.viewer.layers.samples:leader_zones
     - id: napari-infoflow.sample_independent
       title: Open the independent cells sample
-      python_name: napari_infoflow.layers.samples:independent
+      python_name: napari_infoflow.viewer.layers.samples:independent
   widgets:
     - { command: napari-infoflow.analyse, display_name: Analyse movie, tabify: true }
     - { command: napari-infoflow.flow, display_name: Flow, tabify: true }

@@ -1,4 +1,4 @@
-"""Heavy work: compiled kernels, run chunk by chunk on threads or a Dask cluster."""
+"""Heavy work: run chunk by chunk on threads or a Dask cluster."""
 
 import os
 import sys
@@ -10,15 +10,10 @@ from contextvars import ContextVar
 from functools import partial
 from typing import Any, TypeVar
 
-import numba
-
-from .errors import InputError
+from .core.errors import InputError
 
 T = TypeVar("T")
 Watcher = Callable[[str, int, int], None]
-
-# Never `parallel=True`: numba's workqueue layer aborts the process when two threads enter it.
-kernel: Any = partial(numba.njit, nogil=True, cache=True, error_model="numpy")
 
 _watcher: ContextVar[Watcher | None] = ContextVar("watcher", default=None)
 
@@ -33,7 +28,7 @@ def watch(watcher: Watcher) -> Iterator[None]:
         _watcher.reset(token)
 
 
-def report(label: str, done: int, total: int) -> None:
+def tell_progress(label: str, done: int, total: int) -> None:
     """Tell the watcher, if there is one, how far the work has come."""
     if watcher := _watcher.get():
         watcher(label, done, total)
@@ -52,7 +47,7 @@ def map_chunks(
     Only a few chunks are in flight at once, so a generator of chunks streams. With an active
     ``distributed.Client`` they run on its cluster, so each chunk must hold just the data it needs.
     """
-    report(label, 0, total)
+    tell_progress(label, 0, total)
     with _executor(workers) as (submit, width):
         pending: deque[Any] = deque()
         waiting = iter(chunks)
@@ -61,7 +56,7 @@ def map_chunks(
                 while len(pending) <= width and (chunk := next(waiting, None)) is not None:
                     pending.append(submit(function, *chunk))
                 yield pending.popleft().result()
-                report(label, done + 1, total)
+                tell_progress(label, done + 1, total)
         finally:
             for future in pending:
                 future.cancel()

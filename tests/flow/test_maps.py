@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from scipy import ndimage
 
-from napari_infoflow.errors import InputError
+from napari_infoflow.core.errors import InputError
 from napari_infoflow.flow import MAP_KINDS, flow_map, kymograph, summarise, velocity_correlation
 
 Y, X = 4.0 * np.mgrid[:1, :9, :12][1:]

@@ -5,7 +5,7 @@ import xarray as xr
 from hypothesis import given
 from hypothesis import strategies as st
 
-from napari_infoflow.errors import InputError
+from napari_infoflow.core.errors import InputError
 from napari_infoflow.flow import (
     alignment,
     alignment_landscape,

@@ -5,7 +5,8 @@ import pytest
 import tifffile
 from scipy import ndimage
 
-from napari_infoflow.flow import Status, piv, suggest_window, summarise
+from napari_infoflow.core.grid import Status
+from napari_infoflow.flow import piv, suggest_window, summarise
 from napari_infoflow.simulation import render, simulate
 
 engines = pytest.mark.parametrize("engine", ["numba", "openpiv"])

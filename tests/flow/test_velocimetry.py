@@ -8,8 +8,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 from numpy.lib.stride_tricks import sliding_window_view
 
-from napari_infoflow.errors import InputError
-from napari_infoflow.flow import Status, piv
+from napari_infoflow.core.errors import InputError
+from napari_infoflow.core.grid import Status
+from napari_infoflow.flow import piv
 from napari_infoflow.settings.flow import FlowSettings
 
 engines = pytest.mark.parametrize("engine", ["numba", "openpiv"])

@@ -4,7 +4,7 @@ import xarray as xr
 
 import napari_infoflow as nif
 from benchmarks.accuracy import scenes
-from napari_infoflow.flow import Status
+from napari_infoflow.core.grid import Status
 
 
 def still(places, frames, **columns):
@@ -139,7 +139,7 @@ def test_the_matrix_is_unbiased_for_slow_series_that_use_few_symbols():
 
 def test_a_huge_field_keeps_only_windows_that_do_not_overlap(monkeypatch):
     field = nif.piv(nif.render(nif.simulate(radius=60)))
-    monkeypatch.setattr("napari_infoflow.influence.rows.MOST_VECTORS", 1000)
+    monkeypatch.setattr("napari_infoflow.core.rows.MOST_VECTORS", 1000)
     assert np.unique(nif.leaders(field, 60)["x"]).tolist() == field["x"][::2].values.tolist()
     assert nif.interaction_radius(field).radius == pytest.approx(60, rel=0.12)
 

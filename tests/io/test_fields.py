@@ -4,7 +4,7 @@ from openpiv import pyprocess, tools
 from scipy.ndimage import gaussian_filter
 
 from napari_infoflow import InputError, io
-from napari_infoflow.flow import Status
+from napari_infoflow.core.grid import Status
 
 
 def save_openpiv(folder, *, flip=True, overlap=16, scale=1):

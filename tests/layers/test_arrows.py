@@ -1,10 +1,10 @@
 import numpy as np
 import pytest
 
-from napari_infoflow.layers import arrows
-from napari_infoflow.layers.arrows import show_field
-from napari_infoflow.layers.placement import Placement
-from napari_infoflow.layers.record import record_of
+from napari_infoflow.viewer.layers import arrows
+from napari_infoflow.viewer.layers.arrows import show_field
+from napari_infoflow.viewer.layers.placement import Placement
+from napari_infoflow.viewer.layers.record import record_of
 
 
 def drawn(layer):

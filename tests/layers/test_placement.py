@@ -1,9 +1,9 @@
 import numpy as np
 import pytest
 
-from napari_infoflow.layers.maps import map_layer
-from napari_infoflow.layers.placement import Placement
-from napari_infoflow.layers.show import show_layer
+from napari_infoflow.viewer.layers.maps import map_layer
+from napari_infoflow.viewer.layers.placement import Placement
+from napari_infoflow.viewer.layers.show import show_layer
 
 TRANSFORMS = [
     {},

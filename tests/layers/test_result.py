@@ -7,8 +7,8 @@ import tifffile
 from napari.components import ViewerModel
 
 import napari_infoflow as nif
-from napari_infoflow.layers.influence import values
-from napari_infoflow.layers.result import result_layers
+from napari_infoflow.viewer.layers.influence import values
+from napari_infoflow.viewer.layers.result import result_layers
 
 
 @pytest.fixture(scope="module")

@@ -2,14 +2,19 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from napari_infoflow.data import Calibration
-from napari_infoflow.errors import InputError
-from napari_infoflow.layers.movies import stack_from_layer
-from napari_infoflow.layers.opening import notes_of, open_layer
-from napari_infoflow.layers.placement import Placement
-from napari_infoflow.layers.record import record_of
-from napari_infoflow.layers.show import show_layer
-from napari_infoflow.layers.tracks import is_tracks, tracks_from_layer, tracks_layer, tracks_onto
+from napari_infoflow.core.data import Calibration
+from napari_infoflow.core.errors import InputError
+from napari_infoflow.viewer.layers.movies import stack_from_layer
+from napari_infoflow.viewer.layers.opening import notes_of, open_layer
+from napari_infoflow.viewer.layers.placement import Placement
+from napari_infoflow.viewer.layers.record import record_of
+from napari_infoflow.viewer.layers.show import show_layer
+from napari_infoflow.viewer.layers.tracks import (
+    is_tracks,
+    tracks_from_layer,
+    tracks_layer,
+    tracks_onto,
+)
 
 COLUMNS = ["track_id", "t", "y", "x"]
 # A late start, a gap and a single spot.

@@ -9,7 +9,7 @@ import xarray as xr
 
 import napari_infoflow as nif
 from napari_infoflow import InputError
-from napari_infoflow.flow import Status
+from napari_infoflow.core.grid import Status
 from napari_infoflow.io.results import as_script, figures, load, save, save_settings
 from napari_infoflow.io.results.canvas import rendered
 from napari_infoflow.io.results.tables import as_table

@@ -62,7 +62,7 @@ def open_dock(qtbot, viewer):
 @pytest.fixture
 def finish(qtbot):
     """``finish(dock, button)`` clicks the button, if any, and waits for the dock's work."""
-    from napari_infoflow.widgets.jobs import JobRunner
+    from napari_infoflow.viewer.widgets.jobs import JobRunner
 
     def finish(dock, button=None):
         if button is not None:

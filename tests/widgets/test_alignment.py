@@ -3,10 +3,10 @@ import pytest
 from qtpy.QtCore import QPointF, Qt
 
 import napari_infoflow as nif
-from napari_infoflow.layers.record import record_of
-from napari_infoflow.widgets.alignment import AlignmentWidget
-from napari_infoflow.widgets.flow import FlowWidget
-from napari_infoflow.widgets.simulate import SimulateWidget
+from napari_infoflow.viewer.layers.record import record_of
+from napari_infoflow.viewer.widgets.alignment import AlignmentWidget
+from napari_infoflow.viewer.widgets.flow import FlowWidget
+from napari_infoflow.viewer.widgets.simulate import SimulateWidget
 
 
 @pytest.fixture

@@ -3,7 +3,7 @@ import pytest
 from qtpy.QtCore import QPoint, Qt
 from qtpy.QtWidgets import QPushButton
 
-from napari_infoflow.widgets.analyse import AnalyseWidget
+from napari_infoflow.viewer.widgets.analyse import AnalyseWidget
 
 
 @pytest.fixture

@@ -1,5 +1,5 @@
 import napari_infoflow as nif
-from napari_infoflow.widgets.batch import CONDITION, OUTCOME, BatchWidget
+from napari_infoflow.viewer.widgets.batch import CONDITION, OUTCOME, BatchWidget
 
 
 def test_a_batch_compares_typed_conditions_past_a_bad_file(

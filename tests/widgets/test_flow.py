@@ -5,8 +5,8 @@ import tifffile
 import xarray as xr
 
 import napari_infoflow as nif
-from napari_infoflow.layers.record import record_of
-from napari_infoflow.widgets.flow import FlowWidget
+from napari_infoflow.viewer.layers.record import record_of
+from napari_infoflow.viewer.widgets.flow import FlowWidget
 
 
 @pytest.fixture

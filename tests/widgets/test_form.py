@@ -5,9 +5,9 @@ from typing import Literal
 import pytest
 
 import napari_infoflow.settings
-from napari_infoflow.errors import InputError
+from napari_infoflow.core.errors import InputError
 from napari_infoflow.settings.base import StepSettings, option
-from napari_infoflow.widgets.form import SettingsForm
+from napari_infoflow.viewer.widgets.form import SettingsForm
 
 
 class Example(StepSettings):

@@ -4,9 +4,9 @@ import pytest
 from qtpy.QtCore import Qt
 
 import napari_infoflow as nif
-from napari_infoflow.layers.record import record_of
-from napari_infoflow.widgets.influence.table import AgentTable
-from napari_infoflow.widgets.influence.widget import InfluenceWidget
+from napari_infoflow.viewer.layers.record import record_of
+from napari_infoflow.viewer.widgets.influence.table import AgentTable
+from napari_infoflow.viewer.widgets.influence.widget import InfluenceWidget
 
 
 @pytest.fixture

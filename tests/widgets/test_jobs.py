@@ -5,9 +5,9 @@ import numba
 import numpy as np
 import pytest
 
-from napari_infoflow.errors import InputError
-from napari_infoflow.widgets.dock import Dock
-from napari_infoflow.widgets.jobs import COMPILING
+from napari_infoflow.core.errors import InputError
+from napari_infoflow.viewer.widgets.dock import Dock
+from napari_infoflow.viewer.widgets.jobs import COMPILING
 from napari_infoflow.work import map_chunks
 
 

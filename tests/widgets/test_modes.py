@@ -2,11 +2,11 @@ import numpy as np
 import pytest
 from napari.layers import Layer
 
-from napari_infoflow.layers.simulated import ZONES, simulated_layers
 from napari_infoflow.settings.simulation import RenderSettings
 from napari_infoflow.simulation import PRESETS
-from napari_infoflow.widgets.flow import FlowWidget
-from napari_infoflow.widgets.modes.widget import ModesWidget
+from napari_infoflow.viewer.layers.simulated import ZONES, simulated_layers
+from napari_infoflow.viewer.widgets.flow import FlowWidget
+from napari_infoflow.viewer.widgets.modes.widget import ModesWidget
 
 
 @pytest.fixture

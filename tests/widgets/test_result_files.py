@@ -4,9 +4,9 @@ from qtpy.QtWidgets import QApplication
 
 import napari_infoflow as nif
 from napari_infoflow.cli import main
-from napari_infoflow.widgets.analyse import AnalyseWidget
-from napari_infoflow.widgets.flow import FlowWidget
-from napari_infoflow.widgets.influence.widget import InfluenceWidget
+from napari_infoflow.viewer.widgets.analyse import AnalyseWidget
+from napari_infoflow.viewer.widgets.flow import FlowWidget
+from napari_infoflow.viewer.widgets.influence.widget import InfluenceWidget
 
 
 def same_numbers(one, other):

@@ -1,9 +1,9 @@
 import pandas as pd
 
 import napari_infoflow as nif
-from napari_infoflow.layers.record import record_of
 from napari_infoflow.simulation import PRESETS
-from napari_infoflow.widgets.simulate import SimulateWidget
+from napari_infoflow.viewer.layers.record import record_of
+from napari_infoflow.viewer.widgets.simulate import SimulateWidget
 
 
 def test_every_preset_runs_and_replaces_the_last(open_dock, viewer, finish):

@@ -4,9 +4,10 @@ import numpy as np
 import xarray as xr
 from scipy import fft, ndimage
 
-from ..data import AXES, Calibration
-from ..errors import InputError
-from ..work import report
+from ..core.data import AXES, Calibration
+from ..core.errors import InputError
+from ..core.grid import components, grid_steps
+from ..work import tell_progress
 
 MAP_KINDS = ("speed", "divergence", "vorticity", "order")
 KYMOGRAPH_QUANTITIES = (*MAP_KINDS, "vy", "vx")
@@ -75,7 +76,7 @@ def velocity_correlation(field: xr.Dataset) -> xr.DataArray:
         if (measured := np.isfinite(velocity)).any():
             fluctuation = np.where(measured, velocity - velocity[measured].mean(), 0)
             power += np.abs(fft.fft2([fluctuation, measured], padded)) ** 2
-        report("Correlating velocities", t + 1, len(vy))
+        tell_progress("Correlating velocities", t + 1, len(vy))
     products, pairs = fft.ifft2(power).real.reshape(2, -1)
     pairs = pairs.round()
 
@@ -89,19 +90,6 @@ def velocity_correlation(field: xr.Dataset) -> xr.DataArray:
     curve = mean / mean[0] if mean[:1].any() else np.full(len(kept), np.nan)
     attrs = {"length": _crossing(distance, curve), "unit": Calibration.of(field).unit}
     return xr.DataArray(curve, {"distance": distance}, "distance", "correlation", attrs)
-
-
-def components(field: xr.Dataset) -> tuple[np.ndarray, np.ndarray]:
-    """A field's ``vy`` and ``vx`` as (t, y, x) arrays."""
-    if not all(name in field and set(field[name].dims) == {*AXES} for name in ("vy", "vx")):
-        raise InputError("A flow field holds vy and vx over (t, y, x). Measure the flow first.")
-    return field["vy"].transpose(*AXES).values, field["vx"].transpose(*AXES).values
-
-
-def grid_steps(field: xr.Dataset) -> np.ndarray:
-    """The spacing of the vectors along y and x. A single row or column takes the other's."""
-    steps = np.array([np.ptp(field[a].values) / max(field.sizes[a] - 1, 1) for a in "yx"])
-    return np.where(steps > 0, steps, steps.max() or 1)
 
 
 def as_map(field: xr.Dataset, values: np.ndarray, name: str, units: str) -> xr.DataArray:

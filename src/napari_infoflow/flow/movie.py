@@ -5,8 +5,8 @@ from typing import Any, NamedTuple
 import numpy as np
 import xarray as xr
 
-from ..data import as_stack, in_memory
-from ..errors import InputError
+from ..core.data import as_stack, in_memory
+from ..core.errors import InputError
 from ..settings.flow import SMALLEST_WINDOW
 from .frames import filled
 from .grain import busiest_part, grain_size

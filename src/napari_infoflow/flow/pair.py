@@ -6,12 +6,12 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy import ndimage
 
+from ..core.grid import Status
 from ..settings.flow import Engine, FlowSettings
 from .frames import PAD, Frame, Grid, prepare
 from .multipass import openpiv_shifts
 from .refine import Matches, refine
 from .search import overall_shift, search
-from .status import Status
 from .texture import find_texture
 from .validation import CONVINCING, common_shift, compare, credible, quantile
 

@@ -8,12 +8,14 @@ import pandas as pd
 import xarray as xr
 from numpy.typing import ArrayLike
 
-from ..data import Calibration, as_stack
-from ..errors import InputError
+from ..core.data import Calibration, as_stack
+from ..core.errors import InputError
+from ..core.grid import components, grid_steps
+from ..core.kernels import kernel
+from ..core.neighbours import as_points, build_cells, gather
 from ..settings.flow import LARGEST_WINDOW, SMALLEST_WINDOW
-from ..space import as_points, build_cells, gather
-from ..work import kernel, map_chunks, report
-from .maps import as_map, components, grid_steps
+from ..work import map_chunks, tell_progress
+from .maps import as_map
 from .steps import Steps
 from .velocimetry import piv
 from .window import spacing_in_pixels
@@ -149,7 +151,7 @@ def alignment_landscape(
     results = []
     for window in windows[fits]:
         results.append(score_window(int(window)))
-        report("Trying windows", len(results), int(fits.sum()))
+        tell_progress("Trying windows", len(results), int(fits.sum()))
     score, coverage = np.stack(results, 1)
     dims = ("window_ratio", "radius_ratio")
     coords = {

@@ -6,9 +6,9 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from ..data import Calibration
-from ..errors import InputError
-from ..space import as_box
+from ..core.data import Calibration
+from ..core.errors import InputError
+from ..core.neighbours import as_box
 
 
 class Steps(NamedTuple):

@@ -5,9 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 import xarray as xr
 
-from ..data import Calibration
-from .maps import components
-from .status import Status
+from ..core.data import Calibration
+from ..core.grid import Status, components
 
 MANY_REJECTED = 0.25  # of the windows that hold something
 FRAMES_NAMED = 8

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ..work import kernel
+from ..core.kernels import kernel
 from .frames import Grid
 from .refine import Matches
 

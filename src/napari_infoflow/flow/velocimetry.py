@@ -6,8 +6,9 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
-from ..data import AXES, Calibration
-from ..errors import InputError
+from ..core.data import AXES, Calibration
+from ..core.errors import InputError
+from ..core.grid import STATUS_ATTRS, Status
 from ..settings.flow import Engine, FlowSettings
 from ..work import map_chunks
 from .frames import Grid
@@ -15,7 +16,6 @@ from .grain import extent
 from .movie import as_mask, as_movie, mask_frames, read_frames, sample_pairs, typical_grain
 from .multipass import PREDICTOR_REACH
 from .pair import measure_frames
-from .status import STATUS_ATTRS, Status
 from .validation import quantile
 from .window import window_from_images
 

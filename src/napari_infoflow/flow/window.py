@@ -6,13 +6,13 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from ..data import Calibration
+from ..core.data import Calibration
+from ..core.grid import Status
 from ..settings.flow import LARGEST_WINDOW, FlowSettings
-from ..work import report
+from ..work import tell_progress
 from .frames import Grid
 from .movie import Sample, as_mask, as_movie, sample_pairs, typical_grain
 from .pair import measure_frames
-from .status import Status
 from .steps import Steps
 from .validation import common_shift, quantile
 
@@ -52,7 +52,7 @@ def window_from_images(samples: list[Sample], grain: float, settings: FlowSettin
     settings = settings.model_copy(update={"engine": "numba"})
     trouble = {}
     for done, window in enumerate(candidates):
-        report("Choosing the window", done, len(candidates))
+        tell_progress("Choosing the window", done, len(candidates))
         trouble[window] = _trouble(samples, window, settings)
         if trouble[window] <= TOLERATED:
             return window

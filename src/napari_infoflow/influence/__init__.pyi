@@ -15,10 +15,16 @@ from .modes_curves import modes_vs_cutoff as modes_vs_cutoff
 from .modes_curves import modes_vs_lag as modes_vs_lag
 from .modes_pair import PairModes as PairModes
 from .modes_pair import pair_modes as pair_modes
+from .modes_words import AGENT_NOUNS as AGENT_NOUNS
 from .modes_words import MODE_WORDS as MODE_WORDS
 from .modes_words import PART_WORDS as PART_WORDS
+from .motion import DRIFT_FROM as DRIFT_FROM
 from .onset import onset_times as onset_times
 from .own_radius import agent_radii as agent_radii
+from .pairwise import MOST_IN_MATRIX as MOST_IN_MATRIX
 from .radius import Radius as Radius
 from .radius import interaction_radius as interaction_radius
 from .scan import scan_time_steps as scan_time_steps
+from .significance import CLUSTER_ALPHA as CLUSTER_ALPHA
+from .significance import FALSE_DISCOVERY_RATE as FALSE_DISCOVERY_RATE
+from .step import ALPHA as ALPHA

@@ -8,14 +8,15 @@ from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
-from ..errors import InputError
+from ..core.errors import InputError
+from ..core.grid import grid_step
+from ..core.rows import Rows, as_rows, frame_steps, length, running_mean, steps_apart, take
 from ..settings.influence import IMAGE_SIGNALS, MOTION_SIGNALS, SignalSettings
 from ..work import map_chunks
 from .brightness import brightness
 from .labels import pool_by_label
-from .motion import frame_steps, is_crowd, length, less_frame_mean, speeds, turns, unit_vectors
+from .motion import is_crowd, less_frame_mean, speeds, turns, unit_vectors
 from .reach import neighbour_distance
-from .rows import Rows, as_rows, grid_step, running_mean, steps_apart, take
 from .signals import Signal, direction_symbols, scalar_symbols, standardise, without_bleaching
 
 T = TypeVar("T")

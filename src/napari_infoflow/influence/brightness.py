@@ -6,12 +6,12 @@ import numpy as np
 import xarray as xr
 from skimage.transform import integral_image
 
-from ..data import as_stack, in_memory
-from ..errors import InputError
-from ..flow.grain import extent, grain_size
-from ..work import report
+from ..core.data import as_stack, in_memory
+from ..core.errors import InputError
+from ..core.rows import Rows
+from ..flow import extent, grain_size
+from ..work import tell_progress
 from .reach import spacing
-from .rows import Rows
 
 
 def brightness(rows: Rows, name: str, image: Any) -> tuple[np.ndarray, float]:
@@ -46,7 +46,7 @@ def _sample(rows: Rows, stack: xr.DataArray, pixel_size: float, half: float) -> 
     pixels = np.rint(rows.points[:, 1:] / pixel_size).astype(int) - origin
     values = np.full(len(rows), np.nan)
     for done, (first, last) in enumerate(zip(rows.starts[:-1], rows.starts[1:], strict=True)):
-        report("Reading intensities", done, len(rows.starts) - 1)
+        tell_progress("Reading intensities", done, len(rows.starts) - 1)
         if 0 <= (t := rows.frame[first] - int(stack["t"][0])) < len(stack):
             frame = in_memory(stack.data[t])
             if frame.any():  # a blank frame is a lost one, not a dark one

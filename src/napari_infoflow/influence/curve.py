@@ -6,12 +6,12 @@ import numpy as np
 import xarray as xr
 from numpy.typing import ArrayLike
 
-from ..errors import InputError
+from ..core.errors import InputError
+from ..core.grid import grid_step
 from ..info.tables import table_transfer
 from .agents import Agents, as_agents
 from .pairwise import pair_transfer
 from .rings import count_tables, transfer_with_baseline
-from .rows import grid_step
 
 _MOST_CUTOFFS = 1000
 

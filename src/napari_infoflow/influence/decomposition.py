@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import chdtrc, chdtri
 
+from ..core.rows import take
 from ..info.estimators import complete_times
 from ..settings.modes import DecompositionSettings
 from ..work import map_chunks
@@ -15,7 +16,6 @@ from .decomposition_search import GAP, MAXIMUM, PAIRWISE, PICKS, SAMPLES_PER_COL
 from .modes_maps import as_map, flows_overall, steadied, too_few_samples
 from .modes_series import Timeline, distances, neighbour_lists
 from .radius import Radius, neighbourhood
-from .rows import take
 
 MOST_NEIGHBOURS = 48
 TARGETS_PER_CHUNK = 32

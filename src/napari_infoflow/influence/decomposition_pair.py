@@ -7,13 +7,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from ..core.rows import take
 from ..info.decomposition import Decomposition, decompose_series
 from ..settings.modes import DecompositionSettings
 from .agents import Agents, as_agents
 from .modes_series import Timeline, distances, locate_pair, neighbour_lists, positions
 from .modes_words import AGENT_NOUNS, PART_WORDS, bars
 from .radius import Radius, neighbourhood
-from .rows import take
 from .signals import Signal
 
 MOST_NEIGHBOURS = 100

@@ -6,8 +6,8 @@ other way round. Choosing the strongest of many on the same samples would make a
 
 import numpy as np
 
+from ..core.kernels import kernel
 from ..info.gaussian import conditional_information
-from ..work import kernel
 
 GAP = 1e30  # stands for a missing value, since fast arithmetic may not look for NaN
 SOURCES = 4

@@ -7,11 +7,11 @@ import numpy as np
 import pandas as pd
 from scipy import ndimage
 
-from ..errors import InputError
-from ..work import report
+from ..core.errors import InputError
+from ..core.rows import frame_steps, length
+from ..work import tell_progress
 from .agents import Agents, as_agents
 from .local import row_flows
-from .motion import frame_steps, length
 from .radius import Radius, neighbourhood
 from .reach import spacing
 from .regression import block_error
@@ -79,7 +79,7 @@ def _depths(agents: Agents, present: np.ndarray, cell: float) -> np.ndarray:
     pixel = max(cell / 3, (high - low).max() / _MOST_PIXELS)
     pixels = np.rint((plane - low) / pixel).astype(int)
     for done, frame in enumerate(frames):
-        report("Finding the edge", done, len(frames))
+        tell_progress("Finding the edge", done, len(frames))
         vacant = np.ones(np.rint((high - low) / pixel).astype(int) + 1, bool)
         vacant[*pixels[frame].T] = False
         empty = ndimage.distance_transform_edt(vacant, pixel) > clearance

@@ -5,9 +5,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from ..core.rows import frame_steps
 from .agents import as_agents
 from .gram import SECTORS, ring_grams
-from .motion import frame_steps, unit_vectors
+from .motion import unit_vectors
 from .radius import Radius, neighbourhood
 from .regression import partial_out, regress
 from .step import ALPHA, FEWEST_BLOCKS

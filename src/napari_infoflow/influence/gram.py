@@ -8,11 +8,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..space import build_cells, gather, nearest_image
-from ..work import kernel
+from ..core.kernels import kernel
+from ..core.neighbours import build_cells, gather, nearest_image
+from ..core.rows import take
 from .agents import Agents, Scene
 from .rings import Rings, as_rings, ring_of, scratch
-from .rows import take
 
 SECTORS = ("ahead", "side", "behind")
 _SAME, _TOWARDS, _APPROACH = range(3)

@@ -7,11 +7,11 @@ import numpy as np
 import pandas as pd
 from scipy import ndimage
 
-from ..data import in_memory
-from ..errors import InputError
-from ..space import as_points
-from .motion import frame_steps, is_crowd
-from .rows import Rows
+from ..core.data import in_memory
+from ..core.errors import InputError
+from ..core.neighbours import as_points
+from ..core.rows import Rows, frame_steps
+from .motion import is_crowd
 
 
 def pool_by_label(rows: Rows, labels: Any, remove_drift: bool) -> Rows:

@@ -7,11 +7,11 @@ import numpy as np
 import pandas as pd
 from scipy import ndimage
 
-from ..errors import InputError
+from ..core.errors import InputError
+from ..core.grid import grid_step
 from .agents import Agents, as_agents
 from .local import Flows, row_flows
 from .radius import Radius, neighbourhood
-from .rows import grid_step
 from .sentences import leader_sentence
 from .significance import (
     CLUSTER_ALPHA,

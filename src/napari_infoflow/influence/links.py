@@ -7,7 +7,7 @@ import pandas as pd
 import xarray as xr
 from scipy import special, stats
 
-from ..errors import InputError
+from ..core.errors import InputError
 from .agents import as_agents
 from .leadership import leaders
 from .local import local_lookups

@@ -4,12 +4,12 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ..core.kernels import kernel
+from ..core.neighbours import build_cells, gather
+from ..core.rows import take
 from ..info.tables import local_transfer
-from ..space import build_cells, gather
-from ..work import kernel
 from .agents import Agents, Scene
 from .rings import count_tables, scratch
-from .rows import take
 
 
 class LocalTransfer(NamedTuple):

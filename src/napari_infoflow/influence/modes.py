@@ -7,10 +7,11 @@ import numpy as np
 import pandas as pd
 from scipy.special import entr
 
+from ..core.kernels import kernel
+from ..core.neighbours import build_cells, gather
 from ..info.bias import Unbiased, unbiased
 from ..info.intrinsic import QUICK, Effort
-from ..space import build_cells, gather
-from ..work import kernel, map_chunks
+from ..work import map_chunks
 from .agents import Agents, Scene, as_agents
 from .modes_maps import as_map, flows_overall, steadied, too_few_samples
 from .radius import Radius, neighbourhood

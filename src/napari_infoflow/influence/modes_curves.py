@@ -10,11 +10,11 @@ import pandas as pd
 import xarray as xr
 from numpy.typing import ArrayLike
 
-from ..errors import InputError
+from ..core.errors import InputError
 from ..info.bias import unbiased
 from ..info.intrinsic import BRISK
 from ..settings.influence import SignalSettings
-from ..work import report
+from ..work import tell_progress
 from .agents import Agents, as_agents
 from .curve import checked_cutoffs
 from .modes import COLUMNS
@@ -74,7 +74,7 @@ def modes_vs_lag(
         modes_between(_at_lag(agents, min(lags)), *pair, reach)
     curve = pd.DataFrame(np.nan, pd.Index(lags, name="lag"), VARIABLES)
     for done, lag in enumerate(lags):
-        report("Modes by lag", done, len(lags))
+        tell_progress("Modes by lag", done, len(lags))
         lagged = _at_lag(agents, lag)
         if not pair:
             curve.iloc[done] = _pooled_modes(lagged, np.array([reach])).iloc[0]

@@ -4,10 +4,10 @@ import numpy as np
 import pandas as pd
 from scipy.stats import false_discovery_control
 
-from ..errors import InputError
+from ..core.errors import InputError
+from ..core.grid import grid_step
 from .agents import Agents
 from .modes_words import AGENT_NOUNS
-from .rows import grid_step
 
 FALSE_DISCOVERIES = 0.01
 CROWD = 20  # agents, from which the map as a whole says something about each

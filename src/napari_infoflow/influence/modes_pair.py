@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..errors import InputError
+from ..core.errors import InputError
 from ..info.intrinsic import THOROUGH, Modes
 from .agents import Agents, as_agents
 from .modes import SURROGATES, fewest_samples, shifted_modes, shortest_shift

@@ -5,11 +5,11 @@ from collections.abc import Hashable
 import numpy as np
 import pandas as pd
 
-from ..errors import InputError
-from ..space import nearest_image
+from ..core.errors import InputError
+from ..core.neighbours import nearest_image
+from ..core.rows import take
 from .agents import Agents
 from .rings import neighbour_pairs
-from .rows import take
 
 PROBES = 16  # frames of each cell's life in which its neighbours are looked up
 

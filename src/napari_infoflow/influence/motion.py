@@ -2,33 +2,11 @@
 
 import numpy as np
 
-from .rows import Rows, grid_step, take
+from ..core.grid import grid_step
+from ..core.rows import Rows, length
 
 DRIFT_FROM = 20  # with fewer agents, the mean motion is the agents' own
 _SPARSEST_FRAME = 5
-
-
-def frame_steps(rows: Rows, frames: int = 1) -> np.ndarray:
-    """Each row's (n, ndim) displacement over `frames`; NaN across a gap."""
-    if "dy" in rows.columns:
-        single = np.column_stack([rows.columns[f"d{axis}"] for axis in rows.coordinates()])
-        single[~np.isfinite(single.sum(1))] = np.nan
-        return sum((take(single, rows.later(n)) for n in range(1, frames)), start=single)
-    positions = rows.points[:, 3 - rows.ndim :]
-    steps = take(positions, rows.later(frames))
-    steps -= positions
-    for step, position, side in zip(steps.T, positions.T, rows.box[3 - rows.ndim :], strict=True):
-        if side:
-            step -= side * np.rint(step / side)
-        elif (leaps := abs(step) > np.ptp(position) / 2).any():
-            # A leap across the whole field is a wrap round an unknown box, or a tracking error.
-            step[leaps & (abs(step) > 10 * np.nanmean(abs(np.where(leaps, 0, step))))] = np.nan
-    steps[np.isnan(steps.sum(1))] = np.nan
-    return steps
-
-
-def length(vectors: np.ndarray) -> np.ndarray:
-    return np.sqrt(np.einsum("ij,ij->i", vectors, vectors))
 
 
 def is_crowd(rows: Rows, measured: np.ndarray) -> bool:

@@ -5,10 +5,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..errors import InputError
+from ..core.errors import InputError
+from ..core.rows import take
 from ..settings.influence import MOTION_SIGNALS
 from .agents import as_agents
-from .rows import take
 
 
 def onset_times(data: Any, **options: Any) -> pd.DataFrame:

@@ -5,12 +5,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..work import report
+from ..core.grid import grid_step
+from ..work import tell_progress
 from .agents import Agents, as_agents
 from .gram import ring_grams
 from .precedence import precedes
 from .radius import fitted_profile
-from .rows import grid_step
 from .step import Finding, Profile, ring_edges
 
 _FEWEST_SAMPLES = 50
@@ -46,7 +46,7 @@ def agent_radii(data: Any, **options: Any) -> pd.DataFrame:
         place[batch] = np.arange(len(batch))
         grams = ring_grams(agents, edges, place[group][rows.agent])
         for n, index in enumerate(batch):
-            report("Fitting each radius", first + n, len(worthwhile))
+            tell_progress("Fitting each radius", first + n, len(worthwhile))
             profile = Profile.of(grams, n, edges, agents.footprint)
             findings[index] = profile.finding(agents.settings.seed, lambda _: caused)
     sizes = np.array([(f.radius, *(f.interval or (None, None))) for f in findings], float)

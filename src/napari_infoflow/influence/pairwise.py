@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from ..errors import InputError
+from ..core.errors import InputError
 from ..info.tables import table_transfer
 from .agents import Agents
 from .rings import count_codes

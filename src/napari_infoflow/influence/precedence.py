@@ -4,10 +4,10 @@ from dataclasses import replace
 
 import numpy as np
 
+from ..core.rows import take
 from .agents import Agents
 from .gram import ring_grams
 from .regression import partial_out
-from .rows import take
 from .signals import Signal
 
 _CLEARLY = 1.07

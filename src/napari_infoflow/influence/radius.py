@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
-from ..errors import InputError
+from ..core.errors import InputError
 from .agents import Agents, as_agents
 from .curve import cutoff_curve, default_cutoffs
 from .gram import ring_grams

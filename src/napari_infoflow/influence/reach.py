@@ -5,7 +5,8 @@ import math
 import numpy as np
 from scipy.spatial import KDTree
 
-from .rows import Rows, grid_step
+from ..core.grid import grid_step
+from ..core.rows import Rows
 
 _OFF_LATTICE = 1 + 1e-4 * np.pi  # keeps ring edges off the distances of a pixel lattice
 

@@ -5,9 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ..core.kernels import kernel
+from ..core.neighbours import build_cells, gather
 from ..info.tables import table_transfer
-from ..space import build_cells, gather
-from ..work import kernel
 from .agents import Agents, Scene
 
 _LOOKUP = 2048

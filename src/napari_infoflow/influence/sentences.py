@@ -3,17 +3,9 @@
 import numpy as np
 import pandas as pd
 
+from ..core.words import count, digits
 from .agents import Agents
 from .step import Finding
-
-
-def figure(value: float) -> str:
-    """Three significant digits, never in scientific notation."""
-    return np.format_float_positional(value, 3, unique=False, fractional=False, trim="-")
-
-
-def count(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
 def time_step(agents: Agents) -> str:
@@ -22,17 +14,17 @@ def time_step(agents: Agents) -> str:
     frames = settings.lag * settings.stride
     lag = count(frames, "frame")
     if calibration.time_unit != "frame":
-        lag += f", {figure(frames * calibration.frame_interval)} {calibration.time_unit}"
+        lag += f", {digits(frames * calibration.frame_interval)} {calibration.time_unit}"
     response = f" → {settings.target_signal}" if agents.source is not agents.target else ""
     return f"{settings.signal}{response}, lag {lag}"
 
 
 def radius_sentence(finding: Finding, agents: Agents, reach: float) -> str:
     unit, step = agents.rows.calibration.unit, time_step(agents)
-    limit = f"the resolution limit of {figure(agents.footprint)} {unit}"
+    limit = f"the resolution limit of {digits(agents.footprint)} {unit}"
     if finding.radius is not None and finding.interval is not None:
-        low, high = map(figure, finding.interval)
-        size = f"{figure(finding.radius)} {unit} (95% interval {low} to {high} {unit}; {step})"
+        low, high = map(digits, finding.interval)
+        size = f"{digits(finding.radius)} {unit} (95% interval {low} to {high} {unit}; {step})"
         if finding.verdict == "edge":
             return f"Influence reaches {size}, and drops sharply there."
         return (
@@ -51,7 +43,7 @@ def radius_sentence(finding: Finding, agents: Agents, reach: float) -> str:
         "More frames or more cells would help",
         "distances": "so few cells or regions have too few distances between them. "
         "The TE matrix shows who influences whom",
-        "far": f"it is still there at {figure(reach)} {unit}, as far as was searched. "
+        "far": f"it is still there at {digits(reach)} {unit}, as far as was searched. "
         "A larger field of view would help, or drift removal if all cells move together",
         "near": f"direct influence ends at or inside {limit}. "
         "A smaller window, or tracks, would help",
@@ -65,7 +57,7 @@ def leader_sentence(table: pd.DataFrame, agents: Agents, obstacle: str) -> str:
     noun = "cell" if agents.rows.kind == "cells" else "region"
     flagged, scored = int(table["is_leader"].sum()), count(int(table["net"].count()), noun)
     reliability = table.attrs["reliability"]
-    details = f"{time_step(agents)}, within {figure(table.attrs['radius'])} {table.attrs['unit']}"
+    details = f"{time_step(agents)}, within {digits(table.attrs['radius'])} {table.attrs['unit']}"
     if np.isfinite(reliability):
         details += f"; split-half reliability {reliability:.2f}"
     if not flagged:

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from .rows import Rows
+from ..core.rows import Rows
 
 
 @dataclass(frozen=True, eq=False)

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import entr
 
-from ..work import report
+from ..work import tell_progress
 from .intrinsic import Effort, table_modes
 from .tables import table_transfer
 
@@ -49,7 +49,7 @@ def unbiased(tables: np.ndarray, effort: Effort, floor: np.ndarray | float = 0.0
     tdmi, te = table_transfer(unconditioned), table_transfer(tables)
     shared = np.empty((len(tables), 1 + SEARCHED))
     for case, versions in enumerate(tables):
-        report("Modes", case, len(tables))
+        tell_progress("Modes", case, len(tables))
         shared[case] = [table_modes(table, effort).shared for table in versions[: 1 + SEARCHED]]
     return Unbiased(
         _less_bias(tdmi, unconditioned, floor),

@@ -7,7 +7,7 @@ Row y of `cells` lists p(y), p(x, y), p(y', y) and p(x, y', y), which have the `
 
 import numpy as np
 
-from ..work import kernel
+from ..core.kernels import kernel
 
 LOWEST_LOGIT = -40.0
 HEAT_STEPS = 20

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..errors import InputError
+from ..core.errors import InputError
 from ..settings.modes import DecompositionSettings
 from .estimators import (
     FEWEST_SAMPLES,

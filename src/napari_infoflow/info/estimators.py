@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import chdtrc
 
-from ..errors import InputError
+from ..core.errors import InputError
 from .gaussian import conditional_information, residual_variances
 
 TARGET, SOURCE = 0, 1

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ..work import kernel
+from ..core.kernels import kernel
 
 NOTHING_LEFT = 1e-10  # of a unit variance: the variable is a linear mix of those before it
 

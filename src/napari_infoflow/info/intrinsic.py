@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ..errors import InputError
+from ..core.errors import InputError
 from .channels import least_information
 from .tables import table_transfer
 from .transfer import count_table

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from ..work import report
+from ..work import tell_progress
 from .estimators import Estimate, Estimator
 from .surrogates import surrogate_stream
 
@@ -55,7 +55,7 @@ class Search:
         subsets = [c for size in range(len(members) + 1) for c in combinations(members, size)]
         scores = {}
         for done, subset in enumerate(subsets):
-            report("Trying groups of partners", done, len(subsets))
+            tell_progress("Trying groups of partners", done, len(subsets))
             if self.estimator.fits(subset):
                 scores[frozenset(subset)] = self._score(frozenset(subset))
         kept = max(scores, key=scores.__getitem__)
@@ -110,7 +110,7 @@ class Search:
         needed = round(2 * (len(self.candidates) - len(chosen)) / ALPHA)  # so one may do as well
         drawn = np.empty(0)
         while len(drawn) < needed:
-            report("Testing a partner", len(drawn), needed)
+            tell_progress("Testing a partner", len(drawn), needed)
             drawn = np.append(drawn, list(islice(stream, BATCH)))
             if np.count_nonzero(self.direction * (drawn - observed) > -TIE) > 1:
                 return drawn, False

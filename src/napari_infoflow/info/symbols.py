@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from ..errors import InputError
-from ..work import kernel
+from ..core.errors import InputError
+from ..core.kernels import kernel
 
 BINS = 6
 FEW_VALUES = 16  # real numbers that take no more values than this are symbols already

@@ -6,8 +6,9 @@ from collections.abc import Iterable
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ..errors import InputError
-from ..work import kernel, map_chunks
+from ..core.errors import InputError
+from ..core.kernels import kernel
+from ..work import map_chunks
 from .symbols import as_symbols, whole_number
 from .tables import table_transfer
 

@@ -2,19 +2,29 @@
 
 from .fields import read_field
 from .kinds import kind_of, read_data
-from .stacks.opening import open_image
-from .stacks.selecting import AmbiguousAxesError, read_stack, select_stack
-from .tracks.columns import UnknownColumnsError
+from .stacks.opening import SUFFIXES, lazy_frames, open_image
+from .stacks.selecting import AmbiguousAxesError, axes_from_labels, read_stack, select_stack
+from .tables import EXCEL, TEXT
+from .tracks.columns import PATTERNS, UnknownColumnsError, matches
 from .tracks.labels import tracks_from_labels
 from .tracks.opening import read_tracks
 from .tracks.scaling import align_tracks
 from .tracks.tidying import tidy_tracks
+from .units import calibration
 
 __all__ = [
+    "EXCEL",
+    "PATTERNS",
+    "SUFFIXES",
+    "TEXT",
     "AmbiguousAxesError",
     "UnknownColumnsError",
     "align_tracks",
+    "axes_from_labels",
+    "calibration",
     "kind_of",
+    "lazy_frames",
+    "matches",
     "open_image",
     "read_data",
     "read_field",

@@ -8,11 +8,11 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from ..data import AXES, Calibration
-from ..errors import InputError
-from ..flow.status import STATUS_ATTRS, Status
+from ..core.data import AXES, Calibration
+from ..core.errors import InputError
+from ..core.grid import STATUS_ATTRS, Status
 from ..settings.reading import StackSettings
-from ..work import report
+from ..work import tell_progress
 from . import tables
 from .files import Location, existing, files_in
 from .tracks.columns import PATTERNS, matches, split_unit
@@ -99,7 +99,7 @@ def _read_all(files: list[Path]) -> tuple[xr.Dataset, _Source]:
     pairs: list[xr.Dataset] = []
     numbers = []
     for index, file in enumerate(files):
-        report("Reading vectors", index, len(files))
+        tell_progress("Reading vectors", index, len(files))
         table = tables.read_text(file, _is_known)
         if len(table) * len(files) > MAX_VECTORS:
             raise InputError(f"The limit is {MAX_VECTORS:,} vectors. Read fewer files at once.")

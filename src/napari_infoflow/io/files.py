@@ -11,7 +11,7 @@ from typing import Any
 from defusedxml import DefusedXmlException
 from natsort import natsorted
 
-from ..errors import InputError
+from ..core.errors import InputError
 
 Location = str | PathLike[str]
 

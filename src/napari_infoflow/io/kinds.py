@@ -5,7 +5,7 @@ from typing import Literal
 import pandas as pd
 import xarray as xr
 
-from ..errors import InputError
+from ..core.errors import InputError
 from ..settings.reading import StackSettings, TrackSettings
 from . import fields, tables
 from .files import Location, existing, files_in, is_zarr

@@ -14,7 +14,7 @@ import numpy as np
 import pandas as pd
 from charset_normalizer import from_bytes
 
-from ..errors import InputError
+from ..core.errors import InputError
 from .files import check_size, damaged, reading
 from .units import is_unit
 

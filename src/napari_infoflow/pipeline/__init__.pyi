@@ -3,7 +3,16 @@ from .batch import Batch as Batch
 from .batch import run_batch as run_batch
 from .comparison import Comparison as Comparison
 from .comparison import compare as compare
+from .exports import REPORT as REPORT
+from .exports import RESULT as RESULT
 from .exports import export as export
+from .extras import extra as extra
+from .inputs import as_data as as_data
+from .inputs import label_image as label_image
+from .inputs import mask_on as mask_on
+from .inputs import signal_image as signal_image
 from .reports import report as report
+from .runs import run_one as run_one
 from .samples import Sample as Sample
 from .samples import find_samples as find_samples
+from .terminal import progress as progress

@@ -6,8 +6,8 @@ import pandas as pd
 import xarray as xr
 
 from .. import influence
-from ..data import as_stack
-from ..errors import InputError
+from ..core.data import as_stack
+from ..core.errors import InputError
 from ..flow import piv, summarise
 from ..io import align_tracks
 from ..result import Provenance, Result, background_of

@@ -13,8 +13,8 @@ from typing import Any
 import pandas as pd
 
 from .. import work
-from ..errors import InputError
-from ..influence.sentences import count
+from ..core.errors import InputError
+from ..core.words import count
 from ..io.files import Location
 from ..io.results import save_settings, write_csv, write_plot
 from ..io.results.canvas import FORMATS
@@ -152,19 +152,19 @@ def _here(jobs: list[Job], workers: int | None) -> Iterator[dict[str, Any]]:
         """One bar for the whole batch, which names the step that it is at."""
         step = f"{number + 1} of {len(jobs)}, {job[0].name}: {label}"
         try:
-            outer.run(work.report, f"{step} ({done / max(total, 1):.0%})", number, len(jobs))
+            outer.run(work.tell_progress, f"{step} ({done / max(total, 1):.0%})", number, len(jobs))
         except Exception as error:
             cancelled.append(error)
             raise
 
     for number, job in enumerate(jobs):
-        work.report(LABEL, number, len(jobs))
+        work.tell_progress(LABEL, number, len(jobs))
         with work.watch(relay):
             row = _attempt(*job, workers=workers)
         if cancelled:
             raise cancelled[0]
         yield row
-    work.report(LABEL, len(jobs), len(jobs))
+    work.tell_progress(LABEL, len(jobs), len(jobs))
 
 
 def _on_cluster(client: Any, jobs: list[Job], workers: int) -> Iterator[dict[str, Any]]:
@@ -174,7 +174,7 @@ def _on_cluster(client: Any, jobs: list[Job], workers: int) -> Iterator[dict[str
     try:
         for future, job in zip(futures, jobs, strict=True):
             while not future.done():
-                work.report(LABEL, sum(other.done() for other in futures), len(jobs))
+                work.tell_progress(LABEL, sum(other.done() for other in futures), len(jobs))
                 time.sleep(0.2)
             try:
                 yield future.result()

@@ -7,8 +7,8 @@ import numpy as np
 import pandas as pd
 from scipy import stats
 
-from ..errors import InputError
-from ..influence.sentences import count, figure
+from ..core.errors import InputError
+from ..core.words import count, digits
 
 MEASURES = ("radius", "speed", "density", "noise")
 OUTCOMES = ("edge", "gradual", "none", "unresolved", "failed")
@@ -155,7 +155,7 @@ def _findings(tests: pd.DataFrame, noun: str) -> list[str]:
         radius, *others = rows.itertuples()
         sentences.append(_radius_sentence(radius, noun))
         if also := [
-            f"{row.measure} ({figure(row.mean)} against {figure(row.reference_mean)})"
+            f"{row.measure} ({digits(row.mean)} against {digits(row.reference_mean)})"
             for row in others
             if row.p_value < ALPHA and abs(row.difference) > NOTABLE * row.reference_mean
         ]:
@@ -176,13 +176,13 @@ def _radius_sentence(row: Any, noun: str) -> str:
     paired = row.test.startswith("paired")
     units = count(row.n, noun) if paired else f"{row.n} and {count(row.reference_n, noun)}"
     details = (
-        f"{figure(row.mean)} against {figure(row.reference_mean)} {unit}; 95% interval of the "
-        f"difference {figure(row.difference_low)} to {figure(row.difference_high)} {unit}; "
+        f"{digits(row.mean)} against {digits(row.reference_mean)} {unit}; 95% interval of the "
+        f"difference {digits(row.difference_low)} to {digits(row.difference_high)} {unit}; "
         f"{p_text(row.p_value)}, {row.test}, {units}"
     )
     if row.p_value >= ALPHA:
         return f"No difference in radius was found between {ours} and {theirs} ({details})."
-    size = f"{figure(abs(row.difference))} {unit} {'larger' if row.difference > 0 else 'smaller'}"
+    size = f"{digits(abs(row.difference))} {unit} {'larger' if row.difference > 0 else 'smaller'}"
     return f"The radius is {size} in {ours} than in {theirs} ({details})."
 
 
@@ -205,8 +205,8 @@ def _cautions(movies: pd.DataFrame) -> list[str]:
     intervals, sentences = movies["frame_interval"], []
     if intervals.max() > 1.02 * intervals.min():
         sentences.append(
-            f"Caution: the frame intervals run from {figure(intervals.min())} to "
-            f"{figure(intervals.max())} s, so the same lag is not the same time in all movies."
+            f"Caution: the frame intervals run from {digits(intervals.min())} to "
+            f"{digits(intervals.max())} s, so the same lag is not the same time in all movies."
         )
     if movies["input"].nunique() > 1:
         sentences.append("Caution: some inputs are tracks and others movies.")

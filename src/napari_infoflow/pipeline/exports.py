@@ -12,7 +12,7 @@ from typing import Any
 import xarray as xr
 
 from .. import work
-from ..errors import InputError
+from ..core.errors import InputError
 from ..flow import flow_map
 from ..io.files import Location
 from ..io.results import figures, save, save_settings, write_csv, write_map, write_plot
@@ -108,7 +108,7 @@ def _write_all(result: Result, folder: Path) -> None:
     for name, figure in zip(safe_names(drawn), drawn.values(), strict=True):
         jobs += [(write_plot, figure, f"plots/{name}.{kind}") for kind in FORMATS]
     for done, (write, content, name) in enumerate(jobs):
-        work.report("Writing files", done, len(jobs) + 1)
+        work.tell_progress("Writing files", done, len(jobs) + 1)
         write(content, folder / name)
     write_text(movie_page(result, drawn), folder / REPORT)
 

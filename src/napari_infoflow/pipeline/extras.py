@@ -6,7 +6,7 @@ from typing import Any
 import xarray as xr
 
 from .. import flow, influence
-from ..errors import InputError
+from ..core.errors import InputError
 from ..influence import Agents, Radius
 from ..result import Extra
 

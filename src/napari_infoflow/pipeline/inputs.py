@@ -7,9 +7,9 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from ..data import AXES, Calibration, as_stack, in_memory
-from ..errors import InputError
-from ..flow.maps import components
+from ..core.data import AXES, Calibration, as_stack, in_memory
+from ..core.errors import InputError
+from ..core.grid import components
 from ..io import open_image, read_data, read_stack, select_stack, tidy_tracks
 from ..settings import Settings
 from ..settings.influence import IMAGE_SIGNALS
@@ -124,7 +124,7 @@ def _as_tracks(table: pd.DataFrame, chosen: TrackSettings) -> pd.DataFrame:
 
 
 def _layer_data(layer: Any, settings: Settings) -> Data:
-    from ..layers import movies, record, tracks  # these import napari
+    from ..viewer.layers import movies, record, tracks
 
     if movies.is_movie(layer):
         return movies.stack_from_layer(layer, settings.stack).stack

@@ -4,10 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from ..influence.motion import DRIFT_FROM
-from ..influence.sentences import count
-from ..influence.significance import CLUSTER_ALPHA, FALSE_DISCOVERY_RATE
-from ..influence.step import ALPHA
+from ..core.words import count
+from ..influence import ALPHA, CLUSTER_ALPHA, DRIFT_FROM, FALSE_DISCOVERY_RATE
 from ..settings import Settings
 from ..settings.influence import MOTION_SIGNALS
 

@@ -10,7 +10,7 @@ from urllib.parse import quote
 import jinja2
 import pandas as pd
 
-from ..influence.sentences import figure
+from ..core.words import digits
 from ..io.files import Location
 from ..io.results import figures
 from ..io.results.canvas import rendered
@@ -35,7 +35,7 @@ _pages = jinja2.Environment(
     lstrip_blocks=True,
 )
 _pages.filters |= {
-    "figure": lambda value: "–" if pd.isna(value) else figure(float(value)).replace("-", "−"),
+    "figure": lambda value: "–" if pd.isna(value) else digits(float(value)).replace("-", "−"),
     "share": lambda value: "–" if pd.isna(value) else f"{value:.0%}",
     "text": lambda value: "–" if pd.isna(value) else value,
     "p": lambda value: "–" if pd.isna(value) else p_text(value).removeprefix("p ").lstrip("= "),

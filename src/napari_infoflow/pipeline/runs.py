@@ -5,7 +5,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from ..errors import InputError
+from ..core.errors import InputError
 from ..io.files import Location, existing
 from ..io.results.netcdf import read_header
 from ..result import Provenance

@@ -8,11 +8,10 @@ from typing import Any
 
 from natsort import natsorted
 
-from ..errors import InputError
-from ..io import kind_of, open_image
+from ..core.errors import InputError
+from ..io import EXCEL, TEXT, kind_of, open_image
+from ..io import SUFFIXES as IMAGES
 from ..io.files import Location, files_in, is_zarr, reading
-from ..io.stacks.opening import SUFFIXES as IMAGES
-from ..io.tables import EXCEL, TEXT
 from ..settings import Settings
 from .inputs import is_path
 from .sheets import read_sheet

@@ -13,10 +13,10 @@ from typing import Any
 
 import pandas as pd
 
-from ..errors import InputError
+from ..core.errors import InputError
+from ..io import EXCEL, PATTERNS, TEXT, matches
 from ..io.files import reading
-from ..io.tables import EXCEL, TEXT, _head
-from ..io.tracks.columns import PATTERNS, matches
+from ..io.tables import _head
 
 NAMES = {
     "path": "paths?|files?|file(name|path)|movie",

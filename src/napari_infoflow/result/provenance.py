@@ -12,10 +12,10 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from ..data import in_memory
-from ..errors import InputError
+from ..core.data import in_memory
+from ..core.errors import InputError
 from ..settings import Settings
-from ..work import report
+from ..work import tell_progress
 
 VERSION = metadata.version("napari-infoflow")
 BLOCK_BYTES = 2**23
@@ -60,7 +60,9 @@ def file_fingerprint(path: Path) -> str:
                 digest.update(ascii(file.relative_to(path).parts).encode())
             with file.open("rb") as stream:
                 while block := stream.read(BLOCK_BYTES):
-                    report("Checking the input", done // BLOCK_BYTES, total // BLOCK_BYTES + 1)
+                    tell_progress(
+                        "Checking the input", done // BLOCK_BYTES, total // BLOCK_BYTES + 1
+                    )
                     digest.update(block)
                     done += len(block)
     except OSError as error:

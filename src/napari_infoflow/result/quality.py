@@ -8,11 +8,10 @@ import xarray as xr
 from scipy import ndimage
 from scipy.spatial import KDTree
 
-from ..data import Calibration, position_columns
-from ..flow import Status, summarise
-from ..flow.maps import components
-from ..influence.motion import frame_steps, length
-from ..influence.rows import as_rows, take
+from ..core.data import Calibration, position_columns
+from ..core.grid import Status, components
+from ..core.rows import as_rows, frame_steps, length, take
+from ..flow import summarise
 from ..settings.influence import SignalSettings
 
 MOST_ROWS = 500_000

@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from ..data import Calibration, in_memory, position_columns
+from ..core.data import Calibration, in_memory, position_columns
 from ..flow import summarise
 from ..influence import Radius
 from ..settings import Settings

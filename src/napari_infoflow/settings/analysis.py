@@ -8,7 +8,7 @@ from typing import Any, Literal, Self
 
 import tomli_w
 
-from ..errors import InputError
+from ..core.errors import InputError
 from .base import StepSettings, option
 from .flow import FlowSettings
 from .influence import InfluenceSettings

@@ -4,7 +4,7 @@ from typing import Any
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
-from ..errors import InputError
+from ..core.errors import InputError
 
 _EXTRA = "Extra inputs are not permitted"
 

@@ -2,6 +2,6 @@
 
 from .camera import render
 from .presets import PRESETS, zone_labels
-from .vicsek import simulate
+from .vicsek import calibration, simulate
 
-__all__ = ["PRESETS", "render", "simulate", "zone_labels"]
+__all__ = ["PRESETS", "calibration", "render", "simulate", "zone_labels"]

@@ -6,11 +6,12 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from ..data import AXES, Calibration, as_stack
-from ..errors import InputError
+from ..core.data import AXES, Calibration, as_stack
+from ..core.errors import InputError
+from ..core.kernels import kernel
+from ..core.neighbours import as_box
 from ..settings.simulation import RenderSettings
-from ..space import as_box
-from ..work import kernel, map_chunks
+from ..work import map_chunks
 
 MOST_PIXELS = 4_000_000_000
 SPOT_REACH = 4  # standard deviations

@@ -4,8 +4,8 @@ from typing import Any
 
 import numpy as np
 
+from ..core.neighbours import nearest_image
 from ..settings.simulation import SimulationSettings
-from ..space import nearest_image
 from .vicsek import calibration
 
 

@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..space import Cells, build_cells, gather, nearest_image
-from ..work import kernel
+from ..core.kernels import kernel
+from ..core.neighbours import Cells, build_cells, gather, nearest_image
 
 RELAY_SCATTER = 0.25  # how far a cell strays from its zone's drive, as a share of the noise
 SINE, COSINE, WEIGHT, OWN_SINE, OWN_COSINE, RADIUS, GROUP, AIM = range(8)  # one cache line an agent

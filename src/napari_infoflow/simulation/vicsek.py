@@ -6,11 +6,11 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from ..data import Calibration
-from ..errors import InputError
+from ..core.data import Calibration
+from ..core.errors import InputError
+from ..core.neighbours import as_points
 from ..settings.simulation import SimulationSettings
-from ..space import as_points
-from ..work import report
+from ..work import tell_progress
 from .steps import Model, advance
 
 DEFAULT = SimulationSettings()
@@ -151,11 +151,11 @@ def _run(model: Model, frames: int, rng: np.random.Generator) -> np.ndarray:
     record, scratch = np.empty((4, frames, n)), np.empty((2, n, 8))
     length = max(1, POINTS_PER_BLOCK // n)
     for start in range(0, frames, length):
-        report("Simulating", start, frames)
+        tell_progress("Simulating", start, frames)
         span = slice(start, min(start + length, frames))
         chance = rng.uniform(-0.5, 0.5, (span.stop - start, n, 2))
         advance(model, points, aim, chance, drives[span], tuple(record[:, span]), scratch)
-    report("Simulating", frames, frames)
+    tell_progress("Simulating", frames, frames)
     return record
 
 

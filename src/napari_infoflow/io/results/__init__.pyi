@@ -7,3 +7,4 @@ from .plots import figures as figures
 from .replay import as_script as as_script
 from .replay import save_settings as save_settings
 from .tables import write_csv as write_csv
+from .writing import safe_name as safe_name

@@ -9,7 +9,7 @@ import matplotlib as mpl
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from ...errors import InputError
+from ...core.errors import InputError
 from ..files import Location
 from .writing import replacing
 

@@ -5,8 +5,8 @@ import pandas as pd
 import tifffile
 import xarray as xr
 
-from ...data import AXES, Calibration
-from ...errors import InputError
+from ...core.data import AXES, Calibration
+from ...core.errors import InputError
 from ...result import Extra
 from ..files import Location
 from .writing import replacing

@@ -11,8 +11,8 @@ import h5netcdf
 import numpy as np
 import xarray as xr
 
-from ...data import AXES
-from ...errors import InputError
+from ...core.data import AXES
+from ...core.errors import InputError
 from ...influence import Radius
 from ...result import Provenance, Result
 from ...settings import Settings

@@ -13,8 +13,8 @@ from matplotlib.colors import ListedColormap
 from matplotlib.patches import Circle
 from skimage.segmentation import find_boundaries
 
-from ...data import Calibration
-from ...flow.maps import grid_steps
+from ...core.data import Calibration
+from ...core.grid import grid_steps
 from ...result import Result
 from .canvas import BLUE, GREY, ORANGE, colour_bar, new_axes
 from .maps import maps_in

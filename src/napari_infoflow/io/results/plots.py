@@ -8,8 +8,8 @@ import pandas as pd
 import xarray as xr
 from matplotlib.axes import Axes
 
+from ...core.words import digits
 from ...influence import Radius
-from ...influence.sentences import figure
 from ...result import Extra, Result
 from .canvas import BLUE, GREY, ORANGE, colour_bar, new_axes
 from .maps import is_map
@@ -146,7 +146,7 @@ def _matrix(part: xr.Dataset, values: xr.DataArray, label: str) -> Axes:
     for axis, name in zip((axes.yaxis, axes.xaxis), values.dims, strict=True):
         ticks = np.arange(0, values.sizes[name], -(-values.sizes[name] // (MOST_TICKS // 2)))
         shown = [
-            figure(v) if isinstance(v, float) else v for v in values[name][ticks].values.tolist()
+            digits(v) if isinstance(v, float) else v for v in values[name][ticks].values.tolist()
         ]
         axis.set_ticks(ticks, shown, parse_math=False)
     return axes

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import tifffile
 
-from ...errors import InputError
+from ...core.errors import InputError
 from ...settings import Settings
 from ..files import Location
 from .writing import replacing

@@ -5,10 +5,10 @@ from typing import Any
 import pandas as pd
 import xarray as xr
 
-from ...data import AXES, Calibration
-from ...flow import Status
+from ...core.data import AXES, Calibration
+from ...core.grid import Status
 from ...result import Extra
-from ...work import report
+from ...work import tell_progress
 from ..files import Location
 from .writing import replacing
 
@@ -31,7 +31,7 @@ def write_csv(data: Extra, path: Location) -> None:
         temporary.open("w", encoding="utf-8-sig", errors="backslashreplace", newline="") as file,
     ):
         for number, piece in enumerate(pieces := _pieces(data)):
-            report("Writing a table", number, len(pieces))
+            tell_progress("Writing a table", number, len(pieces))
             table = as_table(piece).rename(columns=_as_text)
             for position, (_, column) in enumerate(table.items()):
                 if column.dtype.kind == "O":

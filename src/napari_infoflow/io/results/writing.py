@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from ...errors import InputError
+from ...core.errors import InputError
 from ..files import Location
 
 LONGEST_NAME = 60

@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 import xarray as xr
 
-from ...errors import InputError
+from ...core.errors import InputError
 from ..files import files_in, reading
 from . import tiff
 from .planes import as_image, check_choice, check_shape, from_planes, plain_axes

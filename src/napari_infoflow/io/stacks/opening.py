@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
-from ...data import in_memory
-from ...errors import InputError
+from ...core.data import in_memory
+from ...core.errors import InputError
 from ..files import Location, existing, is_zarr, open_zarr, reading
 from ..units import microns, seconds
 from . import folders, tiff

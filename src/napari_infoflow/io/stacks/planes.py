@@ -9,7 +9,7 @@ from uuid import uuid4
 import numpy as np
 import xarray as xr
 
-from ...errors import InputError
+from ...core.errors import InputError
 from ..units import calibration
 
 EAGER_BYTES = 64 * 2**20

@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
-from ...data import as_stack
-from ...errors import InputError
+from ...core.data import as_stack
+from ...core.errors import InputError
 from ...settings.reading import StackSettings
 from ..files import Location
 from ..units import calibration

@@ -6,7 +6,7 @@ from typing import Any
 
 import pandas as pd
 
-from ...errors import InputError
+from ...core.errors import InputError
 from ..units import is_unit, seconds
 
 _POSITION = (

@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from ...errors import InputError
+from ...core.errors import InputError
 from ..units import seconds
 from .columns import FRAMES_FROM_ONE, TIMES, matches
 

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 from defusedxml import ElementTree
 
-from ...errors import InputError
+from ...core.errors import InputError
 from ..files import check_size, open_zarr, reading
 from ..units import calibration, is_pixels, microns, seconds
 from .columns import PATTERNS, matches

@@ -7,9 +7,9 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from ...data import Calibration, in_memory
-from ...errors import InputError
-from ...work import report
+from ...core.data import Calibration, in_memory
+from ...core.errors import InputError
+from ...work import tell_progress
 from ..files import damaged, reading
 from ..stacks.opening import open_image
 from ..stacks.selecting import labelled
@@ -42,7 +42,7 @@ def label_centres(labels: Any) -> pd.DataFrame:
     image = _time_first(labelled(labels))
     frames = []
     for index, frame in enumerate(image["t"].to_numpy()):
-        report("Measuring labels", index, len(image))
+        tell_progress("Measuring labels", index, len(image))
         frames.append(_centres(in_memory(image.variable[index])).assign(t=frame))
     table = pd.concat(frames, ignore_index=True)
     if table.empty:

@@ -3,8 +3,8 @@
 import numpy as np
 import pandas as pd
 
-from ...data import position_columns
-from ...errors import InputError
+from ...core.data import position_columns
+from ...core.errors import InputError
 
 # A link is clear when every rival is at least this many times as far away.
 CLEAR_MARGIN = 2.0

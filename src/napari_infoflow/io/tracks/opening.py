@@ -5,7 +5,7 @@ from typing import Any
 
 import pandas as pd
 
-from ...errors import InputError
+from ...core.errors import InputError
 from ...settings.reading import TrackSettings
 from .. import tables
 from ..files import Location, existing, is_zarr

@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ...data import Calibration, as_stack
-from ...errors import InputError
+from ...core.data import Calibration, as_stack
+from ...core.errors import InputError
 from ..units import calibration, microns
 
 

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 from natsort import natsorted
 
-from ...errors import InputError
+from ...core.errors import InputError
 from ...settings.reading import TrackSettings
 from ..tables import numbers, to_numbers
 from ..units import calibration, is_unit

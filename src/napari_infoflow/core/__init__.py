@@ -1,0 +1,1 @@
+"""What every part shares: errors, units, the grid, tracks as rows, and neighbour search."""

@@ -1,0 +1,278 @@
+"""Tracks, vector fields and the user's regions, all as one kind of table."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, Literal
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+
+from .data import Calibration, position_columns
+from .errors import InputError
+from .grid import Status, grid_step
+from .kernels import kernel
+from .neighbours import as_box, as_points
+
+MOST_VECTORS = 4_000_000  # past this, overlapping windows are not worth their memory
+
+
+@dataclass(frozen=True, eq=False)
+class Rows:
+    """One row for each agent in each frame that it is seen in, sorted by frame."""
+
+    kind: Literal["cells", "regions", "labels"]  # tracked, on the PIV grid, or drawn by the user
+    ids: pd.Index  # the agents' names
+    agent: np.ndarray  # index into ids
+    frame: np.ndarray
+    points: np.ndarray  # (n, 3) z, y, x
+    ndim: int
+    box: np.ndarray  # z, y, x periods; 0 where open
+    calibration: Calibration
+    columns: dict[str, np.ndarray]  # measured values; a field's steps are "dy" and "dx"
+    footprint: float = 0.0  # closer agents may be one cell seen twice
+    grid: tuple[np.ndarray, np.ndarray] | None = None  # y and x of the regions, in row-major order
+
+    def __len__(self) -> int:
+        return len(self.frame)
+
+    @cached_property
+    def starts(self) -> np.ndarray:
+        """The first row of each frame that has any, and then the number of rows."""
+        return np.r_[0, np.flatnonzero(np.diff(self.frame)) + 1, len(self)]
+
+    @cached_property
+    def following(self) -> np.ndarray:
+        """Each agent's next row, or -1."""
+        return _link(self.agent, len(self.ids))
+
+    def later(self, frames: int) -> np.ndarray:
+        """The same agent's row exactly `frames` later (or earlier, if negative), or -1."""
+        ahead = _follow(self.following, self.frame, abs(frames))
+        if frames >= 0:
+            return ahead
+        behind = np.full_like(ahead, -1)
+        behind[ahead[ahead >= 0]] = np.flatnonzero(ahead >= 0)
+        return behind
+
+    def sum_by_agent(self, values: np.ndarray) -> np.ndarray:
+        return np.bincount(self.agent, values, len(self.ids))
+
+    def mean_by_agent(self, values: np.ndarray) -> np.ndarray:
+        """Each agent's mean of its measured values; NaN if it has none."""
+        known = np.isfinite(values)
+        count = self.sum_by_agent(known)
+        return self.sum_by_agent(np.where(known, values, 0)) / np.where(count > 0, count, np.nan)
+
+    def sum_by_frame(self, values: np.ndarray) -> np.ndarray:
+        """The sum over each row's frame, for every row."""
+        sums = np.add.reduceat(values, self.starts[:-1], axis=0, dtype=float)
+        return np.repeat(sums, np.diff(self.starts), axis=0)
+
+    def coordinates(self, rows: Any = slice(None)) -> dict[str, np.ndarray]:
+        """Table columns y, x, and z in 3D, of some rows."""
+        return {"zyx"[axis]: self.points[rows, axis] for axis in range(3 - self.ndim, 3)}
+
+    def table(self, **columns: Any) -> pd.DataFrame:
+        """A table by agent, of each one's position half-way through its rows and `columns`."""
+        middle = _middle_rows(self.agent, np.bincount(self.agent, minlength=len(self.ids)))
+        table = pd.DataFrame(self.coordinates(middle) | columns, index=self.ids)
+        table.attrs = self.calibration.attrs | {"kind": self.kind}
+        return table
+
+
+def take(values: np.ndarray, rows: np.ndarray) -> np.ndarray:
+    """``values[rows]``, missing (NaN, or -1 for integers) where the row is -1."""
+    taken = values.take(rows, axis=0)
+    taken[rows < 0] = np.nan if values.dtype.kind == "f" else -1
+    return taken
+
+
+@kernel
+def _link(agent: np.ndarray, n_agents: int) -> np.ndarray:
+    following, upcoming = np.empty(len(agent), np.int32), np.full(n_agents, -1, np.int32)
+    for row in range(len(agent) - 1, -1, -1):
+        following[row], upcoming[agent[row]] = upcoming[agent[row]], row
+    return following
+
+
+@kernel
+def _follow(following: np.ndarray, frame: np.ndarray, frames: int) -> np.ndarray:
+    ahead = np.empty_like(following)
+    for row in range(len(frame)):
+        other = row
+        while other >= 0 and frame[other] < frame[row] + frames:
+            other = following[other]
+        ahead[row] = other if other >= 0 and frame[other] == frame[row] + frames else -1
+    return ahead
+
+
+@kernel
+def _middle_rows(agent: np.ndarray, counts: np.ndarray) -> np.ndarray:
+    middle, seen = np.zeros_like(counts), np.zeros_like(counts)
+    for row in range(len(agent)):
+        if seen[agent[row]] == counts[agent[row]] // 2:
+            middle[agent[row]] = row
+        seen[agent[row]] += 1
+    return middle
+
+
+def running_mean(rows: Rows, values: np.ndarray, memory: float) -> np.ndarray:
+    """Each agent's mean of its (n, k) `values` so far, in which older ones fade by `memory`."""
+    return _running_mean(rows.agent, len(rows.ids), values, memory)
+
+
+@kernel
+def _running_mean(
+    agent: np.ndarray, n_agents: int, values: np.ndarray, memory: float
+) -> np.ndarray:
+    means, weight = np.zeros((n_agents, values.shape[1])), np.zeros(n_agents)
+    running = np.zeros_like(values)
+    for row, who in enumerate(agent):
+        if not np.isnan(values[row, 0]):
+            weight[who] = memory * weight[who] + 1
+            for k in range(values.shape[1]):
+                means[who, k] += (values[row, k] - means[who, k]) / weight[who]
+                running[row, k] = means[who, k]
+    return running
+
+
+def as_rows(data: Any, signals: set[str], frames: tuple[int, int] | None, box: Any) -> Rows:
+    """The rows of a track table or a field, with the columns that `signals` name."""
+    if isinstance(data, pd.DataFrame):
+        return _track_rows(data, signals, frames, box)
+    if isinstance(data, xr.Dataset) and {"vy", "vx"} <= set(data):
+        return _field_rows(data, frames, box)
+    raise InputError(
+        "Influence is measured on a track table or a vector field. For a movie, run PIV first; "
+        "for a file, call read_tracks or analyze."
+    )
+
+
+def _in_range(frame: np.ndarray, frames: tuple[int, int] | None) -> np.ndarray:
+    if not len(frame):
+        raise InputError("There is nothing to analyse: the data has no frames.")
+    if not (np.isfinite(frame) & (frame == np.rint(frame))).all():
+        raise InputError("t must count whole frames. Divide times by the frame interval first.")
+    inside = np.ones(len(frame), bool)
+    if frames and not (inside := (frame >= frames[0]) & (frame < frames[1])).any():
+        raise InputError(
+            f"The time range {frames[0]} to {frames[1]} holds none of the frames, "
+            f"which run from {frame.min():.0f} to {frame.max():.0f}."
+        )
+    return inside
+
+
+def _track_rows(
+    tracks: pd.DataFrame, signals: set[str], frames: tuple[int, int] | None, box: Any
+) -> Rows:
+    if missing := [name for name in ("track_id", "t", "y", "x") if name not in tracks]:
+        raise InputError(f"The tracks lack the column {', '.join(missing)}.")
+    axes = position_columns(tracks)
+    named = [name for name in signals if name in tracks]
+    for name in ("t", *axes, *named):
+        if not pd.api.types.is_numeric_dtype(tracks[name]) and len(tracks):
+            raise InputError(f"The column {name} of the tracks does not hold numbers.")
+    frame = tracks["t"].to_numpy(float, na_value=np.nan)
+    points = as_points(tracks[axes].to_numpy(float, na_value=np.nan))
+    usable = _in_range(frame, frames) & tracks["track_id"].notna().to_numpy()
+    kept = np.flatnonzero(usable & np.isfinite(points.sum(1)))
+    agent, ids = pd.factorize(tracks["track_id"].iloc[kept], sort=True)
+    if len(ids) < 2:
+        raise InputError(f"Influence needs at least 2 tracks, and there are {len(ids)}.")
+    key = frame[kept].astype(np.int64) * len(ids) + agent
+    order = np.argsort(key, kind="stable")
+    kept, agent = kept[order], agent[order].astype(np.int32)
+    if len(repeats := np.flatnonzero(np.diff(key[order]) == 0)):
+        raise InputError(
+            f"Track {ids[agent[repeats[0]]]} has two positions in frame "
+            f"{frame[kept[repeats[0]]]:.0f}. Give each cell its own track id."
+        )
+    sides = as_box(tracks.attrs.get("box") if box is None else box, len(axes))
+    span = np.ptp(points[kept[frame[kept] == frame[kept[0]]]], axis=0) if box is not None else 0
+    if (span > 1.5 * np.where(sides > 0, sides, np.inf)).any():
+        raise InputError(
+            f"The box of {box} is smaller than the first frame, which is {np.max(span):.4g} wide. "
+            "Give it in the unit of the tracks."
+        )
+    return Rows(
+        "cells",
+        pd.Index(ids, name="track_id"),
+        agent,
+        frame[kept].astype(np.int32),
+        points.take(kept, axis=0),
+        len(axes),
+        sides,
+        Calibration.of(tracks),
+        {name: tracks[name].to_numpy(float, na_value=np.nan)[kept] for name in named},
+    )
+
+
+def _field_rows(field: xr.Dataset, frames: tuple[int, int] | None, box: Any) -> Rows:
+    t = field["t"].to_numpy()
+    if (np.diff(t) <= 0).any():
+        raise InputError("The field's frames must be in order, each once. Use field.sortby('t').")
+    if not (inside := _in_range(t, frames)).all():
+        field = field.isel(t=inside)
+    field = field.transpose("t", "y", "x", ...)
+    if field.sizes["y"] * field.sizes["x"] < 2:
+        raise InputError("The field has a single window. Use a smaller window, or a larger image.")
+    step = grid_step((field["y"].to_numpy(), field["x"].to_numpy()))
+    # A field that states no footprint is taken to have half-overlapping windows.
+    footprint = float(field.attrs.get("footprint", 3 * step))
+    if field["vy"].size > MOST_VECTORS:
+        apart = slice(None, None, steps_apart(footprint, step))
+        field = field.isel(y=apart, x=apart)
+    y, x = field["y"].to_numpy().astype(float), field["x"].to_numpy().astype(float)
+    n_frames, n_regions = field.sizes["t"], len(y) * len(x)
+    calibration = Calibration.of(field)
+    columns = {
+        f"d{axis}": field[f"v{axis}"].to_numpy().ravel() * np.float64(calibration.frame_interval)
+        for axis in "yx"
+    }
+    if "status" in field:
+        status = field["status"].to_numpy().ravel()
+        columns["dy"][status != Status.MEASURED] = np.nan
+        columns["masked"] = status == Status.MASKED
+    centres = as_points(np.stack(np.meshgrid(y, x, indexing="ij"), -1).reshape(-1, 2))
+    return Rows(
+        "regions",
+        pd.RangeIndex(n_regions, name="region"),
+        np.tile(np.arange(n_regions, dtype=np.int32), n_frames),
+        np.repeat(field["t"].to_numpy().astype(np.int32), n_regions),
+        np.tile(centres, (n_frames, 1)),
+        2,
+        as_box(box),
+        calibration,
+        columns,
+        footprint,
+        (y, x),
+    )
+
+
+def steps_apart(footprint: float, step: float) -> int:
+    """The grid steps between windows that hardly overlap."""
+    return max(1, round(footprint / step / 1.4))
+
+
+def frame_steps(rows: Rows, frames: int = 1) -> np.ndarray:
+    """Each row's (n, ndim) displacement over `frames`; NaN across a gap."""
+    if "dy" in rows.columns:
+        single = np.column_stack([rows.columns[f"d{axis}"] for axis in rows.coordinates()])
+        single[~np.isfinite(single.sum(1))] = np.nan
+        return sum((take(single, rows.later(n)) for n in range(1, frames)), start=single)
+    positions = rows.points[:, 3 - rows.ndim :]
+    steps = take(positions, rows.later(frames))
+    steps -= positions
+    for step, position, side in zip(steps.T, positions.T, rows.box[3 - rows.ndim :], strict=True):
+        if side:
+            step -= side * np.rint(step / side)
+        elif (leaps := abs(step) > np.ptp(position) / 2).any():
+            # A leap across the whole field is a wrap round an unknown box, or a tracking error.
+            step[leaps & (abs(step) > 10 * np.nanmean(abs(np.where(leaps, 0, step))))] = np.nan
+    steps[np.isnan(steps.sum(1))] = np.nan
+    return steps
+
+
+def length(vectors: np.ndarray) -> np.ndarray:
+    return np.sqrt(np.einsum("ij,ij->i", vectors, vectors))

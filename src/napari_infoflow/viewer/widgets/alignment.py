@@ -1,0 +1,191 @@
+"""The Alignment dock: do the arrows point the way that tracked cells move?"""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+from napari.components import ViewerModel
+from napari.layers import Layer
+from qtpy.QtWidgets import QApplication
+
+from ...core.data import Calibration
+from ...core.errors import InputError
+from ...flow import alignment, alignment_landscape, alignment_map, alignment_vs_radius, piv
+from ...settings.alignment import AlignmentSettings
+from ..layers.arrows import is_field, replace_field
+from ..layers.maps import map_layer, show_map
+from ..layers.record import record_of
+from ..layers.tracks import is_tracks, tracks_onto
+from .dock import Dock
+from .flow import FlowWidget
+from .form import SettingsForm
+from .parts import Answer, side_by_side
+from .pickers import LayerPicker
+from .plot import GREY, Plot
+
+
+class AlignmentWidget(Dock):
+    """Checks a flow against tracks, and finds the window that follows them best."""
+
+    def __init__(self, napari_viewer: ViewerModel) -> None:
+        super().__init__(napari_viewer)
+        self.add(
+            Answer(
+                "Check the arrows against tracked cells. The score is 1 where they agree, 0 where "
+                "they are unrelated, and -1 where they are opposed."
+            )
+        )
+        self.field = self.add(LayerPicker(self.viewer, is_field), "Flow", "A layer of arrows.")
+        self.tracks = self.add(
+            LayerPicker(self.viewer, is_tracks),
+            "Tracks",
+            "Tracks, or Labels in which each cell keeps its label.",
+        )
+        self.form = self.add(SettingsForm(AlignmentSettings))
+        self.run_button = self.button("Score", "Plot the score of each frame.", self.score)
+        self.map_button = self.button("Map", "Add each arrow's score as a layer.", self.add_map)
+        self.radius_button = self.button(
+            "Against R", "Plot the score against how near a cell must be.", self.plot_radii
+        )
+        self.landscape_button = self.button(
+            "Compare windows",
+            "Measure a few frames with several windows. A click on the result applies one.",
+            self.plot_landscape,
+        )
+        self.add(side_by_side(self.run_button, self.map_button, self.radius_button))
+        self.add(self.landscape_button)
+        self.answer = self.add(Answer())
+        self.plot = self.add(Plot(self.viewer, height=220))
+        self._landscape: tuple[Layer, xr.DataArray] | None = None  # while it is in the plot
+        self.plot.clicked.connect(lambda x, _: self.attempt(partial(self.apply_window, round(x))))
+
+    def score(self) -> None:
+        self._run(partial(alignment, radius=self.form.get().radius), self._show_score)
+
+    def add_map(self) -> None:
+        layer = self.field.get()
+
+        def show(terms: xr.DataArray) -> None:
+            name, placement = f"{layer.name} alignment", record_of(layer)["placement"]
+            layer_data = map_layer(terms, placement, name=name, signed=True, limits=(-1, 1))
+            show_map(self.viewer, layer_data, under=layer)
+            self.say("Red is where arrows and cells agree, and blue where they are opposed.")
+
+        self._run(partial(alignment_map, radius=self.form.get().radius), show)
+
+    def plot_radii(self) -> None:
+        self._run(alignment_vs_radius, self._show_radii)
+
+    def plot_landscape(self) -> None:
+        layer = self.field.get()
+
+        def work(_: xr.Dataset, tracks: pd.DataFrame) -> xr.DataArray:
+            record = record_of(layer)
+            if record.get("stack") is None:
+                raise InputError("Windows can be compared only for a flow that was measured here.")
+            options = record["settings"]["flow"].model_dump(exclude={"window"})
+            return alignment_landscape(record["stack"], tracks, **options)
+
+        self._run(work, partial(self._show_landscape, layer))
+
+    def apply_window(self, column: int) -> None:
+        """Measure the flow again with one of the landscape's windows."""
+        if self._landscape is None or not 0 <= column < self._landscape[1].sizes["window_ratio"]:
+            return
+        layer, landscape = self._landscape
+        if layer not in self.viewer.layers:
+            raise InputError("The flow layer of this plot was removed. Compare windows again.")
+        window = int(landscape["window"][column])
+        for dock in QApplication.allWidgets():
+            if isinstance(dock, FlowWidget) and dock.viewer is self.viewer:
+                dock.form.put(window=window)
+        record = record_of(layer)
+        settings = record["settings"]["flow"].model_copy(update={"window": window})
+
+        def show(field: xr.Dataset) -> None:
+            replace_field(
+                self.viewer, layer, field, settings=record["settings"] | {"flow": settings}
+            )
+            self.say(f"“{layer.name}” now has a window of {window} px.")
+
+        work = partial(piv, record["stack"], mask=record.get("mask"), **settings.model_dump())
+        self.run(work, show, inputs=[layer])
+
+    def _run(self, work: Callable[[xr.Dataset, pd.DataFrame], Any], done: Callable) -> None:
+        field, tracks = self.field.get(), self.tracks.get()
+        if field is None:
+            raise InputError("Measure the flow first, in the Flow widget.")
+        if tracks is None:
+            raise InputError("Open tracks of the same movie first, in the Flow widget.")
+        data, placement = record_of(field)["data"], record_of(field)["placement"]
+        self.run(
+            lambda: work(data, tracks_onto(tracks, placement, Calibration.of(data))),
+            done,
+            inputs=[field, tracks],
+        )
+
+    def _start_plot(self, x_label: str, y_label: str, answer: str) -> None:
+        self._landscape = None
+        self.plot.start(x_label, y_label)
+        self.answer.setText(answer)
+        self.reveal(self.plot)
+
+    def _show_score(self, score: xr.DataArray) -> None:
+        radius = f"{score.attrs['radius']:.3g} {Calibration.of(score).unit}"
+        _check_scored(score, radius)
+        self._start_plot(
+            "Frame",
+            "Alignment score",
+            f"The alignment score is {float(score.mean()):.2f}, over the "
+            f"{float(score['coverage'].mean()):.0%} of arrows with a moving cell within {radius}.",
+        )
+        self._draw_curve(score["t"], score)
+
+    def _show_radii(self, score: xr.DataArray) -> None:
+        unit = score.attrs["unit"]
+        _check_scored(score, f"{float(score['radius'].max()):.3g} {unit}")
+        self._start_plot(
+            f"R ({unit})",
+            "Alignment score",
+            f"The upright line is R0 = {score.attrs['R0']:.3g} {unit}, the radius of a circle that "
+            "holds one cell. A fall beyond it means that the arrows follow single cells.",
+        )
+        self._draw_curve(score["radius"], score)
+        self.plot.marker(score.attrs["R0"])
+
+    def _draw_curve(self, x: xr.DataArray, score: xr.DataArray) -> None:
+        self.plot.line(x, score["coverage"], colour=GREY, name="share of arrows", dashed=True)
+        self.plot.line(x, score, name="score", dots=len(score) < 30)
+        self.plot.setYRange(min(0, float(score.min())), 1)
+
+    def _show_landscape(self, layer: Layer, landscape: xr.DataArray) -> None:
+        _check_scored(landscape, "reach")
+        at_one_cell = landscape.sel(radius_ratio=1, method="nearest")
+        best = at_one_cell.isel(window_ratio=int(at_one_cell.fillna(-1).argmax("window_ratio")))
+        self._start_plot(
+            "Window / γ0 (px below)",
+            "R / R0",
+            f"Cells are γ0 = {landscape.attrs['gamma0']:.3g} {landscape.attrs['unit']} apart. At "
+            f"R = R0, the radius that holds one cell, a window of {int(best['window'])} px scores "
+            f"highest ({float(best):.2f}). "
+            "Click a column to apply its window.",
+        )
+        columns, rows = (np.arange(size) for size in landscape.shape)
+        limits = (min(float(landscape.min()), 0.9), 1.0)
+        self.plot.heat_map(landscape.T, columns, rows, limits=limits)
+        ratios, windows = landscape["window_ratio"].to_numpy(), landscape["window"].to_numpy()
+        self.plot.name_ticks(
+            "bottom", [f"{r:g}\n{w}" for r, w in zip(ratios, windows, strict=True)]
+        )
+        self.plot.name_ticks("left", [f"{ratio:g}" for ratio in landscape["radius_ratio"].values])
+        self._landscape = layer, landscape
+
+
+def _check_scored(score: xr.DataArray, reach: str) -> None:
+    if not score.count():
+        raise InputError(
+            f"No arrow has a moving cell within {reach}. Check that the tracks lie on the movie."
+        )

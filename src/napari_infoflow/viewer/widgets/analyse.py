@@ -1,0 +1,133 @@
+"""The Analyse movie dock: one button, from a time-lapse to its flow, radius and leaders."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+from napari.components import ViewerModel
+
+from ...pipeline import analyze, signal_image
+from ...result import Provenance
+from ...settings import Settings
+from ..layers.arrows import show_field
+from ..layers.movies import Movie
+from ..layers.result import Analysis, analyses, show_analysis
+from ..layers.show import LayerData
+from .dock import Dock
+from .influence.words import colour_key
+from .legend import ArrowLegend
+from .movie_input import MovieInput, Request
+from .opener import Opener
+from .parts import Answer
+from .result_files import Recipe, ResultFiles, open_dock
+
+
+class AnalyseWidget(Dock):
+    """Runs everything on defaults, or on the settings of a file."""
+
+    def __init__(self, napari_viewer: ViewerModel) -> None:
+        super().__init__(napari_viewer)
+        self.settings = Settings()
+        self.analysis: Analysis | None = None
+        self.movie = MovieInput(self.viewer)
+        self.opener = self.add(Opener(self, self.movie))
+        self.opener.fold.hide()
+        self.add(self.movie)
+        self.defaults_button = self.add(
+            self.button(
+                "Drop the loaded settings",
+                "Go back to the defaults.",
+                lambda: self.use_settings(Settings()),
+            )
+        )
+        self.run_button = self.add(
+            self.button(
+                "Analyse movie",
+                "Measure the flow, how far influence reaches, and who leads.",
+                self.analyse,
+            )
+        )
+        self.legend = self.add(ArrowLegend())
+        self.answer = self.add(Answer())
+        self.details_button = self.add(
+            self.button(
+                "Plots, table and more",
+                "Open the Influence widget on this result.",
+                lambda: open_dock(self.viewer, "Influence"),
+            )
+        )
+        self.files = self.add(ResultFiles(self))
+        self.defaults_button.hide()
+        self.details_button.hide()
+        self.viewer.layers.events.removed.connect(self._forget_if_gone)
+
+    def analyse(self) -> None:
+        name = self.movie.picker.currentText()
+        work = partial(_analyse, self.movie.request(), self.settings, self.movie.picker.get(), name)
+        self.run(work, self._show, inputs=self.movie.layers)
+
+    def recipe(self) -> Callable[[], Recipe]:
+        request, settings, name = (
+            self.movie.request(),
+            self.settings,
+            self.movie.picker.currentText(),
+        )
+
+        def read() -> Recipe:
+            movie, mask = request()
+            return Recipe(_for_movie(settings, movie), movie.source, name, mask)
+
+        return read
+
+    def use_settings(self, settings: Settings) -> None:
+        self.movie.use_settings(settings)
+        self.settings = settings
+        self.defaults_button.setVisible(settings != Settings())
+
+    def _show(self, found: tuple[Movie, Analysis, list[LayerData], str]) -> None:
+        movie, analysis, layers, answer = found
+        result: Any = analysis.result
+        arrows = show_field(
+            self.viewer,
+            result.field,
+            movie.placement,
+            name=f"{analysis.name} flow",
+            settings={"stack": movie.settings, "flow": result.settings.flow},
+            source=movie.source,
+            stack=movie.stack,
+            mask=result.mask,
+        )
+        arrows.visible = True
+        show_analysis(self.viewer, analysis, layers)
+        self.analysis = analysis
+        self.legend.describe(arrows)
+        self.answer.setText(answer)
+        self.details_button.show()
+        self.reveal(self.details_button)
+
+    def _forget_if_gone(self) -> None:
+        if self.analysis is not None and self.analysis not in analyses(self.viewer):
+            self.analysis = None
+            self.answer.setText("")
+            self.legend.hide()
+            self.details_button.hide()
+
+
+def _for_movie(settings: Settings, movie: Movie) -> Settings:
+    """The plane and the mask are those on screen."""
+    return settings.updated(stack=movie.settings.model_dump(), images={"mask": None})
+
+
+def _analyse(
+    request: Request, settings: Settings, layer: Any, name: str
+) -> tuple[Movie, Analysis, list[LayerData], str]:
+    movie, mask = request()
+    settings = _for_movie(settings, movie)
+    image = signal_image(layer, movie.stack, settings)
+    result = analyze(movie.stack, settings, mask=mask, image=image)
+    if movie.source:
+        result = replace(result, provenance=Provenance.of(movie.source))
+    analysis = Analysis(result, name, movie.placement, image=image)
+    answer = "\n\n".join([*result.sentences.values(), colour_key(result)])
+    return movie, analysis, analysis.layers(), answer

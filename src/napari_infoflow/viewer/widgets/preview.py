@@ -1,0 +1,162 @@
+"""Live tuning: the arrows of the pair of frames on screen, redrawn after every change."""
+
+from collections.abc import Callable
+from functools import cache, partial
+from typing import Any, NamedTuple
+
+import numpy as np
+import xarray as xr
+from qtpy.QtCore import QTimer, Signal
+from qtpy.QtWidgets import QWidget
+
+from ...core.errors import InputError
+from ...flow import as_mask, piv, sample_pairs, summarise, typical_grain, window_from_images
+from ...settings.flow import FlowSettings
+from ..layers.arrows import ColourBy, field_layer, window_layer
+from ..layers.movies import Movie
+from ..layers.show import LayerData, remove_layer, show_layer
+from .dock import Dock
+from .editors import Choice, Tick
+from .form import SettingsForm
+from .jobs import COMPILING, JobRunner
+from .movie_input import MovieInput, Request
+from .parts import Answer, Rows, column
+
+ARROWS, WINDOW = "Preview", "Preview window"
+
+
+class _Drawing(NamedTuple):
+    arrows: LayerData
+    window: LayerData
+    text: str
+
+
+class _Pairs:
+    """A movie that is read once, so that a preview costs the same however long it is."""
+
+    def __init__(self, request: Request) -> None:
+        self.read = cache(request)
+        self.auto_window = cache(self._auto_window)
+
+    def _auto_window(self, settings: FlowSettings) -> int:
+        """The window that the whole run will choose, which one pair alone might not."""
+        (stack, *_), mask = self.read()
+        samples = sample_pairs(stack, as_mask(mask, stack))
+        return window_from_images(samples, typical_grain(samples), settings)
+
+    def measure(self, frame: int, settings: FlowSettings) -> xr.Dataset:
+        """What the whole run gives for this frame. The last frame repeats the last pair."""
+        (stack, *_), mask = self.read()
+        first = int(stack["t"][0])
+        if not 0 <= frame - first < len(stack):
+            raise InputError(f"Frame {frame} is outside the time range.")
+        start = min(frame - first, len(stack) - 2)
+        if mask is not None and np.ndim(mask) == 3:
+            mask = mask[start : start + 2]
+        options = settings.model_dump()
+        options["window"] = settings.window or self.auto_window(settings)
+        return piv(stack[start : start + 2], mask=mask, **options).assign_coords(t=[frame])
+
+
+class Preview(QWidget):
+    """A tick box that turns the preview on, and a line on how well it went."""
+
+    drawn = Signal(object)  # the layer of arrows
+
+    def __init__(
+        self, dock: Dock, movie: MovieInput, form: SettingsForm[FlowSettings], colours: Choice
+    ) -> None:
+        super().__init__()
+        self._viewer, self._movie, self._form, self._colours = dock.viewer, movie, form, colours
+        self._pairs: _Pairs | None = None
+        self._shown: tuple[Movie, int] | None = None  # what was last asked for
+        rows = Rows()
+        column(self, rows)
+        self.tick = rows.add(
+            Tick(),
+            "Live preview",
+            "Draw the arrows of the frame on screen, and one window, as you change the settings.",
+        )
+        self.answer = rows.add(Answer())
+        self.jobs = JobRunner(self)
+        self.jobs.failed.connect(self._fail)
+        self.jobs.progressed.connect(self._announce)
+        self._tidy = QTimer(self)
+        self._tidy.setSingleShot(True)
+        self._tidy.timeout.connect(self._remove_layers)
+
+        dock.closed.connect(lambda: self.tick.put(False))
+        movie.changed.connect(self._reread)
+        self.tick.edited.connect(self._toggle)
+        for signal in (form.changed, colours.edited):
+            signal.connect(self.refresh)
+        self._viewer.dims.events.point.connect(self._follow_slider)
+
+    def refresh(self) -> None:
+        if not self.tick.get():
+            return
+        try:
+            self._pairs = self._pairs or _Pairs(self._movie.request())
+            settings = self._form.get()
+        except InputError as error:
+            self._fail(str(error))
+            return
+        if self._shown is None:  # the frame is known only once the movie's axes are
+            self._submit(self._pairs.read, self._start)
+            return
+        movie = self._shown[0]
+        self._shown = movie, (frame := movie.placement.frame(self._viewer))
+        work = partial(_draw, self._pairs, frame, settings, self._colours.get())
+        self._submit(work, self._show)
+
+    def _toggle(self) -> None:
+        if self.tick.get():
+            self._reread()
+        else:
+            self._fail("")
+
+    def _submit(self, work: Callable[[], Any], done: Callable[[Any], Any]) -> None:
+        self.jobs.submit(work, done, inputs=self._movie.layers)
+
+    def _start(self, read: tuple[Movie, Any]) -> None:
+        self._shown = read[0], -1
+        self.refresh()
+
+    def _reread(self) -> None:
+        self._pairs = self._shown = None
+        self.refresh()
+
+    def _follow_slider(self) -> None:
+        if self.tick.get() and self._shown:
+            movie, frame = self._shown
+            if movie.placement.frame(self._viewer) != frame:
+                self.refresh()
+
+    def _show(self, drawing: _Drawing) -> None:
+        self._tidy.stop()
+        self.drawn.emit(show_layer(self._viewer, drawing.arrows, select=False))
+        show_layer(self._viewer, drawing.window, select=False)
+        self.answer.setText(drawing.text)
+
+    def _announce(self, label: str) -> None:
+        if label == COMPILING:
+            self.answer.setText(label)
+
+    def _fail(self, message: str) -> None:
+        self.jobs.cancel()
+        self.answer.setText(message)
+        # Later, since napari may be in the middle of removing layers itself.
+        self._tidy.start()
+
+    def _remove_layers(self) -> None:
+        for name in (ARROWS, WINDOW):
+            remove_layer(self._viewer, name)
+
+
+def _draw(pairs: _Pairs, frame: int, settings: FlowSettings, colour_by: ColourBy) -> _Drawing:
+    field, placement = pairs.measure(frame, settings), pairs.read()[0].placement
+    return _Drawing(
+        field_layer(field, placement, name=ARROWS, colour_by=colour_by, kind="preview"),
+        window_layer(field, placement, name=WINDOW),
+        f"Frame {frame}, {field.attrs['window']} px window. {summarise(field)}",
+    )

@@ -1,0 +1,65 @@
+"""The Simulate dock: cells with a known answer, as tracks and as a movie."""
+
+from functools import partial
+
+from napari.components import ViewerModel
+
+from ...core.data import Calibration
+from ...settings.simulation import RenderSettings, SimulationSettings
+from ...simulation import PRESETS, calibration
+from ..layers.show import LayerData, remove_layer, show_layer
+from ..layers.simulated import MOVIE, ZONES, simulated_layers
+from .dock import Dock
+from .editors import Choice, Tick
+from .form import SettingsForm
+from .parts import Answer
+
+
+class SimulateWidget(Dock):
+    """Makes test data, to learn what the analysis can and cannot find."""
+
+    def __init__(self, napari_viewer: ViewerModel) -> None:
+        super().__init__(napari_viewer)
+        self.add(Answer("Make cells whose interactions are known, and try the analysis on them."))
+        self.preset = self.add(Choice(list(PRESETS)), "Scene", "Fills in the settings below.")
+        self.form = self.add(SettingsForm(SimulationSettings))
+        self.film = self.add(Tick(), "Also as a movie", "Film the cells as fluorescent nuclei.")
+        self.camera_form = self.add(SettingsForm(RenderSettings, more="Camera"))
+        self.run_button = self.add(
+            self.button("Simulate", "Add the tracks and the movie as layers.", self.simulate)
+        )
+        self.answer = self.add(Answer())
+
+        self.film.put(True)
+        self.film.toggled.connect(self.camera_form.setVisible)
+        self.preset.edited.connect(self._apply_preset)
+        self._apply_preset()
+
+    def simulate(self) -> None:
+        settings = self.form.get()
+        camera = self.camera_form.get() if self.film.get() else None
+        self.run(partial(simulated_layers, settings, camera), partial(self._show, settings))
+
+    def _apply_preset(self) -> None:
+        self.form.set(PRESETS[self.preset.get()])
+
+    def _show(self, settings: SimulationSettings, layers: list[LayerData]) -> None:
+        for stale in {MOVIE, ZONES} - {options["name"] for _, options, _ in layers}:
+            remove_layer(self.viewer, stale)
+        for layer in layers:
+            show_layer(self.viewer, layer)
+        self.viewer.reset_view()
+        self.answer.setText(_truth(settings, calibration(settings)))
+
+
+def _truth(settings: SimulationSettings, calibration: Calibration) -> str:
+    text = f"{settings.n_agents:,} cells over {settings.frames:,} frames. "
+    if settings.relay:
+        text += "Each relay zone follows the one before it, a frame later. "
+    if settings.radius == 0 and not settings.leader_radius:
+        return text + "The cells ignore their neighbours."
+    mean = " on average" if settings.radius_spread else ""
+    text += f"The true interaction radius is {settings.radius:g} {calibration.unit}{mean}"
+    if settings.leaders and settings.leader_radius is not None:
+        text += f", and {settings.leader_radius:g} {calibration.unit} for the leaders"
+    return text + "."
