@@ -44,4 +44,4 @@ from .result import Result as Result
 from .settings import Settings as Settings
 from .simulation import render as render
 from .simulation import simulate as simulate
-from .viewer.layers.result import add_to_viewer as add_to_viewer
+from .viewer.layers import add_to_viewer as add_to_viewer

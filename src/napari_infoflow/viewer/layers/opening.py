@@ -2,16 +2,33 @@
 
 from pathlib import Path
 
+import pandas as pd
+import xarray as xr
+from napari.layers import Layer
+
 from ...core.data import Calibration
 from ...core.errors import InputError
 from ...io import align_tracks, kind_of, open_image, read_field, read_tracks
 from ...io.files import Location, existing
 from ...settings.reading import StackSettings, TrackSettings
-from .arrows import field_layer, first_frame
-from .movies import Movie, movie_layer
-from .record import KEY
+from .arrows import field_layer, first_frame, is_field
+from .movies import Movie, is_movie, movie_layer, stack_from_layer
+from .record import KEY, record_of
 from .show import LayerData
-from .tracks import tracks_layer
+from .tracks import is_tracks, tracks_from_layer, tracks_layer
+
+
+def data_of(
+    layer: Layer, settings: StackSettings | None = None
+) -> xr.DataArray | pd.DataFrame | xr.Dataset:
+    """The stack, tracks or field that a layer holds. `settings` choose the part of a movie."""
+    if is_movie(layer):
+        return stack_from_layer(layer, settings).stack
+    if is_tracks(layer):
+        return tracks_from_layer(layer)[0]
+    if is_field(layer):
+        return record_of(layer)["data"]
+    raise InputError(f"The layer “{layer.name}” is not a movie, tracks or a flow.")
 
 
 def open_layer(
