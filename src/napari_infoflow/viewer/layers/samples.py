@@ -9,7 +9,7 @@ from .opening import open_movie
 from .show import LayerData
 from .tracks import tracks_layer
 
-PACKAGE = Path(__file__).parents[1]
+PACKAGE = Path(__file__).parents[2]
 
 
 def sample_path(name: str) -> Path:
