@@ -4,6 +4,7 @@ from enum import IntEnum
 
 import numpy as np
 import xarray as xr
+from numpy.typing import ArrayLike
 
 from .data import AXES
 from .errors import InputError
@@ -31,12 +32,14 @@ def components(field: xr.Dataset) -> tuple[np.ndarray, np.ndarray]:
     return field["vy"].transpose(*AXES).values, field["vx"].transpose(*AXES).values
 
 
+def grid_spacing(y: ArrayLike, x: ArrayLike, lone: float = 1.0) -> np.ndarray:
+    """The distance between a grid's points along y and along x, from its two coordinates.
+
+    A single row or column takes the other's, and a single point takes `lone`.
+    """
+    gaps = np.array([np.ptp(np.asarray(axis)) / max(np.size(axis) - 1, 1) for axis in (y, x)])
+    return np.where(gaps > 0, gaps, gaps.max() or lone)
+
+
 def grid_steps(field: xr.Dataset) -> np.ndarray:
-    """The spacing of the vectors along y and x. A single row or column takes the other's."""
-    steps = np.array([np.ptp(field[a].values) / max(field.sizes[a] - 1, 1) for a in "yx"])
-    return np.where(steps > 0, steps, steps.max() or 1)
-
-
-def grid_step(grid: tuple[np.ndarray, np.ndarray]) -> float:
-    """The distance between neighbouring regions."""
-    return float(max(abs(axis[1] - axis[0]) for axis in grid if len(axis) > 1))
+    return grid_spacing(field["y"], field["x"])

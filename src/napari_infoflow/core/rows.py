@@ -1,5 +1,6 @@
 """Tracks, vector fields and the user's regions, all as one kind of table."""
 
+from collections.abc import Collection
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Literal
@@ -10,7 +11,7 @@ import xarray as xr
 
 from .data import Calibration, position_columns
 from .errors import InputError
-from .grid import Status, grid_step
+from .grid import Status, grid_spacing
 from .kernels import kernel
 from .neighbours import as_box, as_points
 
@@ -29,12 +30,19 @@ class Rows:
     ndim: int
     box: np.ndarray  # z, y, x periods; 0 where open
     calibration: Calibration
-    columns: dict[str, np.ndarray]  # measured values; a field's steps are "dy" and "dx"
+    columns: dict[str, np.ndarray]  # measured values, by name
     footprint: float = 0.0  # closer agents may be one cell seen twice
     grid: tuple[np.ndarray, np.ndarray] | None = None  # y and x of the regions, in row-major order
+    steps: np.ndarray | None = None  # (n, ndim) to the next frame, where positions do not give them
+    masked: np.ndarray | None = None  # the rows of a field that lie outside its mask
 
     def __len__(self) -> int:
         return len(self.frame)
+
+    @property
+    def pitch(self) -> float:
+        """The distance between neighbouring regions; NaN for agents that are not on a grid."""
+        return float(grid_spacing(*self.grid).max()) if self.grid else np.nan
 
     @cached_property
     def starts(self) -> np.ndarray:
@@ -137,10 +145,15 @@ def _running_mean(
     return running
 
 
-def as_rows(data: Any, signals: set[str], frames: tuple[int, int] | None, box: Any) -> Rows:
-    """The rows of a track table or a field, with the columns that `signals` name."""
+def as_rows(
+    data: Any, columns: Collection[str] = (), frames: tuple[int, int] | None = None, box: Any = None
+) -> Rows:
+    """The rows of a track table or a field, within `frames`, with those of `columns` that it has.
+
+    A periodic `box` is in the data's unit; by default it is the one that tracks state.
+    """
     if isinstance(data, pd.DataFrame):
-        return _track_rows(data, signals, frames, box)
+        return _track_rows(data, columns, frames, box)
     if isinstance(data, xr.Dataset) and {"vy", "vx"} <= set(data):
         return _field_rows(data, frames, box)
     raise InputError(
@@ -164,12 +177,12 @@ def _in_range(frame: np.ndarray, frames: tuple[int, int] | None) -> np.ndarray:
 
 
 def _track_rows(
-    tracks: pd.DataFrame, signals: set[str], frames: tuple[int, int] | None, box: Any
+    tracks: pd.DataFrame, columns: Collection[str], frames: tuple[int, int] | None, box: Any
 ) -> Rows:
     if missing := [name for name in ("track_id", "t", "y", "x") if name not in tracks]:
         raise InputError(f"The tracks lack the column {', '.join(missing)}.")
     axes = position_columns(tracks)
-    named = [name for name in signals if name in tracks]
+    named = [name for name in columns if name in tracks]
     for name in ("t", *axes, *named):
         if not pd.api.types.is_numeric_dtype(tracks[name]) and len(tracks):
             raise InputError(f"The column {name} of the tracks does not hold numbers.")
@@ -178,8 +191,8 @@ def _track_rows(
     usable = _in_range(frame, frames) & tracks["track_id"].notna().to_numpy()
     kept = np.flatnonzero(usable & np.isfinite(points.sum(1)))
     agent, ids = pd.factorize(tracks["track_id"].iloc[kept], sort=True)
-    if len(ids) < 2:
-        raise InputError(f"Influence needs at least 2 tracks, and there are {len(ids)}.")
+    if not len(ids):
+        raise InputError("There is nothing to analyse: no track has a position.")
     key = frame[kept].astype(np.int64) * len(ids) + agent
     order = np.argsort(key, kind="stable")
     kept, agent = kept[order], agent[order].astype(np.int32)
@@ -217,23 +230,22 @@ def _field_rows(field: xr.Dataset, frames: tuple[int, int] | None, box: Any) -> 
     field = field.transpose("t", "y", "x", ...)
     if field.sizes["y"] * field.sizes["x"] < 2:
         raise InputError("The field has a single window. Use a smaller window, or a larger image.")
-    step = grid_step((field["y"].to_numpy(), field["x"].to_numpy()))
+    pitch = float(grid_spacing(field["y"], field["x"]).max())
     # A field that states no footprint is taken to have half-overlapping windows.
-    footprint = float(field.attrs.get("footprint", 3 * step))
+    footprint = float(field.attrs.get("footprint", 3 * pitch))
     if field["vy"].size > MOST_VECTORS:
-        apart = slice(None, None, steps_apart(footprint, step))
+        apart = slice(None, None, windows_apart(footprint, pitch))
         field = field.isel(y=apart, x=apart)
     y, x = field["y"].to_numpy().astype(float), field["x"].to_numpy().astype(float)
     n_frames, n_regions = field.sizes["t"], len(y) * len(x)
     calibration = Calibration.of(field)
-    columns = {
-        f"d{axis}": field[f"v{axis}"].to_numpy().ravel() * np.float64(calibration.frame_interval)
-        for axis in "yx"
-    }
+    steps = np.column_stack([field[name].to_numpy().ravel() for name in ("vy", "vx")]).astype(float)
+    steps *= calibration.frame_interval
+    steps[~np.isfinite(steps.sum(1))] = np.nan
+    masked = None
     if "status" in field:
         status = field["status"].to_numpy().ravel()
-        columns["dy"][status != Status.MEASURED] = np.nan
-        columns["masked"] = status == Status.MASKED
+        steps[status != Status.MEASURED], masked = np.nan, status == Status.MASKED
     centres = as_points(np.stack(np.meshgrid(y, x, indexing="ij"), -1).reshape(-1, 2))
     return Rows(
         "regions",
@@ -244,23 +256,24 @@ def _field_rows(field: xr.Dataset, frames: tuple[int, int] | None, box: Any) -> 
         2,
         as_box(box),
         calibration,
-        columns,
+        {},
         footprint,
         (y, x),
+        steps,
+        masked,
     )
 
 
-def steps_apart(footprint: float, step: float) -> int:
-    """The grid steps between windows that hardly overlap."""
-    return max(1, round(footprint / step / 1.4))
+def windows_apart(footprint: float, pitch: float) -> int:
+    """How many grid points lie between windows that hardly overlap."""
+    return max(1, round(footprint / pitch / 1.4))
 
 
 def frame_steps(rows: Rows, frames: int = 1) -> np.ndarray:
-    """Each row's (n, ndim) displacement over `frames`; NaN across a gap."""
-    if "dy" in rows.columns:
-        single = np.column_stack([rows.columns[f"d{axis}"] for axis in rows.coordinates()])
-        single[~np.isfinite(single.sum(1))] = np.nan
-        return sum((take(single, rows.later(n)) for n in range(1, frames)), start=single)
+    """Each row's (n, ndim) displacement over `frames`; NaN at a track's end and across a gap."""
+    if rows.steps is not None:
+        later = (take(rows.steps, rows.later(n)) for n in range(1, frames))
+        return sum(later, start=rows.steps.copy())
     positions = rows.points[:, 3 - rows.ndim :]
     steps = take(positions, rows.later(frames))
     steps -= positions

@@ -9,8 +9,7 @@ from typing import Any, NamedTuple, TypeVar
 import numpy as np
 
 from ..core.errors import InputError
-from ..core.grid import grid_step
-from ..core.rows import Rows, as_rows, frame_steps, length, running_mean, steps_apart, take
+from ..core.rows import Rows, as_rows, frame_steps, length, running_mean, take, windows_apart
 from ..settings.influence import IMAGE_SIGNALS, MOTION_SIGNALS, SignalSettings
 from ..work import map_chunks
 from .brightness import brightness
@@ -111,7 +110,7 @@ class Agents:
         """
         rows, chosen = self.rows, self.responses >= 0
         if rows.grid is not None and chosen.sum() > _THIN_FROM:
-            every = steps_apart(rows.footprint, grid_step(rows.grid))
+            every = windows_apart(rows.footprint, rows.pitch)
             y, x = np.divmod(rows.agent, len(rows.grid[1]))
             chosen &= ((y + rows.frame) % every == 0) & ((x + rows.frame // every) % every == 0)
         return chosen
@@ -213,6 +212,8 @@ def _measured_rows(
 ) -> Rows:
     """The rows of `data`, with a column for each named signal that is not motion."""
     rows = as_rows(data, names - {*MOTION_SIGNALS}, settings.frames, settings.box)
+    if len(rows.ids) < 2:
+        raise InputError(f"Influence needs at least 2 tracks, and there is {len(rows.ids)}.")
     columns, footprint = dict(rows.columns), rows.footprint
     for name in sorted(names - {*MOTION_SIGNALS}):
         if name in IMAGE_SIGNALS and (image is not None or name not in columns):

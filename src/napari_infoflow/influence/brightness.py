@@ -31,8 +31,8 @@ def brightness(rows: Rows, name: str, image: Any) -> tuple[np.ndarray, float]:
     values, *below = (_sample(rows, stack, pixel_size, half) for stack in stacks)
     if below:
         values /= np.where(below[0] > 0, below[0], np.nan)
-    if "masked" in rows.columns:
-        values[rows.columns["masked"]] = np.nan
+    if rows.masked is not None:
+        values[rows.masked] = np.nan
     if rows.grid:
         return values, rows.footprint
     middle = np.nan_to_num(in_memory(stacks[0].data[len(stacks[0]) // 2]).astype(np.float32))

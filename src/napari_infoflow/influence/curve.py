@@ -7,7 +7,6 @@ import xarray as xr
 from numpy.typing import ArrayLike
 
 from ..core.errors import InputError
-from ..core.grid import grid_step
 from ..info.tables import table_transfer
 from .agents import Agents, as_agents
 from .pairwise import pair_transfer
@@ -54,7 +53,7 @@ def te_vs_cutoff(
 def default_cutoffs(agents: Agents, reach: float = 0) -> np.ndarray:
     reach = max(reach, agents.reach())
     if agents.rows.grid:  # finer cutoffs would only trace the lattice
-        step = grid_step(agents.rows.grid)
+        step = agents.rows.pitch
         return np.arange(step / 2, reach + step / 2, step * np.ceil(reach / step / 80))
     return np.linspace(0, reach, 81)[1:]
 

@@ -9,7 +9,6 @@ from scipy import ndimage
 
 from ..core.data import in_memory
 from ..core.errors import InputError
-from ..core.neighbours import as_points
 from ..core.rows import Rows, frame_steps
 from .motion import is_crowd
 
@@ -29,10 +28,9 @@ def pool_by_label(rows: Rows, labels: Any, remove_drift: bool) -> Rows:
     if remove_drift and is_crowd(rows, outside):
         count = rows.sum_by_frame(outside).clip(1)[:, None]
         steps -= rows.sum_by_frame(np.where(outside[:, None], steps, 0)) / count
-    axes = list(rows.coordinates())
-    columns = rows.columns | {f"d{axis}": step for axis, step in zip(axes, steps.T, strict=True)}
-    members = pd.DataFrame(rows.coordinates() | columns)[inside]
-    means = members.groupby([rows.frame[inside], label[inside]]).mean()
+    members = np.column_stack([rows.points, steps, *rows.columns.values()])[inside]
+    means = pd.DataFrame(members).groupby([rows.frame[inside], label[inside]]).mean()
+    points, steps, columns = np.split(means.to_numpy(), [3, 3 + rows.ndim], axis=1)
     agent, ids = pd.factorize(means.index.get_level_values(1), sort=True)
     return replace(
         rows,
@@ -40,10 +38,12 @@ def pool_by_label(rows: Rows, labels: Any, remove_drift: bool) -> Rows:
         ids=pd.Index(ids, name="label"),
         agent=agent.astype(np.int32),
         frame=means.index.get_level_values(0).to_numpy(np.int32, copy=True),
-        points=as_points(means[axes]),
-        columns={name: means[name].to_numpy(copy=True) for name in columns},
+        points=points.copy(),
+        columns=dict(zip(rows.columns, columns.T.copy(), strict=True)),
         footprint=0.0,
         grid=None,
+        steps=steps.copy(),
+        masked=None,
     )
 
 

@@ -8,7 +8,6 @@ import pandas as pd
 from scipy import ndimage
 
 from ..core.errors import InputError
-from ..core.grid import grid_step
 from .agents import Agents, as_agents
 from .local import Flows, row_flows
 from .radius import Radius, neighbourhood
@@ -114,7 +113,7 @@ def _smoothed(agents: Agents, values: np.ndarray) -> np.ndarray:
     """(..., agent) values, blurred over the part of a grid that sees the same cells."""
     if not (grid := agents.rows.grid):
         return values
-    sigma = agents.rows.footprint / grid_step(grid) / 3
+    sigma = agents.rows.footprint / agents.rows.pitch / 3
     maps = values.reshape(-1, *map(len, grid))
     return ndimage.gaussian_filter(maps, sigma, axes=(1, 2), mode="constant").reshape(values.shape)
 

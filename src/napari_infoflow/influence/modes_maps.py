@@ -5,7 +5,6 @@ import pandas as pd
 from scipy.stats import false_discovery_control
 
 from ..core.errors import InputError
-from ..core.grid import grid_step
 from .agents import Agents
 from .modes_words import AGENT_NOUNS
 
@@ -48,7 +47,7 @@ def flows_overall(agents: Agents, values: np.ndarray, noise: np.ndarray) -> bool
         return False
     mean, weights = _mean_and_weights(values, noise)
     grid = agents.rows.grid
-    alike = max(2, (agents.rows.footprint / grid_step(grid)) ** 2) if grid else 2
+    alike = max(2, (agents.rows.footprint / agents.rows.pitch) ** 2) if grid else 2
     variance = alike * np.square(weights * (values - mean)).sum() / weights.sum() ** 2
     return bool(mean > CLEAR * np.sqrt(variance))
 

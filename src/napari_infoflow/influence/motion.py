@@ -2,7 +2,6 @@
 
 import numpy as np
 
-from ..core.grid import grid_step
 from ..core.rows import Rows, length
 
 DRIFT_FROM = 20  # with fewer agents, the mean motion is the agents' own
@@ -15,7 +14,7 @@ def is_crowd(rows: Rows, measured: np.ndarray) -> bool:
         return False
     counts = np.median(rows.sum_by_frame(measured)[measured])
     if rows.grid is not None and rows.footprint:
-        counts *= min(1, (grid_step(rows.grid) / rows.footprint) ** 2 * 2)
+        counts *= min(1, (rows.pitch / rows.footprint) ** 2 * 2)
     return bool(counts >= DRIFT_FROM)
 
 

@@ -5,7 +5,6 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..core.grid import grid_step
 from ..work import tell_progress
 from .agents import Agents, as_agents
 from .gram import ring_grams
@@ -62,6 +61,6 @@ def _groups(agents: Agents) -> np.ndarray:
     index = np.arange(len(agents.rows.ids))
     if not (grid := agents.rows.grid):
         return index
-    side = max(3 * agents.footprint / grid_step(grid), 1)
+    side = max(3 * agents.footprint / agents.rows.pitch, 1)
     tiles = [np.arange(len(axis)) * max(1, round(len(axis) / side)) // len(axis) for axis in grid]
     return (tiles[0][:, None] * (tiles[1][-1] + 1) + tiles[1]).ravel()

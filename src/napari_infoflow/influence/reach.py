@@ -5,7 +5,6 @@ import math
 import numpy as np
 from scipy.spatial import KDTree
 
-from ..core.grid import grid_step
 from ..core.rows import Rows
 
 _OFF_LATTICE = 1 + 1e-4 * np.pi  # keeps ring edges off the distances of a pixel lattice
@@ -15,7 +14,7 @@ def neighbour_distance(rows: Rows, count: int, share: float = 1) -> float:
     """The typical distance that holds `count` neighbours, but at most a `share` of all agents."""
     if rows.grid is not None:
         # Overlapping windows see the same cells: count patches the size of the footprint.
-        patch = max(rows.footprint, grid_step(rows.grid))
+        patch = max(rows.footprint, rows.pitch)
         across = np.hypot(*(np.ptp(axis) for axis in rows.grid)) * share**2
         return float(min(patch * np.sqrt(1 + count / np.pi), across) * _OFF_LATTICE)
     n_frames = len(rows.starts) - 1
@@ -44,4 +43,4 @@ def diameter(rows: Rows) -> float:
 
 def spacing(rows: Rows) -> float:
     """The side of the square that one agent has to itself."""
-    return grid_step(rows.grid) if rows.grid else neighbour_distance(rows, 3)
+    return rows.pitch if rows.grid else neighbour_distance(rows, 3)

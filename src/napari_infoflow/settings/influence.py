@@ -4,6 +4,7 @@ from typing import Any, Self
 
 from pydantic import field_validator, model_validator
 
+from ..core.signals import DEFAULT_SIGNAL, SIGNALS
 from .base import StepSettings, option
 
 MOTION_SIGNALS = ("heading", "speed", "turn")
@@ -15,9 +16,9 @@ class SignalSettings(StepSettings):
     """What is compared between agents, and over which time step."""
 
     signal: str = option(
-        "heading",
+        DEFAULT_SIGNAL,
         "Signal",
-        "What the cells pass on: heading, speed, turn, intensity, ratio, or a track column.",
+        f"What the cells pass on: {', '.join(SIGNALS)}, or a track column.",
         essential=True,
     )
     target_signal: str | None = option(
