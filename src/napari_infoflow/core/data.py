@@ -23,6 +23,7 @@ import xarray as xr
 from .errors import InputError
 
 AXES = ("t", "y", "x")
+UNNAMED_UNIT = "a.u."  # of lengths that were scaled by an unknown factor
 
 
 @dataclass(frozen=True)
@@ -110,3 +111,34 @@ def position_columns(tracks: pd.DataFrame) -> list[str]:
     return (
         ["z", "y", "x"] if "z" in tracks and tracks["z"].max() > tracks["z"].min() else ["y", "x"]
     )
+
+
+def rescale_tracks(tracks: pd.DataFrame, target: Calibration) -> pd.DataFrame:
+    """A copy of `tracks` in the length unit and pixel size of a movie or a field.
+
+    ``attrs["in_image_units"]`` marks positions in whichever unit their movie has.
+    """
+    own, attrs = Calibration.of(tracks), dict(tracks.attrs)
+    pixels_known = "pixel_size" in attrs and target.unit != UNNAMED_UNIT
+    if attrs.pop("in_image_units", False) or own.unit == target.unit:
+        factor = 1.0
+    elif own.unit == "px" or pixels_known:
+        factor = target.pixel_size / own.pixel_size
+    else:
+        raise InputError(
+            f"The tracks are in {own.unit}, but the movie is in {target.unit}. Set the movie's "
+            "pixel size, so that they can be lined up."
+        )
+    attrs |= {"unit": target.unit, "pixel_size": target.pixel_size}
+    return scale_positions(tracks, {axis: factor for axis in "zyx" if axis in tracks}, attrs)
+
+
+def scale_positions(
+    tracks: pd.DataFrame, factors: dict[str, float], attrs: dict[str, Any]
+) -> pd.DataFrame:
+    """A copy with each axis times its factor, and with `attrs`, whose box is scaled too."""
+    tracks = tracks.assign(**{axis: tracks[axis] * f for axis, f in factors.items() if f != 1})
+    if attrs.get("box") is not None:
+        attrs = attrs | {"box": np.multiply(attrs["box"], factors["x"]).tolist()}
+    tracks.attrs = attrs
+    return tracks

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from ..core.data import Calibration
+from ..core.data import Calibration, rescale_tracks
 from ..core.errors import InputError
 from ..core.neighbours import as_box
 
@@ -25,10 +25,14 @@ class Steps(NamedTuple):
             raise InputError(f"The tracks have no column called {', '.join(missing)}.")
         if tracks.empty:
             raise InputError("The track table is empty.")
-        scale = _scale(tracks, over)
-        sides = as_box(tracks.attrs.get("box") if box is None else box) * scale
+        if box is not None:
+            tracks = tracks.copy(deep=False)
+            tracks.attrs["box"] = box
+        if "unit" in tracks.attrs and "unit" in over.attrs:  # an unstated unit is taken to agree
+            tracks = rescale_tracks(tracks, Calibration.of(over))
+        sides = as_box(tracks.attrs.get("box"))
         track, t = pd.factorize(tracks["track_id"])[0], tracks["t"].to_numpy()
-        start = tracks[["y", "x"]].to_numpy(float) * scale
+        start = tracks[["y", "x"]].to_numpy(float)
         order = np.lexsort((t, track))
         order = order[(np.isfinite(start).all(1) & (track >= 0))[order]]
         track, t, start = track[order], t[order], start[order]
@@ -57,17 +61,3 @@ class Steps(NamedTuple):
                 "No track lies within the image. Check that both have the same pixel size."
             )
         return float(np.sqrt(size.prod() * (1 + np.count_nonzero(np.diff(t))) / len(t)))
-
-
-def _scale(tracks: pd.DataFrame, over: Any) -> float:
-    """The factor from the tracks' unit to that of `over`. An unstated unit is taken to agree."""
-    own, other = Calibration.of(tracks), Calibration.of(over)
-    if own.unit == other.unit or "unit" not in tracks.attrs or "unit" not in over.attrs:
-        return 1.0
-    if own.unit == "px":
-        return other.pixel_size
-    if other.unit == "px" and own.pixel_size != 1:
-        return 1 / own.pixel_size
-    raise InputError(
-        f"The tracks are in {own.unit} but the movie is in {other.unit}. Set its pixel size."
-    )

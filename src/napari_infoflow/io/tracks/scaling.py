@@ -2,10 +2,9 @@
 
 from typing import Any
 
-import numpy as np
 import pandas as pd
 
-from ...core.data import Calibration, as_stack
+from ...core.data import Calibration, as_stack, rescale_tracks, scale_positions
 from ...core.errors import InputError
 from ..units import calibration, microns
 
@@ -30,7 +29,7 @@ def to_microns(
         attrs |= {"unit": "px" if any(stated.values()) else unit, "pixel_size": 1.0}
     if pixel_size:
         attrs.pop("in_image_units", None)
-    return _scaled(tracks, factors, attrs | calibration(pixel_size, None))
+    return scale_positions(tracks, factors, attrs | calibration(pixel_size, None))
 
 
 def align_tracks(tracks: pd.DataFrame, stack: Any) -> pd.DataFrame:
@@ -50,23 +49,13 @@ def align_tracks(tracks: pd.DataFrame, stack: Any) -> pd.DataFrame:
     stack = as_stack(stack)
     own, movie = Calibration.of(tracks), Calibration.of(stack)
     notes = list(tracks.attrs.get("notes", []))
-    attrs = tracks.attrs | movie.attrs | {"notes": notes}
-    if movie.time_unit == "frame":
-        attrs |= {"frame_interval": own.frame_interval, "time_unit": own.time_unit}
-    if attrs.pop("in_image_units", False) or own.unit == movie.unit:
-        factor = 1.0
-    elif own.unit == "px" or "pixel_size" in tracks.attrs:
-        factor = movie.pixel_size / own.pixel_size
-    else:
-        raise InputError(
-            f"The tracks are in {own.unit}, but the movie is in {movie.unit}. Set the movie's "
-            "pixel size, so that they can be lined up."
-        )
+    tracks = rescale_tracks(tracks, movie)
+    timed = own if movie.time_unit == "frame" else movie
+    tracks.attrs |= {"frame_interval": timed.frame_interval, "time_unit": timed.time_unit}
     frames = stack["t"].to_numpy()
     if (frames[0], tracks["t"].min(), tracks["t"].max()) == (0, 1, len(frames)):
         tracks = tracks.assign(t=tracks["t"] - 1)
         notes.append("The tracks count the movie's frames from 1, and now count from 0.")
-    tracks = _scaled(tracks, {axis: factor for axis in "zyx" if axis in tracks}, attrs)
     inside = tracks["t"].between(frames[0], frames[-1])
     for axis in "yx":
         first, last = stack[axis].to_numpy()[[0, -1]]
@@ -77,14 +66,6 @@ def align_tracks(tracks: pd.DataFrame, stack: Any) -> pd.DataFrame:
             "together, and check the pixel size and the unit of the positions."
         )
     if inside.mean() < 0.9:
-        outside = f"{1 - inside.mean():.0%} of the tracked positions lie outside the movie."
-        tracks.attrs["notes"] = [*notes, outside]
-    return tracks
-
-
-def _scaled(tracks: pd.DataFrame, factors: dict[str, float], attrs: dict[str, Any]) -> pd.DataFrame:
-    tracks = tracks.assign(**{axis: tracks[axis] * f for axis, f in factors.items() if f != 1})
-    if attrs.get("box") is not None:
-        attrs = attrs | {"box": np.multiply(attrs["box"], factors["x"]).tolist()}
-    tracks.attrs = attrs
+        notes.append(f"{1 - inside.mean():.0%} of the tracked positions lie outside the movie.")
+    tracks.attrs["notes"] = notes
     return tracks
