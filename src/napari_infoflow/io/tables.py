@@ -1,18 +1,22 @@
-"""Tables of numbers as people save them: find the header, and read what is below it."""
+"""Tables as people save them, as text or in Excel: find the header, and read what is below it.
+
+`read_text` and `read_workbook` give tables of numbers, and `read_cells` tables of words.
+"""
 
 import csv
+import json
 import re
 import warnings
 import zipfile
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from io import StringIO
+from itertools import islice
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import pandas as pd
-from charset_normalizer import from_bytes
 
 from ..core.errors import InputError
 from .files import check_size, damaged, reading
@@ -22,13 +26,16 @@ TEXT = {".csv", ".tsv", ".txt", ".dat", ".xls"}  # Fiji names its tab-separated 
 EXCEL = {".xlsx", ".xlsm"}
 MAX_TEXT_BYTES = 4 * 10**9
 MAX_EXCEL_BYTES = 10**9  # once unzipped
+MAX_WORDS_BYTES = 10**7  # a table of words is typed by hand, so a larger file is something else
+# Commas come last, as they also occur inside the cells of the others.
+DELIMITERS = "\t;|,"
 HEAD_BYTES = 2**16
 HEAD_ROWS = 200
 MISSING = ["-", "--", "?", "#DIV/0!", "#VALUE!", "#NUM!", "na", "none", "NONE", "NAN", "Null"]
 NUMBER = re.compile(r"[-+−]?(\d[\d.,]*|[.,]\d+)(e[-+]?\d+)?|nan", re.IGNORECASE)
 THOUSANDS = re.compile(r"(?<=\d)([\s'’](?=\d{3}\b)|,(?=\d{3}\.\d)|\.(?=\d{3},\d))")
 
-Rows = list[list[str]]
+Cells = list[list[str]]
 IsKnown = Callable[[str], bool]
 
 
@@ -64,20 +71,20 @@ def read_text(path: Path, is_known: IsKnown, *, rows: int | None = None) -> pd.D
     check_size(path, path.stat().st_size, MAX_TEXT_BYTES)
     with reading(path):
         text, encoding = _head(path)
-        # Commas and spaces come last, as they also occur inside the cells of the others.
-        for delimiter in "\t;|, ":
-            lines = StringIO(text, newline=None)
-            head = _stripped(csv.reader(lines, delimiter=delimiter, skipinitialspace=True))
+        for delimiter in DELIMITERS + " ":
+            head = _stripped(_split(StringIO(text, newline=None), delimiter))
             if header := _find_header(head, is_known):
                 break
         else:
             raise InputError(f"{path.name} holds no table with at least 3 columns of numbers.")
         cells = [cell for row in head[header.start :] for cell in row]
         with (
-            path.open(encoding=encoding, errors="replace") as file,
+            path.open(encoding=encoding, errors="backslashreplace") as file,
             warnings.catch_warnings(action="ignore", category=pd.errors.DtypeWarning),
         ):
-            skipped = csv.reader(file, delimiter=delimiter, skipinitialspace=True)
+            if file.read(1) != "\N{BYTE ORDER MARK}":
+                file.seek(0)
+            skipped = _split(file, delimiter)
             for _ in range(header.start):
                 next(skipped)
             body = pd.read_csv(
@@ -96,29 +103,55 @@ def read_text(path: Path, is_known: IsKnown, *, rows: int | None = None) -> pd.D
     return table
 
 
-def read_sheets(
+def read_workbook(
     path: Path, is_known: IsKnown, *, only: str | None = None, rows: int | None = None
 ) -> dict[str, pd.DataFrame]:
     """The tables in an Excel workbook by sheet name, as `read_text` gives them."""
     tables = {}
-    with reading(path), warnings.catch_warnings(action="ignore", category=UserWarning):
-        with zipfile.ZipFile(path) as archive:
-            check_size(path, sum(part.file_size for part in archive.infolist()), MAX_EXCEL_BYTES)
-        with pd.ExcelFile(path, engine="openpyxl") as book:
-            if only is not None and only not in book.sheet_names:
-                names = ", ".join(map(str, book.sheet_names))
-                raise InputError(f"{path.name} has no sheet {only}. Its sheets are: {names}.")
-            for name in book.sheet_names if only is None else [only]:
-                sheet = pd.read_excel(
-                    book, name, header=None, na_values=MISSING, nrows=rows, dtype=object
-                )
-                head = sheet.head(HEAD_ROWS).fillna("").astype(str).to_numpy()
-                if header := _find_header(_stripped(head), is_known):
-                    body = sheet.iloc[header.start :].reset_index(drop=True)
-                    tables[str(name)] = header.label(body.infer_objects())
+    with _workbook(path, MAX_EXCEL_BYTES) as book:
+        if only is not None and only not in book.sheet_names:
+            names = ", ".join(map(str, book.sheet_names))
+            raise InputError(f"{path.name} has no sheet {only}. Its sheets are: {names}.")
+        for name in book.sheet_names if only is None else [only]:
+            sheet = pd.read_excel(
+                book, name, header=None, na_values=MISSING, nrows=rows, dtype=object
+            )
+            head = sheet.head(HEAD_ROWS).fillna("").astype(str).to_numpy()
+            if header := _find_header(_stripped(head), is_known):
+                body = sheet.iloc[header.start :].reset_index(drop=True)
+                tables[str(name)] = header.label(body.infer_objects())
     if not tables:
         raise InputError(f"{path.name} holds no table with at least 3 columns of numbers.")
     return tables
+
+
+def read_cells(path: Path, find_header: Callable[[Cells], int | None]) -> pd.DataFrame | None:
+    """A table of words, such as a sample sheet, with each cell as it was typed and "" if empty.
+
+    `find_header` is shown the first rows of each worksheet, or of the text as each delimiter cuts
+    it, and gives the index of the header among them, or None. The result is indexed by row number
+    in the file, without blank rows and repeats of the header. It is None if the file holds no such
+    table, which includes a file that cannot be read.
+    """
+    found = None
+    with suppress(InputError), reading(path):
+        for rest in _cuts(path):
+            head = _stripped(islice(rest, HEAD_ROWS))
+            if (at := find_header(head)) is not None:
+                found = head[at:] + _stripped(rest), at + 2
+                break
+    if found is None:
+        return None
+    (names, *rows), first = found
+    body = {number: row for number, row in enumerate(rows, first) if any(row) and row != names}
+    for number, row in body.items():
+        if any(row[len(names) :]):
+            raise InputError(
+                f"Row {number} of {path.name} has more cells than the header. Put text that holds "
+                "a comma in quotes."
+            )
+    cells = [(row + [""] * len(names))[: len(names)] for row in body.values()]
+    return pd.DataFrame(cells, list(body), names, dtype=object)
 
 
 def numbers(column: pd.Series) -> pd.Series:
@@ -162,25 +195,60 @@ def to_numbers(column: pd.Series) -> pd.Series:
     return column.astype(np.float64)
 
 
+@contextmanager
+def _workbook(path: Path, limit: int) -> Iterator[pd.ExcelFile]:
+    with reading(path), warnings.catch_warnings(action="ignore", category=UserWarning):
+        with zipfile.ZipFile(path) as archive:
+            check_size(path, sum(part.file_size for part in archive.infolist()), limit)
+        with pd.ExcelFile(path, engine="openpyxl") as book:
+            yield book
+
+
+def _cuts(path: Path) -> list[Iterator[list[str]]]:
+    """The rows of each worksheet, or of a text file with each delimiter."""
+    if path.suffix.lower() in EXCEL:
+        with _workbook(path, MAX_WORDS_BYTES) as book:
+            sheets = pd.read_excel(book, None, header=None, dtype=str, na_filter=False)
+        return [iter(sheet.to_numpy().tolist()) for sheet in sheets.values()]
+    if path.suffix.lower() not in TEXT:
+        return []
+    check_size(path, path.stat().st_size, MAX_WORDS_BYTES)
+    text, _ = _decode(path, path.read_bytes())
+    return [_split(StringIO(text, newline=None), delimiter) for delimiter in DELIMITERS]
+
+
 def _head(path: Path) -> tuple[str, str]:
     """The first lines of a file, and its encoding."""
     with path.open("rb") as file:
-        head = file.read(HEAD_BYTES)
-        if rest := file.readline(HEAD_BYTES):
-            head += rest[: len(rest) // 2 * 2]  # ends between characters, also in UTF-16
-    match = from_bytes(head, cp_isolation=["utf_8", "utf_16", "utf_16_le", "cp1252"]).best()
-    if match is None:
+        head = file.read(HEAD_BYTES) + file.readline(HEAD_BYTES)
+    if len(head) > HEAD_BYTES and (end := max(head.rfind(b"\n"), head.rfind(b"\r"))) > 0:
+        head = head[: end + end % 2]  # ends between characters, also in UTF-16
+    return _decode(path, head)
+
+
+def _decode(path: Path, data: bytes) -> tuple[str, str]:
+    """The text, and its encoding: Unicode if it is valid, and otherwise that of Windows."""
+    from bs4 import UnicodeDammit
+
+    unicode = json.detect_encoding(data)  # UTF-8, unless zeros or a mark show UTF-16
+    decoded = UnicodeDammit(data, user_encodings=[unicode, "windows-1252"])
+    text, encoding = decoded.unicode_markup, decoded.original_encoding
+    if text is None or "\0" in text:
         raise InputError(
             f"{path.name} is not a text table. Save it as CSV (UTF-8) or as an .xlsx workbook."
         )
-    return str(match), "utf_8_sig" if match.encoding == "utf_8" else match.encoding
+    return text, encoding or unicode
 
 
-def _stripped(rows: Any) -> Rows:
+def _split(lines: Iterable[str], delimiter: str) -> Iterator[list[str]]:
+    return csv.reader(lines, delimiter=delimiter, skipinitialspace=True)
+
+
+def _stripped(rows: Iterable[Iterable[str]]) -> Cells:
     return [[cell.strip() for cell in row] for row in rows]
 
 
-def _find_header(rows: Rows, is_known: IsKnown) -> Header | None:
+def _find_header(rows: Cells, is_known: IsKnown) -> Header | None:
     """Tell titles, names and units from the numbers, or None if there are no numbers."""
     counts = [sum(bool(NUMBER.fullmatch(cell)) for cell in row) for row in rows[:HEAD_ROWS]]
     texts = [index for index, count in enumerate(counts) if count < 2]

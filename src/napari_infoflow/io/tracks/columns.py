@@ -82,6 +82,11 @@ def is_known(name: str) -> bool:
     return any(matches(name, "|".join(patterns)) for patterns in PATTERNS.values())
 
 
+def names_positions(names: Sequence[str]) -> bool:
+    """Whether a header has columns for y and x, as that of tracks does."""
+    return all(any(matches(name, "|".join(PATTERNS[axis])) for name in names) for axis in "yx")
+
+
 def distinct_columns(table: pd.DataFrame) -> pd.DataFrame:
     """`table` with one name for each column, and without attrs. trackpy saves its frame twice."""
     if {*table.index.names} - {None, *table.columns}:

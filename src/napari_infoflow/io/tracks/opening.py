@@ -60,7 +60,7 @@ def _spots(path: Path, chosen: TrackSettings) -> pd.DataFrame:
 
     if suffix in tables.EXCEL:
         sheet = chosen.sheet or _track_sheet(path, wanted, chosen)
-        return tables.read_sheets(path, wanted, only=sheet)[sheet]
+        return tables.read_workbook(path, wanted, only=sheet)[sheet]
     # The first rows are enough to refuse the wrong table, however large it is.
     recognise(list(distinct_columns(tables.read_text(path, wanted, rows=50))), chosen.columns)
     return tables.read_text(path, wanted)
@@ -68,7 +68,7 @@ def _spots(path: Path, chosen: TrackSettings) -> pd.DataFrame:
 
 def _track_sheet(path: Path, wanted: tables.IsKnown, chosen: TrackSettings) -> str:
     """The one sheet that holds tracks, or else the likeliest, whose columns will be asked for."""
-    heads = tables.read_sheets(path, wanted, rows=tables.HEAD_ROWS)
+    heads = tables.read_workbook(path, wanted, rows=tables.HEAD_ROWS)
     fitting = []
     for name, head in heads.items():
         try:
