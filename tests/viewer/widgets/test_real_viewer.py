@@ -56,9 +56,19 @@ def test_docks_fit_a_small_screen_and_draw_through_every_change(
     assert dropped.data_to_world(dropped.data[1, 1:]) == pytest.approx((1, 18, 27))
 
 
-def test_interruptions_under_numbas_workqueue(screen):
-    script = Path(__file__).with_name("interrupt.py")
-    environment = os.environ | {"NUMBA_THREADING_LAYER": "workqueue"}
-    run = subprocess.run([sys.executable, script], env=environment, capture_output=True, text=True)
+def lines_printed_by(script, **environment):
+    command = [sys.executable, Path(__file__).with_name(script)]
+    run = subprocess.run(command, env=os.environ | environment, capture_output=True, text=True)
     assert run.returncode == 0 and "Traceback" not in run.stderr, run.stderr
-    assert run.stdout.split() == [*["cancel"] * 2, *["remove"] * 2, *["undock"] * 2, "close"]
+    return run.stdout.splitlines()
+
+
+def test_interruptions_under_numbas_workqueue(screen):
+    printed = lines_printed_by("interrupt.py", NUMBA_THREADING_LAYER="workqueue")
+    assert printed == [*["cancel"] * 2, *["remove"] * 2, *["undock"] * 2, "close"]
+
+
+def test_napari_survives_the_closing_of_every_dock(screen):
+    names = [widget.display_name for widget in MANIFEST.contributions.widgets]
+    expected = [f"{name} {state} freed" for name in names for state in ("idle", "running")]
+    assert len(names) == 7 and lines_printed_by("closing.py") == expected

@@ -74,12 +74,10 @@ class JobRunner(QObject):
 
     def __init__(self, parent: QObject | None = None) -> None:
         super().__init__(parent)
-        jobs: list[_Job] = []  # the one under way, then the one that waits
-        self._jobs = jobs
+        self._jobs: list[_Job] = []  # the one under way, then the one that waits
         self._timer = QTimer(self)
         self._timer.setInterval(POLL_MS)
         self._timer.timeout.connect(self._poll)
-        self.destroyed.connect(lambda: _stop(jobs))
         if app := QCoreApplication.instance():
             app.aboutToQuit.connect(self.stop)
 
@@ -103,7 +101,9 @@ class JobRunner(QObject):
 
     def cancel(self) -> None:
         """Drop every request. The thread ends at its next report of progress."""
-        _cancel(self._jobs)
+        del self._jobs[1:]
+        for job in self._jobs:
+            job.cancelled = True
 
     def uses(self, layer: Any) -> bool:
         """Whether the newest request has this layer among its inputs."""
@@ -112,7 +112,8 @@ class JobRunner(QObject):
     def stop(self) -> None:
         """Cancel, and wait for the thread to end."""
         if self.busy:
-            _stop(self._jobs)
+            self.cancel()
+            self._jobs.pop().join()
             self._timer.stop()
             self.busy_changed.emit(False)
 
@@ -140,15 +141,3 @@ class JobRunner(QObject):
             job.done(job.result)
         except Exception as error:
             self.failed.emit(plain_message(error))
-
-
-def _cancel(jobs: list[_Job]) -> None:
-    del jobs[1:]
-    for job in jobs:
-        job.cancelled = True
-
-
-def _stop(jobs: list[_Job]) -> None:
-    _cancel(jobs)
-    if jobs:
-        jobs.pop().join()
