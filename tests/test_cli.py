@@ -8,9 +8,9 @@ import pytest
 import tifffile
 
 from napari_infoflow import cli
+from napari_infoflow.analyses import Settings
 from napari_infoflow.io.results import load
 from napari_infoflow.pipeline import analyze, exports
-from napari_infoflow.settings import Settings
 from napari_infoflow.simulation import render, simulate
 
 

@@ -1,3 +1,4 @@
+from .analyses import Settings as Settings
 from .core.errors import InputError as InputError
 from .flow import alignment as alignment
 from .flow import piv as piv
@@ -41,7 +42,6 @@ from .pipeline import export as export
 from .pipeline import report as report
 from .pipeline import run_batch as run_batch
 from .result import Result as Result
-from .settings import Settings as Settings
 from .simulation import render as render
 from .simulation import simulate as simulate
 from .viewer.layers import add_to_viewer as add_to_viewer

@@ -11,8 +11,9 @@ from typing import Annotated, Any, Literal
 
 from cyclopts import App, Group, Parameter, validators
 
+from .analyses.registry import extra_names
+from .analyses.settings import FILES, STEPS, Settings
 from .core.errors import InputError
-from .settings.analysis import FILES, STEPS, Extra, Settings
 
 PLUGIN = "napari-infoflow"
 QT_BINDINGS = ("PyQt6", "PySide6", "PyQt5")
@@ -47,6 +48,7 @@ def _options() -> Any:
 
 
 Options: Any = _options()
+Extra: Any = Literal[*sorted(extra_names())]
 Output = Annotated[Path, Parameter(alias="-o")]
 Workers = Annotated[int | None, Parameter(validator=validators.Number(gte=1))]
 

@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 import tifffile
 
+from napari_infoflow.analyses import Settings
 from napari_infoflow.pipeline import analyze, exports
-from napari_infoflow.settings import Settings
 from napari_infoflow.simulation import render, simulate
 
 

@@ -1,5 +1,4 @@
 import hashlib
-from typing import get_args
 
 import dask.array as da
 import numpy as np
@@ -9,14 +8,13 @@ import xarray as xr
 
 import napari_infoflow as nif
 from napari_infoflow import InputError
+from napari_infoflow.analyses import Settings, declared, extra_names
 from napari_infoflow.core.grid import Status
 from napari_infoflow.io.results import as_script, figures, load, save, save_settings
 from napari_infoflow.io.results.canvas import rendered
 from napari_infoflow.io.results.tables import as_table
 from napari_infoflow.pipeline import analyze
 from napari_infoflow.result import Result
-from napari_infoflow.settings import Settings
-from napari_infoflow.settings.analysis import Extra
 
 QUADRANTS = np.add.outer(np.arange(160) // 80 * 2, np.arange(192) // 96) + 1
 
@@ -133,7 +131,7 @@ def test_bad_input_gets_a_message(movie, tracks):
             analyze(source, **options)
 
 
-@pytest.mark.parametrize("name", get_args(Extra))
+@pytest.mark.parametrize("name", extra_names())
 def test_every_extra_runs_reloads_and_is_drawn(name, movie_result, tracks, tmp_path):
     colony = tracks[np.hypot(tracks["y"] - 96, tracks["x"] - 96) < 45]
     colony = colony[["track_id", "t", "y", "x"]].assign(m=colony["x"])
@@ -144,12 +142,14 @@ def test_every_extra_runs_reloads_and_is_drawn(name, movie_result, tracks, tmp_p
         "scan_time_steps": (tracks, {}, {"strides": [1], "lags": [1, 2], "histories": [1]}),
         "modes_vs_lag": (tracks, {}, {"lags": [1, 2]}),
         "modes_vs_cutoff": (tracks, {}, {"cutoffs": [30, 60]}),
-    }.get(name, (tracks if get_args(Extra).index(name) < 13 else movie_result.field, {}, {}))
+    }.get(name, (tracks if declared(name).takes == "agents" else movie_result.field, {}, {}))
     source = source.copy()
     source.attrs.pop("box", None)
     found = analyze(source, Settings(influence=influence, extras={name: options}))
     result = Result(extras=found.extras, settings=found.settings)
     assert load(save(result, tmp_path / "r.nc")) == result
+    for describe in (declared(name).sentence, declared(name).layers, declared(name).plots):
+        describe(result.extras[name])
     assert len(as_table(result.extras[name]))
     drawn = [rendered(figure, "png", 20) for figure in figures(result).values()]
     assert bool(drawn) == (name not in ("leader_movie", "strongest_links"))

@@ -6,9 +6,9 @@ import pytest
 import tifffile
 
 from napari_infoflow import InputError, work
+from napari_infoflow.analyses import Settings
 from napari_infoflow.io.results import load
 from napari_infoflow.pipeline import Sample, analyze, compare, report, run_batch, runs
-from napari_infoflow.settings import Settings
 from napari_infoflow.simulation import render, simulate
 
 pytestmark = pytest.mark.usefixtures("without_plots")

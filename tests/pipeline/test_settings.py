@@ -1,7 +1,7 @@
 import pytest
 
 from napari_infoflow import InputError
-from napari_infoflow.settings import Settings
+from napari_infoflow.analyses import Settings
 
 FULL = Settings(
     stack={"channel": 1, "frames": (2, 30), "crop": (1, 2, 100, 90), "pixel_size": 0.1 + 0.2},

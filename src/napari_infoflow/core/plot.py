@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from typing import Literal
 
+import numpy as np
 from numpy.typing import ArrayLike
 
 # Each library has its own shade of these, to suit the screen's theme or white paper.
@@ -33,13 +34,15 @@ class Marker:
 
 @dataclass(frozen=True, eq=False)
 class Matrix:
-    """Values [y, x] in colour. A signed matrix has its colours centred on 0."""
+    """Values [y, x] in colour, over numbers or names. A signed one has its colours centred on 0."""
 
     x: ArrayLike
     y: ArrayLike
     values: ArrayLike
     label: str
     signed: bool = False
+    limits: tuple[float, float] | None = None  # of the colours; by default `colour_limits`
+    starred: ArrayLike | None = None  # [y, x] is true for the cells that get a star
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,3 +58,32 @@ class Plot:
     y_limits: tuple[float, float] | None = None
     zero_line: bool = False
     caption: str = ""  # how to read it
+
+
+def precise_range(*series: Series) -> tuple[float, float] | None:
+    """Limits that hold 0 and the precise part of some curves, which wild values would flatten."""
+    ends = [0.0]
+    for one in series:
+        y = np.asarray(one.y, float)
+        margin = np.zeros_like(y) if one.margin is None else np.asarray(one.margin, float)
+        if (known := np.isfinite(y + margin)).any():
+            precise = known & (margin <= 4 * np.median(margin[known]))
+            ends += [(y - margin)[precise].min(), (y + margin)[precise].max()]
+    room = 0.1 * (max(ends) - min(ends))
+    return (float(min(ends) - room), float(max(ends) + room)) if room else None
+
+
+def colour_limits(
+    values: ArrayLike, *, signed: bool = False, percentile: float = 98
+) -> tuple[float, float]:
+    """Limits that start or centre at zero, and that a few extreme values do not stretch."""
+    values = np.asarray(values)
+    sizes = np.abs(values[np.isfinite(values)])
+    top = float(np.percentile(sizes, percentile) or sizes.max() or 1) if sizes.size else 1.0
+    return (-top if signed else 0.0, top)
+
+
+def round_size(size: float) -> float:
+    """The nearest of 1, 2, 5, 10 and so on, since napari's colour bar labels only round numbers."""
+    sizes = 10 ** np.floor(np.log10(size)) * np.array([1, 2, 5, 10])
+    return float(sizes[np.abs(np.log(sizes / size)).argmin()])

@@ -6,12 +6,12 @@ import pandas as pd
 import xarray as xr
 
 from .. import influence
+from ..analyses import Settings
 from ..core.data import as_stack
 from ..core.errors import InputError
 from ..flow import piv, summarise
 from ..io import align_tracks
 from ..result import Provenance, Result, background_of
-from ..settings import Settings
 from ..settings.influence import IMAGE_SIGNALS
 from .extras import extra
 from .inputs import as_data, is_path, label_image, mask_on, signal_image

@@ -13,6 +13,7 @@ from typing import Any
 import pandas as pd
 
 from .. import work
+from ..analyses import Settings
 from ..core.errors import InputError
 from ..core.words import count
 from ..io.files import Location
@@ -20,7 +21,6 @@ from ..io.results import save_settings, write_csv, write_plot
 from ..io.results.canvas import FORMATS
 from ..io.results.writing import safe_name, write_text
 from ..result.provenance import settings_fingerprint
-from ..settings import Settings
 from .analysis import as_settings
 from .comparison import MEASURES, Comparison, compare, units_of
 from .comparison_plots import comparison_figures

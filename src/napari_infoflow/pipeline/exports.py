@@ -12,6 +12,7 @@ from typing import Any
 import xarray as xr
 
 from .. import work
+from ..analyses import Settings
 from ..core.errors import InputError
 from ..flow import flow_map
 from ..io.files import Location
@@ -21,7 +22,6 @@ from ..io.results.maps import maps_in
 from ..io.results.netcdf import holds
 from ..io.results.writing import ExistsError, safe_names, write_text, writing
 from ..result import Extra, Result
-from ..settings import Settings
 from .reports import movie_page
 
 RESULT, SUMMARY, SETTINGS, REPORT = "result.nc", "summary.json", "settings.toml", "report.html"

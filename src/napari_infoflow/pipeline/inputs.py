@@ -7,11 +7,11 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
+from ..analyses import Settings
 from ..core.data import AXES, Calibration, as_stack, in_memory
 from ..core.errors import InputError
 from ..core.grid import components
 from ..io import open_image, read_data, read_stack, select_stack, tidy_tracks
-from ..settings import Settings
 from ..settings.influence import IMAGE_SIGNALS
 from ..settings.reading import StackSettings, TrackSettings
 

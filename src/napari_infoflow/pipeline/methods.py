@@ -4,9 +4,9 @@ from typing import Any
 
 import numpy as np
 
+from ..analyses import Settings
 from ..core.words import count
 from ..influence import ALPHA, CLUSTER_ALPHA, DRIFT_FROM, FALSE_DISCOVERY_RATE
-from ..settings import Settings
 from ..settings.influence import MOTION_SIGNALS
 
 SIGNALS = {"heading": "direction of motion", "turn": "turning angle", "ratio": "channel ratio"}

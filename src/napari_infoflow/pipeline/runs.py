@@ -5,11 +5,11 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+from ..analyses import Settings
 from ..core.errors import InputError
 from ..io.files import Location, existing
 from ..io.results.netcdf import read_header
 from ..result import Provenance
-from ..settings import Settings
 from .analysis import analyze_known
 from .exports import REPORT, RESULT, SUMMARY, check_free, export, read_record
 

@@ -8,11 +8,11 @@ from typing import Any
 
 from natsort import natsorted
 
+from ..analyses import Settings
 from ..core.errors import InputError
 from ..io import EXCEL, TEXT, kind_of, open_image
 from ..io import SUFFIXES as IMAGES
 from ..io.files import Location, files_in, is_zarr, reading
-from ..settings import Settings
 from .inputs import is_path
 from .sheets import read_sheet
 

@@ -12,9 +12,9 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
+from ..analyses import Settings
 from ..core.data import in_memory
 from ..core.errors import InputError
-from ..settings import Settings
 from ..work import tell_progress
 
 VERSION = metadata.version("napari-infoflow")

@@ -10,10 +10,10 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
+from ..analyses import Settings
 from ..core.data import Calibration, in_memory, position_columns
 from ..flow import summarise
 from ..influence import Radius
-from ..settings import Settings
 from .provenance import Provenance
 from .quality import Quality, field_quality, track_quality
 

@@ -1,5 +1,11 @@
-"""One pydantic model for each step of the analysis, and `Settings`, which holds them all."""
+"""One pydantic model for each section of the settings."""
 
-from .analysis import Settings
+from importlib import import_module
+from typing import Any
 
-__all__ = ["Settings"]
+
+def __getattr__(name: str) -> Any:
+    """Goes once the viewer imports `Settings` from `analyses`, where it lives."""
+    if name != "Settings":
+        raise AttributeError(name)
+    return import_module("napari_infoflow.analyses").Settings

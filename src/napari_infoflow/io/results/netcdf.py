@@ -11,11 +11,11 @@ import h5netcdf
 import numpy as np
 import xarray as xr
 
+from ...analyses import Settings
 from ...core.data import AXES
 from ...core.errors import InputError
 from ...influence import Radius
 from ...result import Provenance, Result
-from ...settings import Settings
 from ..files import Location, check_size, existing, reading
 from .encoding import from_attrs, from_group, to_attrs, to_group
 from .writing import ExistsError, replacing, safe_names

@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 import tifffile
 
+from ...analyses import Settings
 from ...core.errors import InputError
-from ...settings import Settings
 from ..files import Location
 from .writing import replacing
 

@@ -4,41 +4,22 @@ import tomllib
 from difflib import get_close_matches
 from os import PathLike
 from pathlib import Path
-from typing import Any, Literal, Self
+from typing import Any, Self
 
 import tomli_w
+from pydantic import ValidationInfo, field_validator
+from pydantic_core import to_jsonable_python
 
 from ..core.errors import InputError
-from .base import StepSettings, option
-from .flow import FlowSettings
-from .influence import InfluenceSettings
-from .reading import StackSettings, TrackSettings
+from ..settings.base import StepSettings, option
+from ..settings.flow import FlowSettings
+from ..settings.influence import InfluenceSettings
+from ..settings.reading import StackSettings, TrackSettings
+from .registry import declared
 
 FORMAT = 1
 MOST_BYTES = 10**6
 FILES = ("mask", "regions", "signal_movie", "ratio_movie")
-
-Extra = Literal[
-    "agent_radii",
-    "decomposition_map",
-    "edge_profile",
-    "influence_by_direction",
-    "leader_movie",
-    "mode_map",
-    "modes_vs_cutoff",
-    "modes_vs_lag",
-    "onset_times",
-    "region_matrix",
-    "scan_time_steps",
-    "strongest_links",
-    "te_vs_cutoff",
-    "speed",
-    "divergence",
-    "vorticity",
-    "order",
-    "kymograph",
-    "velocity_correlation",
-]
 
 
 class ImageSettings(StepSettings):
@@ -84,7 +65,21 @@ class Settings(StepSettings):
     flow: FlowSettings = FlowSettings()
     influence: InfluenceSettings = InfluenceSettings()
     images: ImageSettings = ImageSettings()
-    extras: dict[Extra, dict[str, Any]] = option({}, "Extras", "Further analyses to run.")
+    extras: dict[str, dict[str, Any]] = option({}, "Extras", "Further analyses to run.")
+
+    @field_validator("extras")
+    @classmethod
+    def _checked(cls, extras: dict[str, dict[str, Any]], info: ValidationInfo) -> dict[str, Any]:
+        """Options become what a file can hold. 50 stays 50: fingerprints tell it from 50.0."""
+        influence, plain = info.data.get("influence", InfluenceSettings()), {}
+        for name, given in extras.items():
+            plain[name] = to_jsonable_python(declared(name).checked(given, influence))
+            plain[name] |= {
+                key: value
+                for key, value in given.items()
+                if type(value) in (int, list) and value == plain[name][key]
+            }
+        return plain
 
     def updated(self, **parts: dict[str, Any]) -> Self:
         """A copy with some values changed: ``settings.updated(flow={"window": 32})``."""

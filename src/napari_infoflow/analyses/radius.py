@@ -1,0 +1,276 @@
+"""How far influence reaches: the radius, and the analyses that take a closer look at it."""
+
+from typing import Any, Literal
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+
+from .. import influence
+from ..core.plot import Marker, Plot, Series, precise_range
+from ..core.words import count, digits
+from ..influence import AGENT_NOUNS, Radius
+from ..settings.base import StepSettings, option
+from .declaration import (
+    LENGTH,
+    POSITION,
+    AgentValues,
+    Circles,
+    Column,
+    Declaration,
+    Drawing,
+    Measure,
+    ScaleCircle,
+)
+
+MILLI = 1000  # slopes are a few millibits for each unit of length
+CUTOFF, TE = Column("Cutoff", LENGTH), Column("TE", "bit")
+DISTANCE, WEIGHT = Column("Distance", LENGTH), Column("Direct influence")
+OWN_RADIUS = Column("Own radius", LENGTH)
+SCANNED = {"stride": "Stride (frames)", "lag": "Lag (steps)", "history": "History (steps)"}
+
+
+def resolution_limit(footprint: float | None) -> tuple[Marker, ...]:
+    """The span of distances at which two windows can see the same cell, if there is one."""
+    return (Marker(None, (0, footprint), "grey", "Resolution limit"),) if footprint else ()
+
+
+def radius_plots(radius: Radius, pairs: xr.Dataset | None = None) -> dict[str, Plot]:
+    """The three plots behind a radius. `pairs` adds the average of single pairs' TE, in pink."""
+    curve, profile = radius.curve, radius.profile
+    markers = resolution_limit(curve.attrs.get("footprint"))
+    fitted: tuple[Series, ...] = ()
+    if radius.radius is not None:
+        name = "Radius" if radius.verdict == "edge" else "Typical range"
+        markers += (Marker(radius.radius, radius.interval, name=name),)
+        first, last = profile["distance"].values[[0, -1]]
+        corners = [first, radius.radius, radius.radius, last]
+        levels = profile["step"].values[[0, 0, -1, -1]]
+        fitted = (Series(corners, levels, style="dashed", colour="green", name="Fitted step"),)
+    shared: dict[str, Any] = {
+        "markers": markers,
+        "x_limits": (0, float(curve["cutoff"][-1])),
+        "zero_line": True,
+    }
+    weights = Series(profile["distance"], profile["weight"], 2 * profile["error"], "dotted line")
+    slope = Series(curve["cutoff"], MILLI * curve["slope"], 2 * MILLI * curve["slope_error"])
+
+    def compared(name: str, scale: float) -> tuple[Series, ...]:
+        if pairs is None:
+            return ()
+        return (Series(pairs["cutoff"], scale * pairs[name], colour="pink", name="Single pairs"),)
+
+    return {
+        "direct_influence": Plot(
+            DISTANCE.heading(curve),
+            WEIGHT.label,
+            (weights, *fitted),
+            y_limits=precise_range(weights),
+            caption="How much one neighbour at each distance steers a cell, with all other "
+            "neighbours allowed for. The radius is where the fitted step (dashed) drops. The band "
+            "is a 95% interval.",
+            **shared,
+        ),
+        "te_vs_cutoff": Plot(
+            CUTOFF.heading(curve),
+            TE.heading(curve),
+            (*_above_chance(curve), *compared("te", 1)),
+            caption="Transfer entropy: how much a neighbour within the cutoff tells about a cell's "
+            "next step. The band round 0 is chance. It stays above 0 past the radius, since far "
+            "pairs dilute the near ones.",
+            **shared,
+        ),
+        "slope": Plot(
+            CUTOFF.heading(curve),
+            f"Slope (millibit/{radius.unit})",
+            (slope, *compared("slope", MILLI)),
+            y_limits=precise_range(slope, *compared("slope", MILLI)),
+            caption="How the transfer entropy changes with the cutoff, with its 95% interval. A "
+            "clear dip just past the radius is a second opinion on it.",
+            **shared,
+        ),
+    }
+
+
+def _above_chance(curve: xr.Dataset) -> tuple[Series, Series]:
+    chance = 2 * curve["baseline_spread"].where(curve["te"].notnull())
+    return (
+        Series(curve["cutoff"], 0 * chance, chance, colour="grey"),
+        Series(curve["cutoff"], curve["te"]),
+    )
+
+
+RADIUS = Declaration(
+    name="radius",
+    title="Interaction radius",
+    question="How far does influence reach?",
+    function=influence.interaction_radius,
+    columns={  # of its profile; its curve is that of TE_VS_CUTOFF
+        "distance": DISTANCE,
+        "weight": WEIGHT,
+        "error": Column("Standard error"),
+        "step": Column("Fitted step"),
+    },
+    sentence=str,
+    layers=lambda found: [] if found.radius is None else [ScaleCircle("radius", found.radius)],
+    plots=radius_plots,
+    measures={"radius": Measure(Column("Radius", LENGTH), lambda found: found.radius)},
+)
+
+
+class CutoffOptions(StepSettings):
+    cutoffs: list[float] | float | None = option(
+        None, "Cutoffs", "Rising distances, in the data's unit. By default they suit the data."
+    )
+
+
+class CurveOptions(CutoffOptions):
+    average: Literal["pooled", "pairs"] = option(
+        "pooled", "Average", "Pool all pairs' samples, or average each pair's own TE."
+    )
+    target: int | float | str | None = option(
+        None, "Target", "The id of one agent, to count only the flow into it."
+    )
+
+
+def _curve_sentence(curve: xr.Dataset) -> str:
+    if curve["te"].isnull().all():
+        return "No pair has enough frames for this."
+    peak = curve.isel(curve["te"].argmax(...))
+    return (
+        f"Transfer entropy is highest within {digits(float(peak['cutoff']))} "
+        f"{curve.attrs['unit']}, at {float(peak['te']):.3g} bit."
+    )
+
+
+def _curve_plots(curve: xr.Dataset) -> dict[str, Plot]:
+    limit = resolution_limit(curve.attrs.get("footprint"))
+    labels = CUTOFF.heading(curve), TE.heading(curve)
+    return {"": Plot(*labels, _above_chance(curve), limit, caption="The band round 0 is chance.")}
+
+
+TE_VS_CUTOFF = Declaration(
+    name="te_vs_cutoff",
+    title="Average of single pairs",
+    question="Each pair's own TE, averaged. It takes few cells and many frames.",
+    function=influence.te_vs_cutoff,
+    options=CurveOptions,
+    preset={"average": "pairs"},
+    columns={
+        "cutoff": CUTOFF,
+        "te": TE,
+        "te_raw": Column("TE with its baseline", "bit"),
+        "baseline": Column("Baseline", "bit"),
+        "baseline_spread": Column("Spread of the baseline", "bit"),
+        "slope": Column("Slope", f"bit/{LENGTH}"),
+        "slope_error": Column("Standard error of the slope", f"bit/{LENGTH}"),
+        "samples": Column("Samples"),
+    },
+    sentence=_curve_sentence,
+    plots=_curve_plots,
+)
+
+
+def _own_radii_sentence(table: pd.DataFrame) -> str:
+    radii, noun = table["radius"].dropna(), AGENT_NOUNS[table.attrs["kind"]]
+    if radii.empty:
+        return f"No single {noun} has a radius that this data can tell. More frames would help."
+    return (
+        f"A radius was found for {len(radii):,} of {count(len(table), noun)}, with a median "
+        f"of {digits(radii.median())} {table.attrs['unit']}."
+    )
+
+
+def _own_radii_layers(table: pd.DataFrame) -> list[Drawing]:
+    if table["radius"].isna().all():
+        return []
+    kind = AgentValues if table.attrs["kind"] == "regions" else Circles
+    limits = 0, float(table["radius"].max())
+    return [kind("own radii", table, "radius", OWN_RADIUS.heading(table), limits)]
+
+
+def _own_radii_plots(table: pd.DataFrame) -> dict[str, Plot]:
+    if (radii := table["radius"].dropna()).empty:
+        return {}
+    numbers, edges = np.histogram(radii, 20, (0, 1.1 * radii.max()))
+    bars = Series((edges[1:] + edges[:-1]) / 2, numbers, style="bars")
+    nouns = f"{AGENT_NOUNS[table.attrs['kind']].capitalize()}s"
+    return {"": Plot(OWN_RADIUS.heading(table), nouns, (bars,))}
+
+
+AGENT_RADII = Declaration(
+    name="agent_radii",
+    title="Each cell's own radius",
+    question="How far each cell listens. It takes some hundreds of frames.",
+    function=influence.agent_radii,
+    columns={
+        **POSITION,
+        "radius": OWN_RADIUS,
+        "low": Column("Start of the 95% interval", LENGTH),
+        "high": Column("End of the 95% interval", LENGTH),
+        "verdict": Column("Verdict"),
+    },
+    sentence=_own_radii_sentence,
+    layers=_own_radii_layers,
+    plots=_own_radii_plots,
+)
+
+
+def _direction_plots(table: pd.DataFrame) -> dict[str, Plot]:
+    bars = Series(list(table.index), table["weight"], 2 * table["error"], "bars")
+    caption = "The error bars are 95% intervals."
+    return {"": Plot("The neighbour is", WEIGHT.label, (bars,), zero_line=True, caption=caption)}
+
+
+BY_DIRECTION = Declaration(
+    name="influence_by_direction",
+    title="Influence by direction",
+    question="Does a cell listen more to those ahead, beside or behind it?",
+    function=influence.influence_by_direction,
+    takes_radius=True,
+    columns={"direction": Column("Direction"), "weight": WEIGHT, "error": Column("Standard error")},
+    plots=_direction_plots,
+)
+
+
+class ScanOptions(StepSettings):
+    strides: tuple[int, ...] = option(
+        (1, 2, 3, 4, 6, 8), "Strides", "The strides to try.", min_length=1
+    )
+    lags: tuple[int, ...] = option(
+        (1, 2, 3, 4, 5, 6, 8, 10, 14), "Lags", "The lags to try.", min_length=1
+    )
+    histories: tuple[int, ...] = option(
+        (1, 2, 3), "Histories", "The histories to try.", min_length=1
+    )
+
+
+def _scan_plots(scan: pd.DataFrame) -> dict[str, Plot]:
+    return {
+        str(setting): Plot(
+            SCANNED[str(setting)],
+            TE.heading(scan),
+            (Series(trials["value"], trials["te"], 2 * trials["error"], "dotted line"),),
+            (Marker(scan.attrs[setting], name="Suggested"),),
+            zero_line=True,
+            caption=f"TE between near neighbours at each {setting}, with its 95% interval.",
+        )
+        for setting, trials in scan.groupby("setting", sort=False)
+    }
+
+
+TIME_STEP_SCAN = Declaration(
+    name="scan_time_steps",
+    title="Scan time steps",
+    question="Which stride, lag and history suit this data?",
+    function=influence.scan_time_steps,
+    options=ScanOptions,
+    topic="time steps",
+    columns={
+        "setting": Column("Setting"),
+        "value": Column("Value of the setting"),
+        "te": TE,
+        "error": Column("Standard error"),
+    },
+    plots=_scan_plots,
+)
