@@ -1,9 +1,52 @@
-"""How every kernel is compiled."""
+"""How every kernel is compiled, and kept for the next start."""
 
-from functools import partial
+import hashlib
+import sys
+from collections.abc import Callable
+from contextlib import suppress
+from functools import cache, partial
+from numbers import Number
+from pathlib import Path
 from typing import Any
 
 import numba
+import numpy as np
 
-# Never `parallel=True`: numba's workqueue layer aborts the process when two threads enter it.
-kernel: Any = partial(numba.njit, nogil=True, cache=True, error_model="numpy")
+PACKAGE = __name__.partition(".")[0]
+
+
+def kernel(function: Callable[..., Any] | None = None, **options: Any) -> Any:
+    """Compile a function that releases the GIL. With `options` alone, give such a decorator.
+
+    Never pass ``parallel``: numba's workqueue layer aborts the process when two threads enter it.
+    """
+    if function is None:
+        return partial(kernel, **options)
+    # numba names its cache files after the function, and by itself notices only edits to the
+    # function's own file, and those only after unpickling types that may since have moved.
+    function.__qualname__ += f"_{_fingerprint(function.__module__)}"
+    compiled = numba.njit(function, nogil=True, error_model="numpy", **options)
+    with suppress(RuntimeError, AttributeError):  # no writable folder, or NUMBA_DISABLE_JIT
+        compiled.enable_caching()
+    return compiled
+
+
+@cache
+def _fingerprint(name: str) -> str:
+    """A digest of a module, and of what its kernels can import: numbers, types and kernels."""
+    module = sys.modules[name]
+    sources = (Path(file).read_bytes() for file in (__file__, str(module.__file__)))
+    digest = hashlib.sha256(name.encode() + b"".join(sources))
+    for value in vars(module).values():
+        parts = value if isinstance(value, tuple) else [value]
+        home = str(getattr(value, "__module__", ""))
+        if all(isinstance(part, Number | np.ndarray) for part in parts):
+            digest.update(b"".join(np.asarray(part).tobytes() for part in parts))
+        elif home != name and home.startswith(PACKAGE) and _can_be_compiled_in(value):
+            digest.update(_fingerprint(home).encode())
+    return digest.hexdigest()[:8]
+
+
+def _can_be_compiled_in(value: Any) -> bool:
+    """Whether this is a kernel or an intrinsic, a named tuple, or an enumeration."""
+    return any(hasattr(value, mark) for mark in ("__wrapped__", "_fields", "__members__"))
