@@ -72,10 +72,10 @@ def test_tracks_in_pixels_meet_a_calibrated_field(field_of):
 def test_unusable_tracks_are_refused_by_name(field_of):
     field, tracks = field_of(ONES, ONES), table([[[8, 8]], [[8, 9]]])
     for other, radius, message in [
-        (tracks.drop(columns="x"), 5, "no column called x"),
-        (tracks.assign(t=0), 5, "two positions in one frame"),
+        (tracks.drop(columns="x"), 5, "lack the column x"),
+        (tracks.assign(t=0), 5, "two positions in frame 0"),
         (tracks.assign(t=[7, 8]), 5, "no frame in common"),
-        (tracks[:0], 5, "table is empty"),
+        (tracks[:0], 5, "nothing to analyse"),
         (tracks.assign(y=900), None, "No track lies within"),
         (tracks, 0, "must be positive"),
     ]:
@@ -112,7 +112,9 @@ def test_in_disorder_the_score_falls_past_one_cell():
     np.testing.assert_allclose(curve, landscape.sel(window_ratio=1))
 
 
-@pytest.mark.parametrize(("frames", "cause"), [([], "empty"), ([0, 2], "two frames in a row")])
+@pytest.mark.parametrize(
+    ("frames", "cause"), [([], "nothing to analyse"), ([0, 2], "two frames in a row")]
+)
 def test_tracks_without_a_step_are_refused(frames, cause):
     velocity = xr.DataArray(1.0, {"t": [0, 1], "y": [0, 8], "x": [0, 8]}, ("t", "y", "x"))
     tracks = pd.DataFrame({"t": frames}).assign(track_id=1, y=4.0, x=4.0)

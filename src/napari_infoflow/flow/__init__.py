@@ -1,16 +1,12 @@
 """From a stack to a vector field, and what can be read off that field."""
 
 from ..core.grid import Status
-from .grain import extent, grain_size
-from .maps import KYMOGRAPH_QUANTITIES, MAP_KINDS, flow_map, kymograph, velocity_correlation
-from .movie import as_mask, sample_pairs, typical_grain
+from .field import piv, suggest_window, window_from_images
+from .maps import MAP_KINDS, FlowSummary, flow_map, kymograph, summarise, velocity_correlation
+from .movie import as_mask, extent, grain_size, sample_pairs, typical_grain
 from .score import alignment, alignment_landscape, alignment_map, alignment_vs_radius
-from .summary import FlowSummary, summarise
-from .velocimetry import piv
-from .window import suggest_window, window_from_images
 
 __all__ = [
-    "KYMOGRAPH_QUANTITIES",
     "MAP_KINDS",
     "FlowSummary",
     "Status",

@@ -1,4 +1,6 @@
-"""What can be read off a field: maps, a kymograph, and how far velocities stay alike."""
+"""What can be read off a field: a summary, maps, a kymograph, and how far velocities stay alike."""
+
+from dataclasses import dataclass
 
 import numpy as np
 import xarray as xr
@@ -6,11 +8,99 @@ from scipy import fft, ndimage
 
 from ..core.data import AXES, Calibration
 from ..core.errors import InputError
-from ..core.grid import components, grid_steps
+from ..core.grid import Status, components, grid_spacing
 from ..work import tell_progress
 
 MAP_KINDS = ("speed", "divergence", "vorticity", "order")
-KYMOGRAPH_QUANTITIES = (*MAP_KINDS, "vy", "vx")
+FEWEST_DIRECTIONS = 3  # for an order: one or two agree too easily
+MANY_REJECTED = (
+    0.25  # of the occupied windows: more than a fitting window loses, so it is warned of
+)
+FRAMES_NAMED = 8
+
+
+@dataclass(frozen=True)
+class FlowSummary:
+    """The shares of all windows in each state, which add up to 1. ``str()`` is a sentence."""
+
+    valid: float
+    rejected: float
+    empty: float
+    masked: float
+    median_speed: float  # NaN without vectors
+    speed_unit: str
+    frames_without_vectors: tuple[int, ...]
+
+    @property
+    def warning(self) -> str:
+        """Advice when much of what is in view could not be followed, and otherwise ""."""
+        lost = self.rejected / ((self.valid + self.rejected) or 1)
+        if lost <= MANY_REJECTED:
+            return ""
+        return (
+            f"Warning: {lost:.0%} of the windows with cells in them could not be followed. "
+            "Try another window size, or frames that are closer in time."
+        )
+
+    def __str__(self) -> str:
+        others = {"empty": self.empty, "masked": self.masked, "rejected": self.rejected}
+        rest = ", ".join(f"{_percent(share)} {name}" for name, share in others.items() if share)
+        rest = f" ({rest})" if rest else ""
+        if not self.valid:
+            return f"No motion could be measured in any window{rest}. {self.warning}".strip()
+        sentences = [
+            f"Motion was measured in {_percent(self.valid)} of the windows{rest}, "
+            f"with a median speed of {self.median_speed:.3g} {self.speed_unit}."
+        ]
+        if frames := self.frames_without_vectors:
+            named = ", ".join(map(str, frames[:FRAMES_NAMED]))
+            more = f" and {len(frames) - FRAMES_NAMED} more" if frames[FRAMES_NAMED:] else ""
+            sentences.append(
+                f"There are no arrows in frame{'s' * (len(frames) > 1)} {named}{more}."
+            )
+        return " ".join([*sentences, self.warning]).strip()
+
+
+def _percent(share: float) -> str:
+    return f"{share:.0%}" if share > 0.005 else "under 1%"
+
+
+def summarise(field: xr.Dataset) -> FlowSummary:
+    """Say how well the flow was measured.
+
+    Parameters
+    ----------
+    field : Dataset
+        ``vy`` and ``vx`` over (t, y, x).
+        If it has no ``status``, its missing vectors count as rejected.
+
+    Returns
+    -------
+    FlowSummary
+        The share of each state, the median speed, and the frames without vectors. ``str()`` is a
+        sentence, with a warning if many windows were rejected.
+
+    Examples
+    --------
+    >>> import napari_infoflow as nif
+    >>> image = np.random.default_rng(0).random((96, 128))
+    >>> field = nif.piv([image, np.roll(image, 3, axis=1)], window=32)
+    >>> print(summarise(field))
+    Motion was measured in 100% of the windows, with a median speed of 3 px/frame.
+    """
+    speed = np.hypot(*components(field))
+    measured = np.isfinite(speed)
+    status = field.get("status", np.where(measured, Status.MEASURED, Status.REJECTED))
+    share = {state: np.count_nonzero(np.asarray(status) == state) / speed.size for state in Status}
+    return FlowSummary(
+        valid=float(share[Status.MEASURED]),
+        rejected=float(share[Status.REJECTED]),
+        empty=float(share[Status.EMPTY]),
+        masked=float(share[Status.MASKED]),
+        median_speed=float(np.median(speed[measured])) if measured.any() else np.nan,
+        speed_unit=Calibration.of(field).speed_unit,
+        frames_without_vectors=tuple(field["t"].values[~measured.any((1, 2))].tolist()),
+    )
 
 
 def flow_map(field: xr.Dataset, kind: str) -> xr.DataArray:
@@ -29,6 +119,14 @@ def flow_map(field: xr.Dataset, kind: str) -> xr.DataArray:
     -------
     DataArray
         (t, y, x), with ``attrs["units"]``. NaN where there is no vector, or too few neighbours.
+
+    Examples
+    --------
+    >>> import napari_infoflow as nif
+    >>> image = np.random.default_rng(0).random((96, 128))
+    >>> field = nif.piv([image, np.roll(image, 3, axis=1)], window=32)
+    >>> round(float(flow_map(field, "speed").median()))
+    3
     """
     calibration, (vy, vx) = Calibration.of(field), components(field)
     y, x = field["y"].values, field["x"].values
@@ -49,7 +147,29 @@ def flow_map(field: xr.Dataset, kind: str) -> xr.DataArray:
 
 
 def kymograph(field: xr.Dataset, axis: str = "x", quantity: str = "speed") -> xr.DataArray:
-    """A map (see `flow_map`), ``vy`` or ``vx`` over (t, `axis`), averaged along the other axis."""
+    """A quantity against time and one axis, averaged along the other.
+
+    Parameters
+    ----------
+    field : Dataset
+        ``vy`` and ``vx`` over (t, y, x).
+    axis : {"x", "y"}
+    quantity : str
+        A kind of `flow_map`, ``"vy"`` or ``"vx"``.
+
+    Returns
+    -------
+    DataArray
+        Over (t, `axis`), with ``attrs["units"]``.
+
+    Examples
+    --------
+    >>> import napari_infoflow as nif
+    >>> image = np.random.default_rng(0).random((96, 128))
+    >>> field = nif.piv([image, np.roll(image, 3, axis=1)], window=32)
+    >>> kymograph(field, "y", "vx").values.round()
+    array([[3., 3., 3., 3., 3.]], dtype=float32)
+    """
     if axis not in ("y", "x"):
         raise InputError(f"A kymograph runs along y or x, not {axis!r}.")
     if quantity in ("vy", "vx"):
@@ -62,11 +182,24 @@ def kymograph(field: xr.Dataset, axis: str = "x", quantity: str = "speed") -> xr
 def velocity_correlation(field: xr.Dataset) -> xr.DataArray:
     """How alike two velocities are against their distance, less each frame's mean velocity.
 
+    Parameters
+    ----------
+    field : Dataset
+        ``vy`` and ``vx`` over (t, y, x).
+
     Returns
     -------
     DataArray
         Over ``distance``, up to half the field, and 1 at distance 0. ``attrs["length"]`` is where
         it first falls to 1/e, in ``attrs["unit"]``, or NaN if it never does.
+
+    Examples
+    --------
+    >>> import napari_infoflow as nif
+    >>> image = np.random.default_rng(0).random((96, 128))
+    >>> field = nif.piv([image, np.roll(image, 3, axis=1)], window=32)
+    >>> float(velocity_correlation(field)[0])
+    1.0
     """
     vy, vx = components(field)
     padded = [fft.next_fast_len(2 * size) for size in vy.shape[1:]]
@@ -80,12 +213,12 @@ def velocity_correlation(field: xr.Dataset) -> xr.DataArray:
     products, pairs = fft.ifft2(power).real.reshape(2, -1)
     pairs = pairs.round()
 
-    steps = grid_steps(field)
-    dy, dx = (fft.fftfreq(size, 1 / size) * step for size, step in zip(padded, steps, strict=True))
+    gaps = grid_spacing(field["y"], field["x"])
+    dy, dx = (fft.fftfreq(size, 1 / size) * gap for size, gap in zip(padded, gaps, strict=True))
     apart = np.hypot(dy[:, None], dx).ravel()
-    ring = np.rint(apart / steps.min()).astype(int)
+    ring = np.rint(apart / gaps.min()).astype(int)
     counts = np.bincount(ring, pairs)
-    kept = np.flatnonzero(counts[: int((steps * vy.shape[1:]).max() / 2 / steps.min()) + 1])
+    kept = np.flatnonzero(counts[: int((gaps * vy.shape[1:]).max() / 2 / gaps.min()) + 1])
     distance, mean = (np.bincount(ring, w)[kept] / counts[kept] for w in (apart * pairs, products))
     curve = mean / mean[0] if mean[:1].any() else np.full(len(kept), np.nan)
     attrs = {"length": _crossing(distance, curve), "unit": Calibration.of(field).unit}
@@ -101,8 +234,8 @@ def as_map(field: xr.Dataset, values: np.ndarray, name: str, units: str) -> xr.D
 def _slope(values: np.ndarray, places: np.ndarray, axis: int) -> np.ndarray:
     """Central differences, or one-sided ones beside a gap or the border."""
     gaps = np.diff(places, prepend=np.nan, append=np.nan).astype(np.float32)
-    steps = np.diff(np.moveaxis(values, axis, -1), prepend=np.nan, append=np.nan) / gaps
-    before, after = steps[..., :-1], steps[..., 1:]
+    slopes = np.diff(np.moveaxis(values, axis, -1), prepend=np.nan, append=np.nan) / gaps
+    before, after = slopes[..., :-1], slopes[..., 1:]
     return np.moveaxis((np.fmin(before, after) + np.fmax(before, after)) / 2, -1, axis)
 
 
@@ -115,7 +248,7 @@ def _order(vy: np.ndarray, vx: np.ndarray, reach: int) -> np.ndarray:
         ndimage.uniform_filter(part, (1, side, side), np.float32, mode="constant")
         for part in (*unit, moving)
     )
-    enough = moving & (share * side**2 > 2.5)
+    enough = moving & (np.rint(share * side**2) >= FEWEST_DIRECTIONS)
     return np.minimum(np.hypot(y, x) / np.where(enough, share, np.nan), 1)
 
 

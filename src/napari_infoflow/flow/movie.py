@@ -1,20 +1,29 @@
-"""Checking a movie and its mask, and taking a small sample of them."""
+"""What is known of a movie before PIV: its mask, the size of its cells, and their tracks."""
 
+from itertools import product
 from typing import Any, NamedTuple
 
 import numpy as np
+import pandas as pd
 import xarray as xr
+from numpy.typing import ArrayLike
+from scipy import fft
 
-from ..core.data import as_stack, in_memory
+from ..core.data import Calibration, as_stack, in_memory, rescale_tracks
 from ..core.errors import InputError
+from ..core.rows import Rows, as_rows, take
 from ..settings.flow import SMALLEST_WINDOW
-from .frames import filled
-from .grain import busiest_part, grain_size
+from .velocimetry import filled
 
-SAMPLE_PAIRS, SAMPLE_SIDE = 3, 512
+EXCERPTS, EXCERPT_SIDE = 3, 512  # early, middle and late, with a few hundred cells each
+GRAIN_SIDE = 256  # px of a frame that are examined for its grain
+SCALES = np.geomspace(0.7, 24, 62)  # px, 6% apart
+CLEAR_PEAK = 0.5  # of the highest: a weaker peak at a finer scale is detail within the cells
+NOISE_FREQUENCY = 2  # radians a pixel: optics pass little above it, so the rest is the camera's
+WIDTH_IN_SIGMAS = 2.355  # a Gaussian's full width at half maximum
 
 
-class Sample(NamedTuple):
+class Excerpt(NamedTuple):
     """The busiest part of two consecutive frames."""
 
     images: list[np.ndarray]
@@ -69,22 +78,110 @@ def _inside(mask: Any) -> np.ndarray:
     return np.nan_to_num(in_memory(mask)) != 0
 
 
-def sample_pairs(stack: xr.DataArray, mask: Any) -> list[Sample]:
+def sample_pairs(stack: xr.DataArray, mask: Any) -> list[Excerpt]:
     """A few pairs of frames, spread over the movie."""
-    samples = []
-    for t in np.unique((np.arange(SAMPLE_PAIRS) + 0.5) * (len(stack) - 1) // SAMPLE_PAIRS):
+    excerpts = []
+    for t in np.unique((np.arange(EXCERPTS) + 0.5) * (len(stack) - 1) // EXCERPTS):
         start = int(t)
         images = read_frames(stack, start, start + 2)
         masks = mask_frames(mask, start, start + 2)
-        part = busiest_part(images[0], SAMPLE_SIDE, masks[0] if masks else None)
+        part = _busiest_part(images[0], EXCERPT_SIDE, masks[0] if masks else None)
         crops = [image[part].copy() for image in images]
-        samples.append(Sample(crops, masks and [each[part].copy() for each in masks]))
-    return samples
+        excerpts.append(Excerpt(crops, masks and [each[part].copy() for each in masks]))
+    return excerpts
 
 
-def typical_grain(samples: list[Sample]) -> float:
-    """The median `grain_size` of the samples that are not flat, or 0 if all are."""
+def typical_grain(excerpts: list[Excerpt]) -> float:
+    """The median `grain_size` of the excerpts that are not flat, or 0 if all are."""
     sizes = [
-        grain_size(filled(images[0])[0], masks[0] if masks else None) for images, masks in samples
+        grain_size(filled(images[0])[0], masks[0] if masks else None) for images, masks in excerpts
     ]
     return float(np.median([size for size in sizes if size] or 0))
+
+
+def grain_size(image: np.ndarray, mask: np.ndarray | None = None) -> float:
+    """The full width at half maximum, in pixels, of the blobs that a finite image is made of.
+
+    It comes from the finest scale at which the energy of a Laplacian of Gaussian peaks. Weighted
+    by the cube of the scale, that is at a Gaussian blob's own σ. It is 0 for a flat image.
+    """
+    part = image[_busiest_part(image, GRAIN_SIDE, mask)]
+    if not (contrast := np.ptp(part)):
+        return 0.0
+    part = (part - part.mean()) / contrast * np.outer(*(_fade(size) for size in part.shape))
+    power = np.abs(fft.rfft2(part)) ** 2
+    ky, kx = (2 * np.pi * k for k in (fft.fftfreq(len(part)), fft.rfftfreq(part.shape[1])))
+    power -= power[np.abs(ky) > NOISE_FREQUENCY][:, kx > NOISE_FREQUENCY].mean()
+    power *= (ky[:, None] ** 2 + kx**2) ** 2
+    blur_y, blur_x = (np.exp(-(np.outer(SCALES, k) ** 2)) for k in (ky, kx))
+    energy = SCALES**3 * ((blur_y @ power) * blur_x).sum(1)
+    peaks = (energy >= np.append(energy[1:], 0)) & (energy > max(CLEAR_PEAK * energy.max(), 0))
+    return float(WIDTH_IN_SIGMAS * SCALES[peaks.argmax()])
+
+
+def extent(grain: float) -> float:
+    """How wide a cell is. Large ones have flat tops, and a disc is 1.4 times its grain size."""
+    return max(grain, 1.5 * grain - 3)
+
+
+def _fade(size: int) -> np.ndarray:
+    """Weights that fall to zero at both ends, so that the border is not taken for an edge."""
+    inward = np.minimum(np.arange(size), np.arange(size)[::-1]) + 0.5
+    return np.sin(np.pi / 2 * np.minimum(8 * inward / size, 1), dtype=np.float32) ** 2
+
+
+def _busiest_part(image: np.ndarray, side: int, mask: np.ndarray | None) -> tuple[slice, slice]:
+    """The tile of at most `side` pixels each way that has the most contrast inside the `mask`."""
+    coarse = image[::8, ::8].astype(float)
+    coarse[~np.isfinite(coarse)] = np.nan
+    contrast = np.nan_to_num(np.abs(np.diff(coarse, append=np.nan)))
+    if mask is not None:
+        contrast *= mask[::8, ::8]
+    rows, columns = (
+        np.linspace(0, max(size - side, 0), -(-size // side), dtype=int) for size in image.shape
+    )
+    y, x = max(
+        product(rows, columns),
+        key=lambda at: contrast[at[0] // 8 :, at[1] // 8 :][: side // 8, : side // 8].sum(),
+    )
+    return slice(y, y + side), slice(x, x + side)
+
+
+def cells_over(image: Any, tracks: pd.DataFrame, box: ArrayLike | None = None) -> Rows:
+    """Tracks in the plane and the unit of a stack or a field. An unstated unit agrees."""
+    tracks = tracks.filter(["track_id", "t", "y", "x"])
+    if box is not None:
+        tracks.attrs["box"] = box
+    if "unit" in tracks.attrs and "unit" in image.attrs and {"y", "x"} <= {*tracks}:
+        tracks = rescale_tracks(tracks, Calibration.of(image))
+    return as_rows(tracks)
+
+
+def planar_steps(cells: Rows) -> np.ndarray:
+    """Each row's (n, 2) step to the next frame, however long; NaN at a track's end or a gap."""
+    steps = (take(cells.points, cells.later(1)) - cells.points)[:, 1:]
+    return steps - cells.box[1:] * np.rint(steps / cells.box[1:]) if cells.box.any() else steps
+
+
+def cell_spacing(cells: Rows, corner: np.ndarray, size: np.ndarray) -> float:
+    """γ0: the side of the square that holds one cell, on average.
+
+    Cells are counted over the periodic box if there is one, or else in the given rectangle.
+    """
+    frames, places = cells.frame, cells.points[:, 1:]
+    if cells.box.any():
+        size = cells.box[1:]
+    else:
+        frames = frames[((places >= corner) & (places <= corner + size)).all(1)]
+    if not len(frames):
+        raise InputError(
+            "No track lies within the image. Check that both have the same pixel size."
+        )
+    return float(np.sqrt(size.prod() * (1 + np.count_nonzero(np.diff(frames))) / len(frames)))
+
+
+def spacing_in_pixels(stack: xr.DataArray, cells: Rows) -> float:
+    """γ0 of the tracks that lie over a stack."""
+    size = Calibration.of(stack).pixel_size
+    corner = np.array([stack["y"][0], stack["x"][0]]) - 0.5
+    return cell_spacing(cells, corner * size, np.multiply(stack.shape[1:], size)) / size

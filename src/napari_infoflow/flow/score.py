@@ -10,15 +10,15 @@ from numpy.typing import ArrayLike
 
 from ..core.data import Calibration, as_stack
 from ..core.errors import InputError
-from ..core.grid import components, grid_steps
+from ..core.grid import components, grid_spacing
 from ..core.kernels import kernel
 from ..core.neighbours import as_points, build_cells, gather
+from ..core.rows import Rows
 from ..settings.flow import LARGEST_WINDOW, SMALLEST_WINDOW
 from ..work import map_chunks, tell_progress
+from .field import piv
 from .maps import as_map
-from .steps import Steps
-from .velocimetry import piv
-from .window import spacing_in_pixels
+from .movie import cell_spacing, cells_over, planar_steps, spacing_in_pixels
 
 WINDOW_RATIOS = (0.5, 0.75, 1.0, 1.5, 2.0, 3.0)
 RADIUS_RATIOS = (0.5, 0.75, 1.0, 1.5, 2.0, 3.0, 4.0)
@@ -45,6 +45,8 @@ def alignment(
         holds one cell on average.
     box : float or (2,), optional
         The side of a periodic box, in the tracks' unit. By default ``tracks.attrs["box"]``.
+    workers : int, optional
+        How many threads to use. By default one for each processor.
 
     Returns
     -------
@@ -52,6 +54,14 @@ def alignment(
         Over ``t``: 1 where vectors and cells agree, 0 where unrelated, -1 where opposed. Zero
         vectors and those with no moving cell nearby are left out; the coordinate ``coverage``
         is the share of measured vectors that counted. ``attrs["radius"]`` is the radius used.
+
+    Examples
+    --------
+    >>> import napari_infoflow as nif
+    >>> tracks = nif.simulate(100, 3, 256, noise=0.1)
+    >>> field = nif.piv(nif.render(tracks))
+    >>> bool(alignment(field, tracks).mean() > 0.8)
+    True
     """
     terms = alignment_map(field, tracks, radius, box=box, workers=workers)
     measured = np.isfinite(np.hypot(*components(field))).sum((1, 2))
@@ -67,10 +77,29 @@ def alignment_map(
     box: ArrayLike | None = None,
     workers: int | None = None,
 ) -> xr.DataArray:
-    """Each vector's own term of `alignment`, over (t, y, x). NaN where it has none."""
-    steps = Steps.of(tracks, field, box)
-    radius = _one_cell_radius(field, steps) if radius is None else radius
-    terms = _terms(field, steps, radius, workers)
+    """Each vector's own term of `alignment`.
+
+    Parameters
+    ----------
+    field, tracks, radius, box, workers
+        As for `alignment`.
+
+    Returns
+    -------
+    DataArray
+        Over (t, y, x), and NaN where a vector is zero, missing, or has no moving cell nearby.
+
+    Examples
+    --------
+    >>> import napari_infoflow as nif
+    >>> tracks = nif.simulate(100, 3, 256, noise=0.1)
+    >>> field = nif.piv(nif.render(tracks))
+    >>> alignment_map(field, tracks).shape == field.vx.shape
+    True
+    """
+    cells = cells_over(field, tracks, box)
+    radius = _one_cell_radius(field, cells) if radius is None else radius
+    (terms,) = _terms(field, cells, [radius], workers)
     return as_map(field, terms, "alignment", "").assign_attrs(radius=float(radius))
 
 
@@ -82,14 +111,33 @@ def alignment_vs_radius(
     box: ArrayLike | None = None,
     workers: int | None = None,
 ) -> xr.DataArray:
-    """The mean of `alignment` over time, against ``radius``: by default 0.5 to 4 times R0.
+    """The mean of `alignment` over time, against the radius.
 
-    ``coverage`` and ``radius_ratio`` (R / R0) are coordinates, and ``attrs["R0"]`` is R0.
+    Parameters
+    ----------
+    field, tracks, box, workers
+        As for `alignment`.
+    radii : sequence of float, optional
+        In the field's unit. By default 0.5 to 4 times R0.
+
+    Returns
+    -------
+    DataArray
+        Over ``radius``, with the coordinates ``coverage`` and ``radius_ratio`` (R / R0).
+        ``attrs["R0"]`` is R0.
+
+    Examples
+    --------
+    >>> import napari_infoflow as nif
+    >>> tracks = nif.simulate(100, 3, 256, noise=0.1)
+    >>> field = nif.piv(nif.render(tracks))
+    >>> alignment_vs_radius(field, tracks, [10, 20]).radius.values
+    array([10, 20])
     """
-    steps = Steps.of(tracks, field, box)
-    one_cell = _one_cell_radius(field, steps)
+    cells = cells_over(field, tracks, box)
+    one_cell = _one_cell_radius(field, cells)
     radii = np.multiply(RADIUS_RATIOS, one_cell) if radii is None else np.ravel(radii)
-    score, coverage = _scores(field, steps, radii, workers)
+    score, coverage = _scores(field, cells, radii, workers)
     along = {"radius": radii, "radius_ratio": radii / one_cell, "coverage": coverage}
     coords = {name: ("radius", values) for name, values in along.items()}
     attrs = {"R0": one_cell, "unit": Calibration.of(field).unit}
@@ -118,6 +166,8 @@ def alignment_landscape(
         Windows that are too small, or do not fit the image, are left out.
     pairs : int
         How many pairs of frames to use, spread over the time that the tracks cover.
+    box, workers
+        As for `alignment`.
     **options
         For `piv`: ``overlap``, ``engine``, ``remove_background`` and ``equalise``.
 
@@ -126,10 +176,17 @@ def alignment_landscape(
     DataArray
         Over (window_ratio, radius_ratio), with the coordinates ``window`` (px), ``radius`` and
         ``coverage``. ``attrs`` hold ``gamma0`` and ``R0``, in ``attrs["unit"]``.
+
+    Examples
+    --------
+    >>> import napari_infoflow as nif
+    >>> tracks = nif.simulate(100, 3, 256, noise=0.1)
+    >>> alignment_landscape(nif.render(tracks), tracks, [1, 2]).window.values
+    array([26, 51])
     """
     stack = as_stack(stack)
-    calibration, steps = Calibration.of(stack), Steps.of(tracks, stack, box)
-    spacing = spacing_in_pixels(stack, steps)
+    calibration, cells = Calibration.of(stack), cells_over(stack, tracks, box)
+    spacing = spacing_in_pixels(stack, cells)
     ratios = np.asarray(window_ratios, float)
     windows = np.rint(ratios * spacing).astype(int)
     fits = (windows >= SMALLEST_WINDOW) & (windows <= min(*stack.shape[1:], LARGEST_WINDOW))
@@ -137,7 +194,7 @@ def alignment_landscape(
         raise InputError(
             f"The cells are {spacing:.3g} px apart, and no such window fits the movie."
         )
-    shared = np.flatnonzero(np.isin(stack["t"][:-1], steps.t[np.isfinite(steps.move[:, 0])]))
+    shared = np.flatnonzero(np.isin(stack["t"][:-1], cells.frame[cells.later(1) >= 0]))
     if not shared.size or pairs < 1:
         raise InputError("The tracks make no step within the frames of the movie.")
     starts = shared[np.linspace(0, len(shared) - 1, min(pairs, len(shared)), dtype=int)]
@@ -146,7 +203,7 @@ def alignment_landscape(
 
     def score_window(window: int) -> np.ndarray:
         fields = [piv(stack[t : t + 2], window, workers=workers, **options) for t in starts]
-        return _scores(xr.concat(fields, "t"), steps, radii, workers)
+        return _scores(xr.concat(fields, "t"), cells, radii, workers)
 
     results = []
     for window in windows[fits]:
@@ -165,38 +222,39 @@ def alignment_landscape(
     return xr.DataArray(score, coords, dims, "alignment", attrs)
 
 
-def _one_cell_radius(field: xr.Dataset, steps: Steps) -> float:
+def _one_cell_radius(field: xr.Dataset, cells: Rows) -> float:
     """R0, from the density of cells in the area that the field's windows cover."""
     window = field.attrs.get("window", 0) * Calibration.of(field).pixel_size
-    margin = np.maximum(grid_steps(field), window)
+    margin = np.maximum(grid_spacing(field["y"], field["x"]), window)
     low, high = (np.array([end(field[axis].values) for axis in "yx"]) for end in (np.min, np.max))
-    return steps.spacing(low - margin / 2, high - low + margin) / np.sqrt(np.pi)
+    return cell_spacing(cells, low - margin / 2, high - low + margin) / np.sqrt(np.pi)
 
 
-def _scores(field: xr.Dataset, steps: Steps, radii: np.ndarray, workers: int | None) -> np.ndarray:
+def _scores(field: xr.Dataset, cells: Rows, radii: np.ndarray, workers: int | None) -> np.ndarray:
     """(2, radii): the score averaged over frames, and the coverage."""
     measured = max(np.isfinite(np.hypot(*components(field))).sum(), 1)
-    maps = (xr.DataArray(_terms(field, steps, radius, workers)) for radius in radii)
+    maps = map(xr.DataArray, _terms(field, cells, radii, workers))
     return np.array([(m.mean(m.dims[1:]).mean(), m.count() / measured) for m in maps]).T
 
 
-def _terms(field: xr.Dataset, steps: Steps, radius: float, workers: int | None) -> np.ndarray:
-    if not 0 < radius < np.inf:
-        raise InputError(f"The radius must be positive, not {radius}.")
+def _terms(field: xr.Dataset, cells: Rows, radii: Any, workers: int | None) -> Iterator[np.ndarray]:
+    """The (t, y, x) terms at each radius."""
     vy, vx = components(field)
     t, y, x = (field[axis].values for axis in "tyx")
-    first, last = (np.searchsorted(steps.t, t, side) for side in ("left", "right"))
+    first, last = (np.searchsorted(cells.frame, t, side) for side in ("left", "right"))
     if not (last > first).any():
         raise InputError("The tracks and the flow have no frame in common.")
-    if np.isnan(steps.move).all():
+    if np.isnan(steps := planar_steps(cells)).all():
         raise InputError("No track is seen in two frames in a row, so there is no step to compare.")
-
-    def frames() -> Iterator[tuple[Any, ...]]:
-        for n, rows in enumerate(map(slice, first, last)):
-            yield vy[n], vx[n], y, x, steps.start[rows], steps.move[rows], radius, steps.box
-
-    label = "Scoring the alignment"
-    return np.stack([*map_chunks(_frame, frames(), total=len(t), label=label, workers=workers)])
+    for radius in radii:
+        if not 0 < radius < np.inf:
+            raise InputError(f"The radius must be positive, not {radius}.")
+        frames = (
+            (vy[n], vx[n], y, x, cells.points[rows], steps[rows], radius, cells.box)
+            for n, rows in enumerate(map(slice, first, last))
+        )
+        label = "Scoring the alignment"
+        yield np.stack([*map_chunks(_frame, frames, total=len(t), label=label, workers=workers)])
 
 
 def _frame(
@@ -204,20 +262,18 @@ def _frame(
     vx: np.ndarray,
     y: np.ndarray,
     x: np.ndarray,
-    start: np.ndarray,
-    move: np.ndarray,
+    points: np.ndarray,
+    steps: np.ndarray,
     radius: float,
     box: np.ndarray,
 ) -> np.ndarray:
     """The (y, x) terms of one frame."""
-    length, speed = np.hypot(*move.T), np.hypot(vy, vx, dtype=float)
+    length, speed = np.hypot(*steps.T), np.hypot(vy, vx, dtype=float)
     moving, (rows, columns) = length > 0, np.nonzero(speed > 0)
     origins = as_points(np.column_stack([y[rows], x[columns]]))
-    headings = move[moving] / length[moving, None]
+    headings = steps[moving] / length[moving, None]
     mean = np.full((*vy.shape, 2), np.nan)
-    mean[rows, columns] = _mean_headings(
-        origins, as_points(start[moving]), headings, float(radius), box
-    )
+    mean[rows, columns] = _mean_headings(origins, points[moving], headings, float(radius), box)
     return (vy * mean[..., 0] + vx * mean[..., 1]) / speed
 
 

@@ -6,7 +6,7 @@ from .base import StepSettings, option
 
 SMALLEST_WINDOW, LARGEST_WINDOW = 8, 512
 
-Engine = Literal["numba", "openpiv"]
+EngineName = Literal["numba", "openpiv"]
 
 
 class FlowSettings(StepSettings):
@@ -30,7 +30,7 @@ class FlowSettings(StepSettings):
         ge=0,
         le=0.9,
     )
-    engine: Engine = option(
+    engine: EngineName = option(
         "numba",
         "Engine",
         "numba is the fast built-in method. openpiv is an independent, slower one, to "

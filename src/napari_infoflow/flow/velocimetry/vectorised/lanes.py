@@ -15,7 +15,7 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 
-from ..core.kernels import kernel
+from ....core.kernels import kernel
 
 LANES = 16
 

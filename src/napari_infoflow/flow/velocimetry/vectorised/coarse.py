@@ -1,35 +1,121 @@
-"""The coarse step: where each window went, to about a pixel, by direct correlation.
+"""The kernels that come before the fit: smoothing, each window's texture, and the search.
 
-A shift scores twice the covariance of the two patches over the sum of their variances. That is
-their correlation where they have the same contrast, and less where a cell meets mere noise.
-Lanes hold the shifts along x, and windows in a row share the sums over their common columns.
+In the search, lanes hold the shifts along x, and windows in a row share the sums over their
+common columns.
 """
 
 from functools import lru_cache
 
 import numpy as np
-from scipy import fft
 
-from .frames import Grid
-from .lanes import LANES, aligned, lane_kernel, larger, load, spread, store
+from ..frames import (
+    OUT_OF_REACH,
+    PAD,
+    ROUNDING,
+    TINY,
+    Grid,
+    search_costs,
+    search_target,
+    window_weights,
+)
+from .lanes import LANES, aligned, lane_kernel, larger, load, spread, store, total
 
-NEARNESS = 0.15  # what the farthest shift loses in score: of two like cells, the nearer wins
 ROWS = 4  # shifts along y that are summed at once
+
+assert PAD == LANES, "a frame's padding is written, and overshot, as one set of lanes"
+
+
+def smooth(pixels: np.ndarray, shrink: int) -> tuple[np.ndarray, np.ndarray]:
+    padded = np.empty([size + 2 * PAD for size in pixels.shape], np.float32)
+    small = np.empty([-(-size // shrink) for size in pixels.shape], np.float32)
+    line = np.zeros(padded.shape[1], np.float32)
+    _blur(pixels, line, padded)
+    padded[:PAD], padded[-PAD:] = padded[PAD], padded[-PAD - 1]
+    _shrink(padded, shrink, line, small)
+    return padded, small
+
+
+@lane_kernel
+def _blur(pixels: np.ndarray, line: np.ndarray, padded: np.ndarray) -> None:
+    """Filter by 1 4 6 4 1 each way, and pad on the left and right."""
+    height, width = pixels.shape
+    four, six = np.float32(4), np.float32(6)
+    for y in range(height):
+        a, b, c, d = max(y - 2, 0), max(y - 1, 0), min(y + 1, height - 1), min(y + 2, height - 1)
+        for x in range(width):
+            near = np.float32(pixels[b, x]) + np.float32(pixels[c, x])
+            far = np.float32(pixels[a, x]) + np.float32(pixels[d, x])
+            line[x + 2] = far + four * near + six * np.float32(pixels[y, x])
+        line[0] = line[1] = line[2]
+        line[width + 2] = line[width + 3] = line[width + 1]
+        start = (y + PAD) * padded.shape[1] + PAD
+        for x in range(0, width, LANES):
+            beside, beyond = (
+                load(line, x + 1) + load(line, x + 3),
+                load(line, x) + load(line, x + 4),
+            )
+            store(padded, start + x, (beyond + beside * 4 + load(line, x + 2) * 6) * (1 / 256))
+        store(padded, start - PAD, spread(padded[y + PAD, PAD]))
+        store(padded, start + width, spread(padded[y + PAD, PAD + width - 1]))
+
+
+@lane_kernel
+def _shrink(smooth: np.ndarray, factor: int, line: np.ndarray, small: np.ndarray) -> None:
+    """Keep every `factor`-th pixel, each summed with eight around it against aliasing."""
+    near = factor // 2
+    for y in range(len(small)):
+        row = y * factor + PAD
+        for x in range(len(line)):
+            line[x] = smooth[row - near, x] + smooth[row, x] + smooth[row + near, x]
+        before, at, after = line[PAD - near :], line[PAD:], line[PAD + near :]
+        for x in range(small.shape[1]):
+            column = np.uint64(x * factor)
+            small[y, x] = before[column] + at[column] + after[column]
+
+
+def energies(smooth: np.ndarray, grid: Grid) -> np.ndarray:
+    weights = np.zeros((2, grid.window + LANES), np.float32)
+    weights[:, : grid.window] = window_weights(grid.window)
+    found = np.zeros((3, grid.rows, grid.columns), np.float32)
+    _energies(smooth, grid, grid.row_stride, weights, found)
+    return found
+
+
+@lane_kernel
+def _energies(
+    smooth: np.ndarray, grid: Grid, stride: int, weights: np.ndarray, energies: np.ndarray
+) -> None:
+    pitch = smooth.shape[1]
+    for row in range(grid.rows):
+        for column in range(grid.columns):
+            corner = (row * grid.step + PAD) * pitch + column * grid.step + PAD
+            mass = mean_y = mean_x = slope = curvature = untapered = spread(0)
+            for x in range(0, grid.window, LANES):
+                taper, plain = load(weights, x), load(weights, weights.shape[1] + x) * weights[1, 0]
+                for y in range(0, grid.window, stride):
+                    at, weight = corner + y * pitch + x, taper * weights[0, y]
+                    up, down = load(smooth, at - pitch), load(smooth, at + pitch)
+                    left, right = load(smooth, at - 1), load(smooth, at + 1)
+                    gy, gx = down - up, right - left
+                    bend = (up + down) + (left + right) - load(smooth, at) * 4
+                    mass += weight
+                    mean_y += weight * gy
+                    mean_x += weight * gx
+                    slope += weight * (gy * gy + gx * gx)
+                    untapered += plain * (gy * gy + gx * gx)
+                    curvature += weight * bend * bend
+            shading = (total(mean_y) ** 2 + total(mean_x) ** 2) / total(mass)
+            energies[0, row, column] = total(slope) - shading
+            energies[1, row, column] = total(curvature)
+            energies[2, row, column] = total(untapered) - shading
 
 
 def search(
     first: np.ndarray, second: np.ndarray, grid: Grid, wanted: np.ndarray, around: tuple[int, ...]
 ) -> np.ndarray:
-    """The (rows, columns, 2) shifts, in pixels, of the `wanted` windows between shrunken frames.
-
-    The search reaches half a window each way from `around`, which is in shrunken pixels.
-    """
-    size, reach = grid.window // grid.shrink, -(-grid.window // (2 * grid.shrink)) + 1
-    cost = _cost(reach)
-    target = second  # its (y, x) is where (y, x) of `first` lands under the most negative shift
-    for axis, spare in enumerate(cost.shape):
-        places = np.arange(second.shape[axis] + spare) + around[axis] - reach
-        target = target.take(places, axis, mode="clip")
+    size, cost = grid.window // grid.shrink, _costs(grid.reach)
+    lowest = np.subtract(around, grid.reach)
+    target = search_target(second, cost.shape, lowest)
     shifts = np.zeros((*wanted.shape, 2), np.float32)
     _search(
         first,
@@ -44,23 +130,14 @@ def search(
         aligned(2, *cost.shape),
         shifts,
     )
-    return (shifts + np.subtract(around, reach, dtype=np.float32)) * grid.shrink
-
-
-def overall_shift(first: np.ndarray, second: np.ndarray) -> tuple[int, ...]:
-    """The whole-pixel shift that best lays one frame over the other, however large."""
-    spectrum = fft.rfft2(second) * fft.rfft2(first).conj()
-    match = fft.irfft2(spectrum / (np.sqrt(np.abs(spectrum)) + 1e-9), first.shape)
-    peak = np.unravel_index(match.argmax(), match.shape)
-    return tuple(int(at + n // 2) % n - n // 2 for at, n in zip(peak, match.shape, strict=True))
+    return (shifts + lowest.astype(np.float32)) * grid.shrink
 
 
 @lru_cache
-def _cost(reach: int) -> np.ndarray:
-    """What each shift loses in score. The outermost only serve to locate a peak beside them."""
-    dy, dx = ((np.arange(-(-(2 * reach + 1) // n) * n) - reach) / reach for n in (ROWS, LANES))
-    beyond = np.maximum(np.abs(dy)[:, None], np.abs(dx)) >= 1
-    return np.where(beyond, 9, NEARNESS * (dy[:, None] ** 2 + dx**2)).astype(np.float32)
+def _costs(reach: int) -> np.ndarray:
+    """`search_costs`, filled up to whole sets of rows and lanes."""
+    cost = search_costs(reach)
+    return np.pad(cost, [(0, -len(cost) % n) for n in (ROWS, LANES)], constant_values=OUT_OF_REACH)
 
 
 def _moments(image: np.ndarray, size: int) -> np.ndarray:
@@ -85,7 +162,7 @@ def _sum_patches(image: np.ndarray, size: int, lines: np.ndarray, moments: np.nd
             for x in range(left, left + size):
                 mean += load(lines, x) * share
                 square += load(lines, lines.shape[1] + x) * share
-            variance = larger(square - mean * mean, square * 1e-5 + 1e-12)  # above rounding error
+            variance = larger(square - mean * mean, square * ROUNDING + TINY)
             store(moments, top * width + left, mean)
             store(moments, moments.size // 2 + top * width + left, variance)
 
@@ -117,7 +194,7 @@ def _search(
             left = int(column * step)
             mean, variance = own[0, top, left], own[1, top, left]
             for dx in range(0, width, LANES):
-                best = spread(-9)
+                best = spread(-OUT_OF_REACH)
                 for dy in range(len(cost)):
                     shift, at = dy * width + dx, (top + dy) * pitch + left + dx
                     product = load(running, (left + size) * table + shift)
@@ -159,10 +236,10 @@ def _multiply(
 def _peak(scores: np.ndarray, cost: np.ndarray) -> tuple[float, float]:
     """The best shift, between pixels. ``scores[1, 0]`` holds the best net score of each column."""
     y = x = 1
-    best = np.float32(-9)
+    best = np.float32(-OUT_OF_REACH)
     for dx in range(1, cost.shape[1] - 1):
         x, best = (dx if scores[1, 0, dx] > best else x), max(best, scores[1, 0, dx])
-    best = np.float32(-9)
+    best = np.float32(-OUT_OF_REACH)
     for dy in range(1, len(cost) - 1):
         net = scores[0, dy, x] - cost[dy, x]
         y, best = (dy if net > best else y), max(best, net)

@@ -1,47 +1,38 @@
-"""The fine step: each window's shift to a fraction of a pixel, from its own pixels alone.
+"""The fit of `plain.refine`, one window at a time.
 
-The second frame, moved back by the current shift, is regressed on eight terms of the first:
-
-====  ======================================  ===========================================
-0, 1  a constant, and the window itself       changes of background and brightness
-2, 3  its slopes along y and x                the shift that remains (Lucas-Kanade)
-4-7   those slopes, each times y and times x  stretch and shear, so that the shift is the
-                                              one at the centre, wherever the cells lie
-====  ======================================  ===========================================
-
-After smoothing little is lost by summing pixels in pairs along x, so one set of lanes holds
-two rows of 16 pixels.
+Pixels are summed in pairs along x, so one set of lanes holds two rows of 16 pixels.
 """
 
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
-from .frames import PAD, Grid
+from ..frames import (
+    LEASH,
+    LEAST_GAIN,
+    LEAST_IN_VIEW,
+    LEAST_WEIGHT,
+    LONGEST_MOVE,
+    NOISE_AREA,
+    PAD,
+    RIM,
+    ROUNDS,
+    SETTLED,
+    SHIFT_RIDGE,
+    STEADINESS,
+    STIFFNESS,
+    Grid,
+    Matches,
+)
 from .lanes import LANES, aligned, fold, lane_kernel, load, spread, store, total
 
 TERMS = LANES // 2  # so that a row of the Gram matrix and of its inverse share one set of lanes
-STEPS = 10
-SETTLED = 0.06  # px
-LONGEST_STEP, LEASH = 2, PAD - 4  # px; the leash from the seed keeps every read within the padding
-STIFFNESS = 0.04  # ridge on stretch and shear, relative to the window's slope energy
-STEADINESS = 0.15  # ridge on brightness: else the rim of a cell that nears seems to brighten
-NOISE_AREA = 12.0  # pixels over which smoothing spreads one pixel's noise
 
 _ROW = np.repeat(np.array([0, 1], np.float32), LANES // 2)  # where each lane of a set lies
 _COLUMN = np.arange(0.5, 2 * LANES, 2, dtype=np.float32) % LANES
 _CUTOFF = np.repeat(np.array([1, 0], np.float32), LANES)
 
 Box = tuple[int, int, int, int, int]  # top, bottom, row stride, left, right in padded pixels
-
-
-class Matches(NamedTuple):
-    """What was found for each of (rows, columns) windows. NaN where nothing was."""
-
-    shift: np.ndarray  # (rows, columns, 2) px
-    quality: np.ndarray  # correlation of the window with its match
-    error: np.ndarray  # standard error of the shift, px
-    gain: np.ndarray  # contrast of the match over that of the window
 
 
 def refine(
@@ -54,27 +45,18 @@ def refine(
     *,
     margin: int = 0,
     gain: float = 1.0,
-    steps: int = STEPS,
+    rounds: int = ROUNDS,
 ) -> Matches:
-    """Improve the (rows, columns, 2) `seeds` of the `wanted` windows between two smoothed frames.
-
-    `usable` holds, for both padded frames, 0 at pixels to ignore and 1 elsewhere. The fit takes
-    in `margin` pixels around each window, and expects the contrast to change by about `gain`.
-    With no `steps` the seeds are only assessed.
-    """
     side = grid.window + 2 * margin
     sets = -(-side // LANES) * (side // 2)
     scratch = [aligned(*shape, LANES) for shape in ((sets, 2), (sets, TERMS), [sets], [TERMS + 1])]
     usable = np.empty((0, 0, 0), np.float32) if usable is None else usable
     found = np.full((*wanted.shape, 5), np.nan, np.float32)
-    _refine(first, second, usable, grid, margin, seeds, wanted, gain, steps, *scratch, found)
-    return Matches(found[..., :2], found[..., 2], found[..., 3], found[..., 4])
-
-
-@lane_kernel
-def row_stride(window: int) -> int:
-    """After smoothing, every second row of a large window holds nearly all its information."""
-    return 2 if window >= 24 else 1
+    stride = grid.row_stride
+    _refine(
+        first, second, usable, grid, stride, margin, seeds, wanted, gain, rounds, *scratch, found
+    )
+    return Matches.of(found)
 
 
 @lane_kernel
@@ -83,11 +65,12 @@ def _refine(
     second: np.ndarray,
     usable: np.ndarray,
     grid: Grid,
+    stride: int,
     margin: int,
     seeds: np.ndarray,
     wanted: np.ndarray,
     gain: float,
-    steps: int,
+    rounds: int,
     weights: np.ndarray,
     terms: np.ndarray,
     moved: np.ndarray,
@@ -103,11 +86,11 @@ def _refine(
             dy, dx = np.float64(seeds[row, column, 0]), np.float64(seeds[row, column, 1])
             top, bottom = _visible(y, side, dy, first.shape[0])
             left, right = _visible(x, side, dx, first.shape[1])
-            if 3 * min(bottom - top, right - left) >= side:
-                box = top, bottom, row_stride(grid.window), left, right
+            if min(bottom - top, right - left) >= LEAST_IN_VIEW * side:
+                box = top, bottom, stride, left, right
                 jump = int(np.rint(dy)) * first.shape[1] + int(np.rint(dx))
                 sets = _build_terms(first, usable, jump, box, y, x, side, weights, terms)
-                fit = _fit(second, box, dy, dx, gain, steps, sets, weights, terms, moved, system)
+                fit = _fit(second, box, dy, dx, gain, rounds, sets, weights, terms, moved, system)
                 for k in range(len(fit)):
                     found[row, column, k] = fit[k]
 
@@ -115,8 +98,8 @@ def _refine(
 @lane_kernel
 def _visible(start: int, side: int, shift: float, padded: int) -> tuple[int, int]:
     """The range of a window's pixels along one axis that are in view in both frames."""
-    whole, rim = int(np.rint(shift)), PAD + 1  # smoothing distorts the outermost pixel
-    return max(start, rim, rim - whole), min(start + side, padded - rim, padded - rim - whole)
+    whole = int(np.rint(shift))
+    return max(start, RIM, RIM - whole), min(start + side, padded - RIM, padded - RIM - whole)
 
 
 @lane_kernel
@@ -181,7 +164,7 @@ def _fit(
     seed_y: float,
     seed_x: float,
     usual_gain: float,
-    steps: int,
+    rounds: int,
     sets: int,
     weights: np.ndarray,
     terms: np.ndarray,
@@ -197,31 +180,31 @@ def _fit(
         system[k, TERMS + k] = 1
     count, sum_a, slope = system[0, 0], system[0, 1], system[2, 2] + system[3, 3]
     spread_a = system[1, 1] - sum_a * (sum_a / count)
-    if not (count > 4 * TERMS and spread_a > 0 and slope > 0):
+    if not (count > LEAST_WEIGHT and spread_a > 0 and slope > 0):
         return np.nan, np.nan, np.nan, np.nan, np.nan
     system[1, 1] += STEADINESS * spread_a
     for k in range(2, TERMS):
-        system[k, k] += slope * (STIFFNESS if k > 3 else 1e-4)
+        system[k, k] += slope * (STIFFNESS if k > 3 else SHIFT_RIDGE)
     _invert(system)
 
     dy, dx = seed_y, seed_x
-    for step in range(steps + 1):
+    for done in range(rounds + 1):
         squares = _move_back(second, box, dy, dx, weights, moved)
         _project(terms, sets, moved, 0, LANES, system, TERMS)
         mean_b = system[TERMS, 0] / count
         gain = np.sqrt((squares - mean_b * system[TERMS, 0]) / spread_a)
         quality = min((system[TERMS, 1] - sum_a * mean_b) / (gain * spread_a), 1.0)
         system[TERMS, 1] += STEADINESS * spread_a * usual_gain
-        step_y = step_x = np.float32(0)
+        move_y = move_x = np.float32(0)
         for k in range(TERMS):
-            step_y -= system[2, TERMS + k] * system[TERMS, k]
-            step_x -= system[3, TERMS + k] * system[TERMS, k]
-        length = np.sqrt(step_y**2 + step_x**2) / gain
-        share = min(1, LONGEST_STEP / length) / gain if step < steps else 0.0
-        dy, dx = dy + np.float64(step_y) * share, dx + np.float64(step_x) * share
-        if not (gain > 0.01 and abs(dy - seed_y) < LEASH and abs(dx - seed_x) < LEASH):
+            move_y -= system[2, TERMS + k] * system[TERMS, k]
+            move_x -= system[3, TERMS + k] * system[TERMS, k]
+        length = np.sqrt(move_y**2 + move_x**2) / gain
+        share = min(1, LONGEST_MOVE / length) / gain if done < rounds else 0.0
+        dy, dx = dy + np.float64(move_y) * share, dx + np.float64(move_x) * share
+        if not (gain > LEAST_GAIN and abs(dy - seed_y) < LEASH and abs(dx - seed_x) < LEASH):
             break
-        if length < SETTLED or step == steps:
+        if length < SETTLED or done == rounds:
             noise = 2 * (1 - quality) * spread_a / count * NOISE_AREA * 2 / box[2]
             error = np.sqrt(noise * (system[2, TERMS + 2] + system[3, TERMS + 3]))
             return dy, dx, quality, error, np.float64(gain)
