@@ -3,8 +3,7 @@ import pandas as pd
 import pytest
 
 from napari_infoflow import InputError, piv, render, simulate
-from napari_infoflow.influence.decomposition import decomposition_map
-from napari_infoflow.influence.decomposition_pair import decompose_pair
+from napari_infoflow.influence import decompose_pair, decomposition_map
 from napari_infoflow.simulation import PRESETS, zone_labels
 
 PARTS = ["unique", "redundant", "synergistic"]

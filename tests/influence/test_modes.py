@@ -4,10 +4,7 @@ import pytest
 import xarray as xr
 
 from napari_infoflow import InputError, modes, simulate
-from napari_infoflow.influence.agents import as_agents
-from napari_infoflow.influence.modes import mode_map
-from napari_infoflow.influence.modes_curves import modes_vs_cutoff, modes_vs_lag
-from napari_infoflow.influence.modes_pair import pair_modes
+from napari_infoflow.influence import as_agents, mode_map, modes_vs_cutoff, modes_vs_lag, pair_modes
 
 MODES = ["intrinsic", "shared", "synergistic"]
 

@@ -148,3 +148,69 @@ def test_touching_labels_do_not_share_cells():
     field = nif.piv(nif.render(nif.simulate(60, 400, 128, 0, noise=1.0)), window=16)
     stripes = np.tile(1 + np.arange(128) // 43, (128, 1))
     assert not (nif.region_matrix(field, regions=stripes)["q"] < 0.01).any()
+
+
+def copied(levels, share, frames=3000):
+    """(frame, 2) levels, high for a `share` of the time. The second copies the first."""
+    high = np.random.default_rng(0).random(frames) < share
+    return np.take(levels, np.column_stack([high, np.roll(high, 1)]).astype(int))
+
+
+@pytest.mark.parametrize("share", [0.1, 0.9])
+@pytest.mark.parametrize(
+    ("levels", "gain"), [((0, 1), 1), ((0.5, 1.5), 1), ((1.5, 0.5), 1), ((0.5, 1.5), [1, 7.3])]
+)
+def test_a_copied_signal_has_its_entropy_however_it_is_coded(levels, gain, share):
+    level = copied(levels, share) * gain
+    entropy = -0.9 * np.log2(0.9) - 0.1 * np.log2(0.1)
+    matrix = nif.region_matrix(still(np.eye(2), 3000, level=level), signal="level", bins=2)
+    assert matrix["te_raw"][0, 1] == pytest.approx(entropy, abs=0.02)
+    assert matrix["te_raw"][0, 1] == pytest.approx(nif.transfer_entropy(*level.T))
+
+
+@pytest.mark.parametrize("name", ["dy", "dx", "masked", "speed", "turn", "intensity"])
+@pytest.mark.parametrize("regions", [None, np.arange(1, 5).reshape(2, 2)], ids=["cells", "labels"])
+def test_a_column_is_the_signal_whatever_it_is_called(name, regions):
+    level = copied((0, 1), 0.5, 400)
+    tracks = still(np.eye(2), 400, **{name: level})
+    matrix = nif.region_matrix(tracks, signal=name, regions=regions)
+    assert matrix["te_raw"].max() == pytest.approx(nif.transfer_entropy(*level.T))
+    assert matrix.attrs["signal_origin"] == "column"
+
+
+def test_a_column_called_dy_is_not_taken_for_the_steps():
+    tracks = scenes.walkers(0, n_agents=5).assign(dy=1.0, dx=0.0)
+    both = nif.as_agents(tracks, signal="dy", target_signal="heading")
+    np.testing.assert_array_equal(both.target.symbols, nif.as_agents(tracks).target.symbols)
+
+
+@pytest.mark.parametrize(
+    ("signal", "same_as", "words"),
+    [
+        ("heading", "heading", "heading from motion,"),
+        ("column:heading", "own", "heading from its column,"),
+        ("speed", "own", "speed from its column,"),
+        ("motion:speed", "speed", "speed from motion,"),
+        ("turn", "turn", "turn,"),
+    ],
+)
+def test_the_answer_says_whether_a_column_or_the_motion_was_used(signal, same_as, words):
+    plain = scenes.walkers(0, n_agents=5)[["track_id", "t", "y", "x"]]
+    plain["own"] = np.random.default_rng(0).normal(size=len(plain))
+    agents = nif.as_agents(plain.assign(heading=plain["own"], speed=plain["own"]), signal=signal)
+    expected = nif.as_agents(plain, signal=same_as)
+    np.testing.assert_array_equal(agents.source.values, expected.source.values)
+    assert f"({words} lag 1 frame" in nif.leaders(agents, 100).attrs["sentence"]
+
+
+def test_an_intensity_beside_a_ratio_is_that_of_the_first_image():
+    above, below = np.random.default_rng(0).uniform(1, 2, (2, 30, 20, 20))
+    tracks = still([[5, 5], [15, 15.0]], 30)
+    both = nif.as_agents(tracks, signal="intensity", target_signal="ratio", image=(above, below))
+    alone = nif.as_agents(tracks, signal="intensity", image=above)
+    np.testing.assert_array_equal(both.source.values, alone.source.values)
+
+
+def test_rounding_errors_in_a_constant_signal_are_no_states():
+    level = np.where(copied((0, 1), 0.5, 400), 0.3, 0.1 + 0.2)
+    assert nif.region_matrix(still(np.eye(2), 400, level=level), signal="level")["te"].max() == 0

@@ -4,7 +4,7 @@ import pytest
 from scipy.signal import lfilter
 
 from napari_infoflow import InputError, decompose_te
-from napari_infoflow.info.surrogates import iaaft
+from napari_infoflow.info.search import iaaft
 
 
 def toy(n, seed=0):

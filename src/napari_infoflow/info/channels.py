@@ -10,8 +10,8 @@ import numpy as np
 from ..core.kernels import kernel
 
 LOWEST_LOGIT = -40.0
-HEAT_STEPS = 20
-FINAL_STEPS = 2000
+HEAT_ITERATIONS = 20
+FINAL_ITERATIONS = 2000
 MOMENTUM = 0.8
 
 
@@ -77,9 +77,9 @@ def _evaluate(
 
 @kernel(fastmath=True)
 def _descend(
-    cells: np.ndarray, signs: np.ndarray, logits: np.ndarray, steps: int, tolerance: float
+    cells: np.ndarray, signs: np.ndarray, logits: np.ndarray, iterations: int, tolerance: float
 ) -> float:
-    """Exponentiated-gradient descent with momentum and an adaptive step, in place."""
+    """Exponentiated-gradient descent with momentum and an adaptive rate, in place."""
     outputs, n = logits.shape
     channel, mixed = np.empty((outputs, n)), np.empty(len(signs))
     gradient, trial_gradient = np.empty((outputs, n)), np.empty((outputs, n))
@@ -87,7 +87,7 @@ def _descend(
     value = _evaluate(cells, signs, logits, channel, mixed, gradient)
     rate, earlier = 1 / (abs(value) + 1e-9), value
     per_mass = 1 / cells[:, 0]
-    for step in range(1, steps + 1):
+    for iteration in range(1, iterations + 1):
         for k in range(outputs):
             for y in range(n):
                 trial[k, y] = logits[k, y] + MOMENTUM * velocity[k, y]
@@ -100,7 +100,7 @@ def _descend(
                 if better:
                     logits[k, y], gradient[k, y] = trial[k, y], trial_gradient[k, y]
         value, rate = (tried, rate * 1.2) if better else (value, rate * 0.5)
-        if step % 20 == 0:
+        if iteration % 20 == 0:
             if earlier - value < tolerance:
                 break
             earlier = value
@@ -113,11 +113,11 @@ def least_information(
 ) -> float:
     """Race descents from the `starts` [start, k, y]: each round keeps a third, for longer."""
     logits, values = starts.copy(), np.zeros(len(starts))
-    runners, steps = len(starts), HEAT_STEPS
+    runners, iterations = len(starts), HEAT_ITERATIONS
     while runners > 1:
         latest = np.full(len(starts), np.inf)
         for _ in range(runners):
             s = np.argmin(values)
-            latest[s], values[s] = _descend(cells, signs, logits[s], steps, tolerance), np.inf
-        values, runners, steps = latest, runners // 3, 3 * steps
-    return _descend(cells, signs, logits[np.argmin(values)], FINAL_STEPS, tolerance)
+            latest[s], values[s] = _descend(cells, signs, logits[s], iterations, tolerance), np.inf
+        values, runners, iterations = latest, runners // 3, 3 * iterations
+    return _descend(cells, signs, logits[np.argmin(values)], FINAL_ITERATIONS, tolerance)

@@ -2,15 +2,17 @@
 
 from collections.abc import Collection, Hashable, Mapping
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, Unpack
 
 import numpy as np
 import pandas as pd
 
 from ..core.errors import InputError
-from ..settings.modes import DecompositionSettings
+from ..settings.modes import DecompositionSettings, SearchOptions
+from ..settings.options import with_options
 from .estimators import (
     FEWEST_SAMPLES,
+    PLENTY,
     SOURCE,
     Discrete,
     Estimator,
@@ -18,12 +20,11 @@ from .estimators import (
     choose_order,
     complete_times,
 )
-from .search import ALPHA, LOWER, RAISE, Search, Step
+from .search import LOWER, PARTNER_ALPHA, RAISE, Addition, Search
 from .symbols import FEW_VALUES, as_symbols, whole_number
 
-FEW_CANDIDATES = 6
+FEW_CANDIDATES = 6  # every group of so few is quickly tried
 MOST_CANDIDATES = {"auto": 200, "greedy": 200, "exhaustive": 14}
-PLENTY = 100  # samples, down to which a candidate's gaps may thin the data
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,7 +38,7 @@ class Decomposition:
     minimum, maximum
         Given `redundant_set`, and given `synergistic_set`.
     redundant_path, synergistic_path
-        Each search's steps, with their surrogates. A last step that was not accepted ended it.
+        The series that each search added, with their surrogates. A refused last one ended it.
     significant
         Whether even the `maximum` is above chance. If not, the parts mean nothing.
     left_out
@@ -48,8 +49,8 @@ class Decomposition:
     full: float
     minimum: float
     maximum: float
-    redundant_path: tuple[Step, ...]
-    synergistic_path: tuple[Step, ...]
+    redundant_path: tuple[Addition, ...]
+    synergistic_path: tuple[Addition, ...]
     significant: bool
     order: int
     samples: int
@@ -71,11 +72,11 @@ class Decomposition:
 
     @property
     def redundant_set(self) -> tuple[Any, ...]:
-        return tuple(step.added for step in self.redundant_path if step.accepted)
+        return tuple(each.added for each in self.redundant_path if each.accepted)
 
     @property
     def synergistic_set(self) -> tuple[Any, ...]:
-        return tuple(step.added for step in self.synergistic_path if step.accepted)
+        return tuple(each.added for each in self.synergistic_path if each.accepted)
 
     @property
     def many_body_share(self) -> float:
@@ -83,6 +84,7 @@ class Decomposition:
         return 1 - self.minimum / self.maximum if self.maximum > 0 else 0.0
 
 
+@with_options(DecompositionSettings)
 def decompose_te(
     frame: pd.DataFrame,
     source: Hashable,
@@ -93,7 +95,7 @@ def decompose_te(
     angles: Collection[Hashable] = (),
     bins: int = 3,
     seed: int = 0,
-    **options: Any,
+    **options: Unpack[SearchOptions],
 ) -> Decomposition:
     """Split the transfer entropy between two columns by what the other columns do to it.
 
@@ -111,8 +113,15 @@ def decompose_te(
         The columns that hold angles, in radians.
     bins : int
         For the discrete estimator, and columns of more than 16 distinct values.
+    seed : int
+        Fixes the surrogates.
     **options
-        ``estimator`` ("gaussian" or "discrete") and ``search`` ("auto", "greedy", "exhaustive").
+
+    Returns
+    -------
+    Decomposition
+        ``unique``, ``redundant`` and ``synergistic`` in bits, with the partners in
+        ``redundant_set`` and ``synergistic_set``.
 
     Examples
     --------
@@ -192,7 +201,7 @@ def decompose_series(
         maximum=max(greatest.bits, pairwise.bits, 0.0),
         redundant_path=lowering,
         synergistic_path=raising,
-        significant=greatest.p_value <= ALPHA,
+        significant=greatest.p_value <= PARTNER_ALPHA,
         order=order,
         samples=len(estimator.times),
         left_out=left_out,

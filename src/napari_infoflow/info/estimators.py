@@ -12,16 +12,20 @@ import pandas as pd
 from scipy.special import chdtrc
 
 from ..core.errors import InputError
-from .gaussian import conditional_information, residual_variances
+from ..core.kernels import kernel
 
 TARGET, SOURCE = 0, 1
-FEWEST_SAMPLES = 20
-SAMPLES_PER_COLUMN = 3
-SAMPLES_PER_STATE = 5
+FEWEST_SAMPLES = 20  # below this, the χ² law of the test is no guide
+SAMPLES_PER_COLUMN = 3  # with fewer, a regression mostly fits noise
+SAMPLES_PER_STATE = 5  # the usual least count for a cell of a χ² table
+SAMPLES_PER_ORDER = 15  # with fewer, BIC cannot tell one order from the next
+PLENTY = 100  # samples, down to which gaps may thin the data
 LONGEST_ORDER = 8
 
+NOTHING_LEFT = 1e-10  # of a unit variance: the variable is a linear mix of those before it
 
-class Estimate(NamedTuple):
+
+class TestedTransfer(NamedTuple):
     bits: float
     p_value: float  # of there being no transfer
 
@@ -53,7 +57,7 @@ class Estimator(ABC):
         """Whether there are enough samples to condition on these series."""
 
     @abstractmethod
-    def transfer(self, given: Sequence[int]) -> Estimate:
+    def transfer(self, given: Sequence[int]) -> TestedTransfer:
         """TE from the source to the target, given the past of these series."""
 
     @abstractmethod
@@ -63,6 +67,26 @@ class Estimator(ABC):
     @abstractmethod
     def bic(self, order: int) -> float:
         """The Bayesian information criterion of predicting the target from all the series."""
+
+
+def choose_order(kind: type[Estimator], series: Sequence[np.ndarray], lag: int) -> int:
+    """The longest order that BIC picks for the target with one other series, or with them all.
+
+    The whole system alone would not do: a chain of one-step links has order 1, at which its two
+    ends seem unrelated.
+    """
+    groups = [[series[TARGET], other] for other in series[SOURCE:]] + [list(series)]
+    available, chosen = len(complete_times(series, lag, 1)), 1
+    longest = 1
+    for order in range(2, LONGEST_ORDER + 1):  # gaps cost more samples at each further step
+        if len(complete_times(series, lag, order)) >= max(
+            min(available / 2, PLENTY), SAMPLES_PER_ORDER * order
+        ):
+            longest = order
+    for group in groups if longest > 1 else []:
+        estimator = kind(group, lag, longest)
+        chosen = max(chosen, 1 + int(np.argmin([estimator.bic(k + 1) for k in range(longest)])))
+    return chosen
 
 
 class Gaussian(Estimator):
@@ -82,7 +106,7 @@ class Gaussian(Estimator):
     def fits(self, given: Sequence[int]) -> bool:
         return len(self.times) >= SAMPLES_PER_COLUMN * len(self._conditions((SOURCE, *given)))
 
-    def transfer(self, given: Sequence[int]) -> Estimate:
+    def transfer(self, given: Sequence[int]) -> TestedTransfer:
         return self._estimate(self.covariance, self._conditions(given))
 
     def transfers(self, given: Sequence[int], extras: Iterable[np.ndarray]) -> Iterator[float]:
@@ -97,7 +121,7 @@ class Gaussian(Estimator):
             covariance[n:, :n] = covariance[:n, n:].T
             yield self._estimate(covariance, np.append(conditions, n + np.arange(len(rows)))).bits
 
-    def _estimate(self, covariance: np.ndarray, conditions: np.ndarray) -> Estimate:
+    def _estimate(self, covariance: np.ndarray, conditions: np.ndarray) -> TestedTransfer:
         bits, statistic, freedom = conditional_information(
             covariance, self.columns[SOURCE], self.future, conditions, len(self.times)
         )
@@ -106,7 +130,7 @@ class Gaussian(Estimator):
                 "The target is an exact linear function of the source's past (alone or with other "
                 "series), so the Gaussian transfer entropy is infinite. Use estimator='discrete'."
             )
-        return Estimate(bits, float(chdtrc(freedom, statistic)) if freedom else 1.0)
+        return TestedTransfer(bits, float(chdtrc(freedom, statistic)) if freedom else 1.0)
 
     def bic(self, order: int) -> float:
         pasts = np.concatenate([own[: len(own) * order // self.order] for own in self.columns])
@@ -127,6 +151,58 @@ def _unit_rows(rows: np.ndarray) -> np.ndarray:
     return rows
 
 
+@kernel
+def conditional_information(
+    covariance: np.ndarray, source: np.ndarray, future: np.ndarray, given: np.ndarray, samples: int
+) -> tuple[float, float, float]:
+    """I(source; future | given) in bits, Bartlett's χ² statistic, and its degrees of freedom.
+
+    The arguments are column numbers in a matrix of unit variances. The information is infinite
+    where the source fixes the future exactly.
+    """
+    before = residual_variances(covariance, np.concatenate((given, future)))[len(given) :]
+    after = residual_variances(covariance, np.concatenate((given, source, future)))
+    conditions = sources = futures = 0
+    nats = 0.0
+    for k in range(len(given)):
+        conditions += after[k] > 0
+    for k in range(len(source)):
+        sources += after[len(given) + k] > 0
+    for k in range(len(future)):
+        if before[k] > 0:
+            futures += 1
+            nats += 0.5 * np.log(before[k] / after[len(given) + len(source) + k])
+    free = samples - 1 - conditions - (sources + futures + 1) / 2
+    return max(nats, 0.0) / np.log(2), 2 * free * max(nats, 0.0), float(sources * futures)
+
+
+@kernel
+def residual_variances(covariance: np.ndarray, columns: np.ndarray) -> np.ndarray:
+    """The variance that is left of each column, given those before it; 0 if there is none."""
+    n = len(columns)
+    part, left = np.empty((n, n)), np.zeros(n)
+    for i in range(n):
+        for j in range(i, n):
+            part[i, j] = covariance[columns[i], columns[j]]
+    for k in range(n):
+        if eliminate(part, k):
+            left[k] = part[k, k]
+    return left
+
+
+@kernel(fastmath=True)
+def eliminate(covariance: np.ndarray, k: int) -> bool:
+    """Condition the variables after k on k, in the upper triangle. False if k adds nothing."""
+    n, variance = len(covariance), covariance[k, k]
+    if variance < NOTHING_LEFT:
+        return False
+    for i in range(k + 1, n):
+        slope = covariance[k, i] / variance
+        for j in range(i, n):
+            covariance[i, j] -= slope * covariance[k, j]
+    return True
+
+
 class Discrete(Estimator):
     """Counts of symbols, less the Miller-Madow bias, which grows with each condition."""
 
@@ -141,7 +217,7 @@ class Discrete(Estimator):
     def fits(self, given: Sequence[int]) -> bool:
         return len(self.times) >= SAMPLES_PER_STATE * (self._conditions((SOURCE, *given)).max() + 1)
 
-    def transfer(self, given: Sequence[int]) -> Estimate:
+    def transfer(self, given: Sequence[int]) -> TestedTransfer:
         return self._estimate(self._conditions(given))
 
     def transfers(self, given: Sequence[int], extras: Iterable[np.ndarray]) -> Iterator[float]:
@@ -149,13 +225,13 @@ class Discrete(Estimator):
         for extra in extras:
             yield self._estimate(_joint([conditions, *self.past(extra)])).bits
 
-    def _estimate(self, conditions: np.ndarray) -> Estimate:
+    def _estimate(self, conditions: np.ndarray) -> TestedTransfer:
         informed, n = _joint([conditions, self.states[SOURCE]]), len(self.times)
         nats = _surprise(self.future, conditions) - _surprise(self.future, informed)
         futures = _varieties(_joint([conditions, self.future]), conditions)
         freedom = int((_varieties(informed, conditions) - 1) @ (futures - 1))
         p_value = float(chdtrc(freedom, 2 * max(nats, 0))) if freedom else 1.0
-        return Estimate((nats - freedom / 2) / (n * np.log(2)), p_value)
+        return TestedTransfer((nats - freedom / 2) / (n * np.log(2)), p_value)
 
     def bic(self, order: int) -> float:
         states = _joint(row for values in self.series for row in self.past(values)[:order])
@@ -185,21 +261,3 @@ def _varieties(fine: np.ndarray, coarse: np.ndarray) -> np.ndarray:
     parent = np.empty(fine.max() + 1, np.int64)
     parent[fine] = coarse
     return np.bincount(parent)
-
-
-def choose_order(kind: type[Estimator], series: Sequence[np.ndarray], lag: int) -> int:
-    """The longest order that BIC picks for the target with one other series, or with them all.
-
-    The whole system alone would not do: a chain of one-step links has order 1, at which its two
-    ends seem unrelated.
-    """
-    groups = [[series[TARGET], other] for other in series[SOURCE:]] + [list(series)]
-    available, chosen = len(complete_times(series, lag, 1)), 1
-    longest = 1
-    for order in range(2, LONGEST_ORDER + 1):  # gaps cost more samples at each further step
-        if len(complete_times(series, lag, order)) >= max(min(available / 2, 100), 15 * order):
-            longest = order
-    for group in groups if longest > 1 else []:
-        estimator = kind(group, lag, longest)
-        chosen = max(chosen, 1 + int(np.argmin([estimator.bic(k + 1) for k in range(longest)])))
-    return chosen

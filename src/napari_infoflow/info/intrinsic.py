@@ -1,4 +1,4 @@
-"""The intrinsic, shared and synergistic modes of information flow."""
+"""The intrinsic, shared and synergistic modes of information flow, and their sampling bias."""
 
 from dataclasses import dataclass
 from functools import lru_cache
@@ -6,14 +6,18 @@ from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
+from scipy.special import entr
 
 from ..core.errors import InputError
+from ..work import tell_progress
 from .channels import least_information
-from .tables import table_transfer
-from .transfer import count_table
+from .transfer import count_table, table_transfer
 
 MOST_PRESENTS = 64
-MOST_WORK = 1_000_000  # presents² × cells, which one step of the search costs
+MOST_WORK = 1_000_000  # presents² × cells, which one iteration of the search costs
+
+SEARCHED = 2  # surrogates whose best channel is sought too
+TDMI_DISCOUNT = 1.5  # as evidence: slow series resemble each other by chance more than shifts show
 
 
 class Effort(NamedTuple):
@@ -67,8 +71,20 @@ def modes(
 ) -> Modes:
     """Split the flow from `source` to `target` into its modes.
 
-    The arguments are those of `transfer_entropy`. These are plug-in values: n samples in 6 bins
-    add about 108 / n bit, mostly to the synergistic mode.
+    These are plug-in values: n samples in 6 bins add about 108 / n bit, mostly to the synergistic
+    mode.
+
+    Parameters
+    ----------
+    source, target : (time,) or (time, trials) array
+        Integers are symbols, and real numbers are binned. Samples with a NaN are left out.
+    lag, history, bins, circular
+        As for `transfer_entropy`.
+
+    Returns
+    -------
+    Modes
+        ``tdmi``, ``te``, ``intrinsic``, ``shared`` and ``synergistic``, in bits.
 
     References
     ----------
@@ -91,6 +107,16 @@ def intrinsic_information(table: ArrayLike) -> float:
     ----------
     table : (source, target's future, target's present) array
         Counts or probabilities.
+
+    Returns
+    -------
+    float
+
+    Examples
+    --------
+    >>> copy = np.repeat(np.eye(2)[:, :, None], 2, axis=2)  # the future is the source
+    >>> round(intrinsic_information(copy), 2)
+    1.0
     """
     try:
         joint = np.asarray(table, float)
@@ -145,3 +171,68 @@ def _starts(n: int, effort: Effort) -> np.ndarray:
     starts = np.random.default_rng(0).normal(0, 3, (effort.starts, effort.outputs * n, n))
     starts[0] = starts[0] / 6 + 4 * np.eye(effort.outputs * n, n)
     return starts
+
+
+class Unbiased(NamedTuple):
+    """Estimates for each case, in bits, which chance can still push out of their bounds."""
+
+    tdmi: np.ndarray
+    te: np.ndarray
+    shared: np.ndarray
+    tdmi_noise: np.ndarray  # the spread by chance
+    noise: np.ndarray  # the same for TE
+    samples: np.ndarray
+    evidence: np.ndarray  # [case, version] how far each version stands out from the others
+
+    @property
+    def modes(self) -> dict[str, np.ndarray]:
+        """The nearest values that add up and are not negative."""
+        tdmi, te = np.maximum(self.tdmi, 0), np.maximum(self.te, 0)
+        intrinsic = np.clip(tdmi - np.maximum(self.shared, 0), 0, te)
+        parts = {"intrinsic": intrinsic, "shared": tdmi - intrinsic, "synergistic": te - intrinsic}
+        return parts | {"tdmi": tdmi, "te": te, "noise": self.noise, "samples": self.samples}
+
+    @property
+    def p_values(self) -> np.ndarray:
+        """Of there being no flow: each case's rank among the surrogates of all cases."""
+        chance = np.sort(self.evidence[:, 1:], axis=None)
+        return 1 - np.searchsorted(chance, self.evidence[:, 0]) / (1 + len(chance))
+
+
+def unbiased(tables: np.ndarray, effort: Effort, floor: np.ndarray | float = 0.0) -> Unbiased:
+    """Correct `tables` [case, version, ...], where version 0 is real and the rest are surrogates.
+
+    No table may be empty. Where one response is counted with several sources, `floor` is the
+    entropy among those, in nats.
+    """
+    unconditioned = tables.sum(-1, keepdims=True)
+    tdmi, te = table_transfer(unconditioned), table_transfer(tables)
+    shared = np.empty((len(tables), 1 + SEARCHED))
+    for case, versions in enumerate(tables):
+        tell_progress("Modes", case, len(tables))
+        shared[case] = [table_modes(table, effort).shared for table in versions[: 1 + SEARCHED]]
+    return Unbiased(
+        _less_bias(tdmi, unconditioned, floor),
+        _less_bias(te, tables, floor),
+        shared[:, 0] - shared[:, 1:].mean(1),
+        tdmi[:, 1:].std(1, ddof=1),
+        te[:, 1:].std(1, ddof=1),
+        tables[:, 0].sum((-3, -2, -1)),
+        np.maximum(_standard_scores(tdmi) / TDMI_DISCOUNT, _standard_scores(te)),
+    )
+
+
+def _standard_scores(values: np.ndarray) -> np.ndarray:
+    scores = (values - values.mean(1, keepdims=True)) / (values.std(1, keepdims=True) + 1e-9)
+    return scores.round(4)  # so that rounding errors break no ties
+
+
+def _less_bias(bits: np.ndarray, tables: np.ndarray, floor: np.ndarray | float) -> np.ndarray:
+    """Subtract the surrogates' mean, scaled down to the part of the source that is left to vary.
+
+    What the target explains of the source cannot add to the bias, and a surrogate explains less.
+    """
+    joint, target = entr(tables).sum((-3, -2, -1)), entr(tables.sum(-3)).sum((-2, -1))
+    source_entropy = (joint - target) / tables.sum((-3, -2, -1))
+    left = np.maximum(source_entropy - np.reshape(floor, (-1, 1)), 1e-9)
+    return bits[:, 0] - bits[:, 1:].mean(1) * left[:, 0] / left[:, 1:].mean(1)

@@ -1,5 +1,9 @@
-"""The search for the conditioning sets that lower, or raise, a transfer entropy the most."""
+"""The search for the conditioning sets that lower, or raise, a transfer entropy the most.
 
+A partner must beat its surrogates, which keep its values and rhythm but lose its timing.
+"""
+
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from itertools import combinations, islice
 from typing import Any
@@ -7,20 +11,23 @@ from typing import Any
 import numpy as np
 
 from ..work import tell_progress
-from .estimators import Estimate, Estimator
-from .surrogates import surrogate_stream
+from .estimators import Estimator, TestedTransfer
 
-ALPHA = 0.01
-BATCH = 100  # surrogates
+PARTNER_ALPHA = 0.01  # strict, since a partner is the best of many and is then named in a sentence
+BATCH = 100  # surrogates drawn before the answer is looked at
 OVERWHELMING = 3  # times the surrogates' furthest stray, past which more of them change nothing
-TIE = 1e-9  # bits
+TIE = 1e-9  # bits; a smaller difference is rounding
 LOWER, RAISE = -1, 1
 
 Group = frozenset[int]
 
+ITERATIONS = 12
+MOST_FITS, FEWEST_FITS = 25, 2
+FITTED_POINTS = 200_000
+
 
 @dataclass(frozen=True, eq=False)
-class Step:
+class Addition:
     """One series added to the conditioning set."""
 
     added: Any
@@ -35,21 +42,21 @@ class Search:
     def __init__(self, estimator: Estimator, candidates: Group, direction: int, seed: int) -> None:
         self.estimator, self.candidates = estimator, candidates
         self.direction, self.seed = direction, seed
-        self._estimates: dict[Group, Estimate] = {}
+        self._estimates: dict[Group, TestedTransfer] = {}
         self._tests: dict[tuple[Group, int], tuple[np.ndarray, bool]] = {}
 
-    def greedy(self) -> list[Step]:
+    def greedy(self) -> list[Addition]:
         """Add the best candidate for as long as it beats its surrogates."""
-        path: list[Step] = []
+        path: list[Addition] = []
         chosen: Group = frozenset()
         while (best := self._best(chosen, self.candidates)) is not None:
-            path.append(self._step(chosen, best, self._earns_place(chosen, best)))
+            path.append(self._addition(chosen, best, self._earns_place(chosen, best)))
             if not path[-1].accepted:
                 break
             chosen |= {best}
         return path
 
-    def exhaustive(self) -> list[Step]:
+    def exhaustive(self) -> list[Addition]:
         """Take the best of all subsets, less the members that are there by chance."""
         members = sorted(self.candidates)
         subsets = [c for size in range(len(members) + 1) for c in combinations(members, size)]
@@ -64,16 +71,16 @@ class Search:
             if self._earns_place(kept - {weakest}, weakest):
                 break
             kept -= {weakest}
-        path: list[Step] = []
+        path: list[Addition] = []
         chosen: Group = frozenset()
         while (best := self._best(chosen, kept - chosen or self.candidates)) is not None:
-            path.append(self._step(chosen, best, best in kept))
+            path.append(self._addition(chosen, best, best in kept))
             if best not in kept:
                 break
             chosen |= {best}
         return path
 
-    def _estimate(self, given: Group) -> Estimate:
+    def _estimate(self, given: Group) -> TestedTransfer:
         if given not in self._estimates:
             self._estimates[given] = self.estimator.transfer(sorted(given))
         return self._estimates[given]
@@ -85,14 +92,14 @@ class Search:
         possible = [k for k in sorted(among - chosen) if self.estimator.fits([*chosen, k])]
         return max(possible, key=lambda k: self._score(chosen | {k}), default=None)
 
-    def _step(self, chosen: Group, added: int, accepted: bool) -> Step:
+    def _addition(self, chosen: Group, added: int, accepted: bool) -> Addition:
         bits = self._estimate(chosen | {added}).bits
-        return Step(added, bits, self._test(chosen, added)[0], accepted)
+        return Addition(added, bits, self._test(chosen, added)[0], accepted)
 
     def _earns_place(self, chosen: Group, added: int) -> bool:
         # A transfer that is within chance leaves nothing to explain away, and is no synergy.
         larger = chosen if self.direction == LOWER else chosen | {added}
-        if self._estimate(larger).p_value > ALPHA:
+        if self._estimate(larger).p_value > PARTNER_ALPHA:
             return False
         return self._score(chosen | {added}) > self._score(chosen) and self._test(chosen, added)[1]
 
@@ -107,7 +114,9 @@ class Search:
         surrogates = surrogate_stream(self.estimator.series[added], rng)
         stream = self.estimator.transfers(sorted(chosen), surrogates)
         observed = self._estimate(chosen | {added}).bits
-        needed = round(2 * (len(self.candidates) - len(chosen)) / ALPHA)  # so one may do as well
+        needed = round(
+            2 * (len(self.candidates) - len(chosen)) / PARTNER_ALPHA
+        )  # so one may do as well
         drawn = np.empty(0)
         while len(drawn) < needed:
             tell_progress("Testing a partner", len(drawn), needed)
@@ -118,3 +127,34 @@ class Search:
             if self.direction * (observed - centre) > OVERWHELMING * np.abs(drawn - centre).max():
                 break
         return drawn, True
+
+
+def surrogate_stream(series: np.ndarray, rng: np.random.Generator) -> Iterator[np.ndarray]:
+    """Endless surrogates of a (time, components) series, with its gaps in their places.
+
+    Rotating a surrogate in time changes neither its values nor its spectrum, so a few fits
+    supply thousands.
+    """
+    known = np.flatnonzero(np.isfinite(series).all(1))
+    count = int(np.clip(FITTED_POINTS // len(known), FEWEST_FITS, MOST_FITS))
+    fits = np.stack([iaaft(component, count, rng) for component in series[known].T], axis=-1)
+    while True:
+        for fit in fits:
+            surrogate = series.copy()
+            surrogate[known] = np.roll(fit, rng.integers(len(known)), axis=0)
+            yield surrogate
+
+
+def iaaft(series: np.ndarray, count: int, rng: np.random.Generator) -> np.ndarray:
+    """(count, time) iterative amplitude-adjusted Fourier surrogates of a (time,) series.
+
+    Each has exactly the series' values, and nearly its spectrum.
+    """
+    ranked, amplitudes = np.sort(series), np.abs(np.fft.rfft(series))
+    surrogates = rng.permuted(np.tile(series, (count, 1)), axis=1)
+    for _ in range(ITERATIONS):
+        spectra = np.fft.rfft(surrogates)
+        spectra *= amplitudes / np.maximum(np.abs(spectra), 1e-150)
+        filtered = np.fft.irfft(spectra, len(series))
+        np.put_along_axis(surrogates, filtered.argsort(1), ranked, 1)
+    return surrogates

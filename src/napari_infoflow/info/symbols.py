@@ -1,4 +1,4 @@
-"""Series as symbols 0, 1, 2, ..., with -1 where a value is missing."""
+"""The one binning: values as symbols 0, 1, 2, ..., with -1 where a value is missing."""
 
 import operator
 from typing import Any
@@ -45,23 +45,61 @@ def as_symbols(series: Any, bins: int | None = None, circular: bool = False) -> 
         known &= ~series.mask.reshape(values.T.shape).T
     symbols = np.full(values.shape, -1, np.int32)
     if circular and not whole:
-        sectors = np.floor(values[known] % (2 * np.pi) * ((bins or BINS) / (2 * np.pi)))
-        symbols[known] = sectors.astype(int) % (bins or BINS)
-    elif len(levels := np.unique(values[known])) <= (bins or FEW_VALUES) or whole:
-        symbols[known] = np.searchsorted(levels, values[known])
+        symbols[known] = sectors(values[known], bins or BINS)
+    elif (states := as_states(values[known], np.inf if whole else bins or FEW_VALUES)) is not None:
+        symbols[known] = states
     else:
         for row, source, present in zip(symbols, values, known, strict=True):
-            row[present] = _quantile_bins(source[present], bins or BINS)
+            row[present] = quantile_bins(source[present], bins or BINS)
     return symbols
 
 
-def _quantile_bins(values: np.ndarray, bins: int) -> np.ndarray:
-    """Bins by mid-rank, so that equal values share one, whichever end they lie at."""
-    _, level, counts = np.unique(values, return_inverse=True, return_counts=True)
-    if len(counts) <= bins:
-        return level
-    of_level = (np.cumsum(counts) - counts / 2) * bins // len(values)
-    return np.unique(of_level, return_inverse=True)[1][level]
+def as_states(values: np.ndarray, most: float) -> np.ndarray | None:
+    """Each value's rank among the distinct ones; None if there are more of those than `most`."""
+    if len(np.unique(values[:SMALL_RANGE])) > most:  # spares the sort of a long series
+        return None
+    levels = np.unique(values)
+    return np.searchsorted(levels, values) if len(levels) <= most else None
+
+
+def quantile_bins(values: np.ndarray, bins: int) -> np.ndarray:
+    """Equally full bins of finite values, or one for each value if there are no more than `bins`.
+
+    Equal values share the bin of their middle rank, so a tie at either end is treated alike.
+    """
+    if (states := as_states(values, bins)) is not None:
+        return states
+    ranked = np.sort(values)
+    cuts = np.arange(1, bins) * (len(values) - 1) // bins  # the last rank below each edge
+    edges = ranked[cuts]
+    first, stop = (np.searchsorted(ranked, edges, side) for side in ("left", "right"))
+    above = (first + stop - 1) * bins > 2 * np.arange(1, bins) * (len(values) - 1)
+    starts = np.unique(np.where(above, first, stop))
+    return np.searchsorted(ranked[starts[(starts > 0) & (starts < len(values))]], values, "right")
+
+
+def sectors(angles: np.ndarray, bins: int) -> np.ndarray:
+    """Which of `bins` equal sectors of the circle each angle, in radians, lies in."""
+    return np.floor(angles * (bins / (2 * np.pi))) % bins
+
+
+def direction_symbols(directions: np.ndarray, bins: int) -> np.ndarray:
+    """(n, 2) unit vectors as sectors, or (n, 3) as the nearest of evenly spread directions."""
+    if directions.shape[1] == 2:
+        symbols = sectors(np.arctan2(directions[:, 0], directions[:, 1]), bins)
+    else:
+        symbols = (directions @ _sphere_points(bins).T).argmax(1)
+    return np.where(np.isnan(directions[:, 0]), -1, symbols).astype(np.int8)
+
+
+def _sphere_points(count: int) -> np.ndarray:
+    if count == 6:
+        return np.vstack([np.eye(3), -np.eye(3)])
+    z = 1 - (2 * np.arange(count) + 1) / count
+    angle = np.arange(count) * np.pi * (3 - np.sqrt(5))
+    return np.column_stack(
+        [z, np.sqrt(1 - z**2) * np.sin(angle), np.sqrt(1 - z**2) * np.cos(angle)]
+    )
 
 
 @kernel

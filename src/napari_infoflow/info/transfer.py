@@ -1,4 +1,7 @@
-"""Plug-in transfer entropy between plain series."""
+"""Plug-in transfer entropy, between plain series and of count tables.
+
+The last three axes of a count table are [source, target's future, target's present].
+"""
 
 import warnings
 from collections.abc import Iterable
@@ -10,7 +13,6 @@ from ..core.errors import InputError
 from ..core.kernels import kernel
 from ..work import map_chunks
 from .symbols import as_symbols, whole_number
-from .tables import table_transfer
 
 MOST_STATES = 2**24
 MOST_SERIES = 20_000
@@ -42,6 +44,10 @@ def transfer_entropy(
     circular : bool
         Real numbers are angles in radians, and get equal sectors in place of quantile bins.
 
+    Returns
+    -------
+    float
+
     Examples
     --------
     >>> coin = np.random.default_rng(0).integers(2, size=10_000)
@@ -49,21 +55,6 @@ def transfer_entropy(
     1.0
     """
     return float(table_transfer(count_table(source, target, lag, history, bins, circular)))
-
-
-def count_table(
-    source: ArrayLike, target: ArrayLike, lag: int, history: int, bins: int | None, circular: bool
-) -> np.ndarray:
-    """Counts of [source, target's future, target's past]."""
-    sources, targets = as_symbols(source, bins, circular), as_symbols(target, bins, circular)
-    if sources.shape != targets.shape:
-        raise InputError(
-            f"The source and target differ in shape: {np.shape(source)} and {np.shape(target)}."
-        )
-    shape = _table_shape(sources, targets, lag, history)
-    table = _count(sources, _states(targets, shape[1], int(lag), int(history)), *shape)
-    _check_samples(int(table.sum()), shape, stacklevel=4)
-    return table
 
 
 def te_matrix(
@@ -75,9 +66,27 @@ def te_matrix(
     circular: bool = False,
     workers: int | None = None,
 ) -> np.ndarray:
-    """`transfer_entropy` between all columns of a (time, n) array, as (n, n) [source, target].
+    """The transfer entropy between every two of many series, in bits.
 
-    A pair with no complete sample gets NaN.
+    Parameters
+    ----------
+    symbols : (time, n) array
+        Integers are symbols, and real numbers are binned, column by column.
+    lag, history, bins, circular
+        As for `transfer_entropy`.
+    workers : int, optional
+        How many threads to use; by default all cores.
+
+    Returns
+    -------
+    (n, n) array
+        As [source, target]. A pair with no complete sample gets NaN.
+
+    Examples
+    --------
+    >>> coin = np.random.default_rng(0).integers(2, size=10_000)
+    >>> te_matrix(np.column_stack([coin, np.roll(coin, 1)])).round(2).tolist()
+    [[0.0, 1.0], [0.0, 0.0]]
     """
     if np.ndim(symbols) != 2 or np.shape(symbols)[1] > MOST_SERIES:
         raise InputError(
@@ -108,6 +117,37 @@ def te_matrix(
         matrix[block] = part
     np.fill_diagonal(matrix, 0)
     return matrix
+
+
+def table_transfer(counts: ArrayLike) -> np.ndarray:
+    """The plug-in transfer entropy of each table, in bits; NaN for a table with no samples."""
+    joint = np.asarray(counts, float)
+    total = joint.sum((-3, -2, -1))
+    bits = (joint * local_transfer(joint)).sum((-3, -2, -1))
+    return np.divide(bits, total, out=np.full_like(total, np.nan), where=total > 0)
+
+
+def local_transfer(counts: ArrayLike) -> np.ndarray:
+    """log2 p(future | present, source) / p(future | present) in each cell; 0 where it is empty."""
+    joint = np.asarray(counts, float)
+    above = joint * joint.sum((-3, -2), keepdims=True)
+    below = joint.sum(-2, keepdims=True) * joint.sum(-3, keepdims=True)
+    return np.log2(np.divide(above, below, out=np.ones_like(joint), where=joint > 0))
+
+
+def count_table(
+    source: ArrayLike, target: ArrayLike, lag: int, history: int, bins: int | None, circular: bool
+) -> np.ndarray:
+    """Counts of [source, target's future, target's past]."""
+    sources, targets = as_symbols(source, bins, circular), as_symbols(target, bins, circular)
+    if sources.shape != targets.shape:
+        raise InputError(
+            f"The source and target differ in shape: {np.shape(source)} and {np.shape(target)}."
+        )
+    shape = _table_shape(sources, targets, lag, history)
+    table = _count(sources, _states(targets, shape[1], int(lag), int(history)), *shape)
+    _check_samples(int(table.sum()), shape, stacklevel=4)
+    return table
 
 
 def _table_shape(
@@ -167,6 +207,44 @@ def _count(sources: np.ndarray, states: np.ndarray, nx: int, ny: int, pasts: int
 
 
 @kernel
+def _transfer_block(
+    sources: np.ndarray, states: np.ndarray, futures: int, pasts: int, xlogx: np.ndarray
+) -> np.ndarray:
+    """(source, target) TE. Adding up indicator rows counts every source's table at once."""
+    n, length = sources.shape
+    used = n * (max(sources.max(), 0) + 1)
+    width = -(-used // 128) * 128
+    indicators = np.zeros((length + 1, width), np.uint8)
+    for t in range(length):
+        for i in range(n):
+            if sources[i, t] >= 0:
+                indicators[t, sources[i, t] * n + i] = 1
+    starts, times = np.empty(futures * pasts + 2, np.uint32), np.empty(length, np.uint32)
+    small, joint = np.empty(width, np.uint8), np.empty(width, np.uint32)
+    by_past, margin = np.empty(used, np.uint32), np.empty(n, np.uint32)
+    result = np.zeros((len(states), n))
+    for j in range(len(states)):
+        _sort_times(states[j], starts, times)
+        bits, samples = result[j], np.zeros(n)
+        for past in range(pasts):
+            if starts[past * futures] == starts[(past + 1) * futures]:
+                continue
+            by_past[:] = 0
+            for state in range(past * futures, (past + 1) * futures):
+                if starts[state] < starts[state + 1]:
+                    _add_rows(indicators, times[starts[state] : starts[state + 1]], small, joint)
+                    _add_term(joint[:used], 1.0, xlogx, margin, bits)
+                    for c in range(used):
+                        by_past[c] += joint[c]
+            _add_term(by_past, -1.0, xlogx, margin, bits)
+            for i in range(n):
+                samples[i] += margin[i]
+        for i in range(n):
+            bits[i] = max(bits[i], 0.0) / samples[i] if samples[i] else np.nan
+    return result.T
+
+
+@kernel
 def _sort_times(states: np.ndarray, starts: np.ndarray, times: np.ndarray) -> None:
     """Counting sort: ``times[starts[s]:starts[s + 1]]`` become the times in state s."""
     starts[:] = 0
@@ -217,41 +295,3 @@ def _add_term(
             margin[i] += count
     for i in range(n):
         bits[i] -= sign * xlogx[margin[i]]
-
-
-@kernel
-def _transfer_block(
-    sources: np.ndarray, states: np.ndarray, futures: int, pasts: int, xlogx: np.ndarray
-) -> np.ndarray:
-    """(source, target) TE. Adding up indicator rows counts every source's table at once."""
-    n, length = sources.shape
-    used = n * (max(sources.max(), 0) + 1)
-    width = -(-used // 128) * 128
-    indicators = np.zeros((length + 1, width), np.uint8)
-    for t in range(length):
-        for i in range(n):
-            if sources[i, t] >= 0:
-                indicators[t, sources[i, t] * n + i] = 1
-    starts, times = np.empty(futures * pasts + 2, np.uint32), np.empty(length, np.uint32)
-    small, joint = np.empty(width, np.uint8), np.empty(width, np.uint32)
-    by_past, margin = np.empty(used, np.uint32), np.empty(n, np.uint32)
-    result = np.zeros((len(states), n))
-    for j in range(len(states)):
-        _sort_times(states[j], starts, times)
-        bits, samples = result[j], np.zeros(n)
-        for past in range(pasts):
-            if starts[past * futures] == starts[(past + 1) * futures]:
-                continue
-            by_past[:] = 0
-            for state in range(past * futures, (past + 1) * futures):
-                if starts[state] < starts[state + 1]:
-                    _add_rows(indicators, times[starts[state] : starts[state + 1]], small, joint)
-                    _add_term(joint[:used], 1.0, xlogx, margin, bits)
-                    for c in range(used):
-                        by_past[c] += joint[c]
-            _add_term(by_past, -1.0, xlogx, margin, bits)
-            for i in range(n):
-                samples[i] += margin[i]
-        for i in range(n):
-            bits[i] = max(bits[i], 0.0) / samples[i] if samples[i] else np.nan
-    return result.T

@@ -1,11 +1,12 @@
 """Settings of the influence analysis."""
 
-from typing import Any, Self
+from typing import Any, Self, TypedDict
 
 from pydantic import field_validator, model_validator
 
 from ..core.signals import DEFAULT_SIGNAL, SIGNALS
 from .base import StepSettings, option
+from .options import with_options
 
 MOTION_SIGNALS = ("heading", "speed", "turn")
 IMAGE_SIGNALS = ("intensity", "ratio")
@@ -68,6 +69,39 @@ class SignalSettings(StepSettings):
                 f"and the limit is {MOST_STATES:,}. Use fewer bins or a shorter history."
             )
         return self
+
+
+class AgentInputs(StepSettings):
+    """What agents are made with besides their settings. No settings file holds these."""
+
+    image: Any = option(
+        None, "Image", "The (t, y, x) stack that an intensity is read from, or a pair for a ratio."
+    )
+    regions: Any = option(
+        None, "Regions", "A (y, x) or (t, y, x) label image, in pixels. Each label is one agent."
+    )
+    workers: int | None = option(None, "Threads", "How many threads to use; by default all cores.")
+
+
+class AgentOptions(TypedDict, total=False):
+    """`SignalSettings` and `AgentInputs`, as keyword options."""
+
+    signal: str
+    target_signal: str | None
+    frames: tuple[int, int] | range | slice | None
+    lag: int
+    history: int
+    stride: int
+    bins: int
+    box: float | tuple[float, ...] | None
+    remove_drift: bool | None
+    seed: int
+    image: Any
+    regions: Any
+    workers: int | None
+
+
+with_agent_options = with_options(SignalSettings, AgentInputs)
 
 
 class InfluenceSettings(SignalSettings):

@@ -1,8 +1,12 @@
 """Settings of the search for the neighbours that relay or complete an influence."""
 
-from typing import Literal
+from typing import Literal, TypedDict
 
 from .base import StepSettings, option
+from .influence import AgentOptions
+
+EstimatorName = Literal["gaussian", "discrete"]
+SearchName = Literal["auto", "greedy", "exhaustive"]
 
 
 class DecompositionSettings(StepSettings):
@@ -15,15 +19,28 @@ class DecompositionSettings(StepSettings):
         ge=1,
         le=50,
     )
-    estimator: Literal["gaussian", "discrete"] = option(
+    estimator: EstimatorName = option(
         "gaussian",
         "Kind of coupling",
         "'gaussian' finds proportional responses in a short movie. 'discrete' finds any kind, "
         "such as a switch, but needs many more frames.",
     )
-    search: Literal["auto", "greedy", "exhaustive"] = option(
+    search: SearchName = option(
         "auto",
         "Search for partners",
         "'greedy' adds one neighbour at a time, and 'exhaustive' tries every group of them. "
         "'auto' tries every group where there are at most 6 neighbours.",
     )
+
+
+class SearchOptions(TypedDict, total=False):
+    """`DecompositionSettings` but for the order, as keyword options."""
+
+    estimator: EstimatorName
+    search: SearchName
+
+
+class PairOptions(AgentOptions, SearchOptions, total=False):
+    """The keyword options of the decomposition of two agents' flow."""
+
+    order: int | None

@@ -1,7 +1,8 @@
 """Settings of the simulator and of the camera that films it."""
 
+from collections.abc import Sequence
 from math import pi
-from typing import Annotated, Literal, Self
+from typing import Annotated, Literal, Self, TypedDict
 
 from pydantic import Field, model_validator
 
@@ -86,6 +87,20 @@ class SimulationSettings(StepSettings):
         return self
 
 
+class SimulationOptions(TypedDict, total=False):
+    """The `SimulationSettings` that `simulate` has no parameter of its own for."""
+
+    radius_spread: float
+    leaders: int
+    leader_weight: float
+    leader_radius: float | None
+    links: Links
+    zones: Sequence[tuple[float, float, float, float]]
+    relay: Sequence[tuple[float, float, float]]
+    pixel_size: float | None
+    seed: int
+
+
 class RenderSettings(StepSettings):
     """How tracks are drawn as a fluorescence movie of nuclei."""
 
@@ -102,3 +117,13 @@ class RenderSettings(StepSettings):
         (0.0, 0.0), "Stage drift", "How far the whole image slides each frame: (y, x) in pixels."
     )
     seed: int = option(0, "Camera seed", "The same seed gives the same camera noise.", ge=0)
+
+
+class RenderOptions(TypedDict, total=False):
+    """`RenderSettings`, as keyword options."""
+
+    sigma: float
+    peak: float
+    background: float
+    drift: tuple[float, float]
+    seed: int

@@ -1,6 +1,6 @@
 """Tracks drawn as a noisy fluorescence movie."""
 
-from typing import Any
+from typing import Unpack
 
 import numpy as np
 import pandas as pd
@@ -10,7 +10,8 @@ from ..core.data import AXES, Calibration, as_stack
 from ..core.errors import InputError
 from ..core.kernels import kernel
 from ..core.neighbours import as_box
-from ..settings.simulation import RenderSettings
+from ..settings.options import with_options
+from ..settings.simulation import RenderOptions, RenderSettings
 from ..work import map_chunks
 
 MOST_PIXELS = 4_000_000_000
@@ -18,12 +19,13 @@ SPOT_REACH = 4  # standard deviations
 MANY_PHOTONS = 30  # from here on, a skewed normal draw stands in for the slower Poisson one
 
 
+@with_options(RenderSettings)
 def render(
     tracks: pd.DataFrame,
     shape: tuple[int, int] | None = None,
     *,
     workers: int | None = None,
-    **options: Any,
+    **options: Unpack[RenderOptions],
 ) -> xr.DataArray:
     """Film tracks as Gaussian spots with shot noise.
 
@@ -33,13 +35,20 @@ def render(
         ``t``, ``y`` and ``x``. Its ``attrs`` give the pixel size, and any periodic box.
     shape : (height, width), optional
         In pixels. By default the box, or else all the tracks.
+    workers : int, optional
+        How many threads to use; by default all cores.
     **options
-        The fields of `RenderSettings`: ``sigma``, ``peak``, ``background``, ``drift``, ``seed``.
 
     Returns
     -------
     DataArray
         A uint16 (t, y, x) stack from frame 0, with the tracks' calibration.
+
+    Examples
+    --------
+    >>> import napari_infoflow as nif
+    >>> nif.render(nif.simulate(10, 5, box=64), peak=500).shape
+    (5, 64, 64)
     """
     settings, calibration = RenderSettings(**options), Calibration.of(tracks)
     t, spots = _spots(tracks)
@@ -91,11 +100,11 @@ def _film(
 def _wrapped(spots: np.ndarray, period: np.ndarray, sigma: float) -> np.ndarray:
     """Spots inside the box, with a copy of those whose light crosses its side."""
     for axis in np.flatnonzero(period):
-        step = period * (np.arange(2) == axis)
-        spots = spots - np.floor(spots[:, [axis]] / period[axis]) * step
+        shift = period * (np.arange(2) == axis)
+        spots = spots - np.floor(spots[:, [axis]] / period[axis]) * shift
         low = spots[:, axis] < SPOT_REACH * sigma
         high = spots[:, axis] > period[axis] - SPOT_REACH * sigma
-        spots = np.concatenate([spots, spots[low] + step, spots[high] - step])
+        spots = np.concatenate([spots, spots[low] + shift, spots[high] - shift])
     return spots
 
 

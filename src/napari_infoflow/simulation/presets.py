@@ -39,7 +39,23 @@ PRESETS = {
 
 
 def zone_labels(settings: SimulationSettings) -> np.ndarray:
-    """A (y, x) label image of the relay zones (1, 2, ...), then the leader zones; 0 is outside."""
+    """The zones of a simulation as a label image, to pass as ``regions``.
+
+    Parameters
+    ----------
+    settings : SimulationSettings
+        Such as one of the `PRESETS`.
+
+    Returns
+    -------
+    (y, x) integer array
+        The relay zones are 1, 2, ..., and the leader zones follow them; 0 is outside.
+
+    Examples
+    --------
+    >>> np.unique(zone_labels(PRESETS["Relay"])).tolist()
+    [0, 1, 2, 3]
+    """
     pixel_size = calibration(settings).pixel_size
     along = np.arange(round(settings.box / pixel_size)) * pixel_size
     labels = np.zeros((len(along), len(along)), np.int32)

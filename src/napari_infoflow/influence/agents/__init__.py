@@ -1,0 +1,1 @@
+"""Tracks, fields and drawn regions as agents, and the samples that pairs of them give."""

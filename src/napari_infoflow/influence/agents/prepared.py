@@ -1,0 +1,264 @@
+"""Agents: rows with their signals, linked through time and cut into blocks of time."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property
+from itertools import pairwise
+from typing import Any, NamedTuple, TypeVar, Unpack
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+
+from ...core.rows import Rows, frame_steps, length, running_mean, take, windows_apart
+from ...core.signals import SIGNALS, signal_kind
+from ...core.words import count, digits
+from ...settings.influence import AgentInputs, AgentOptions, SignalSettings, with_agent_options
+from ...work import map_chunks
+from .measuring import measured_rows, neighbour_distance
+from .signals import Signal, as_signal, is_crowd
+
+T = TypeVar("T")
+MOST_BLOCKS = 24
+FEWEST_BLOCKS = 6  # with fewer, the spread between blocks is no measure of error
+_CHUNK_ROWS = 50_000
+_THIN_FROM = 300_000
+AGENT_NOUNS = {"cells": "cell", "regions": "region", "labels": "label"}
+_ORIGINS = {"motion": "from motion", "image": "from the image", "column": "from its column"}
+_KEEP_SIGNALS = {"lag", "history", "seed", "workers"}  # options that change no signal
+_KEEP_ROWS = _KEEP_SIGNALS | {"stride", "bins"}
+
+
+class FrameRun(NamedTuple):
+    """Where the rows of a run of whole frames are: the first argument of every kernel."""
+
+    starts: np.ndarray  # first row of each frame, and then the number of rows
+    points: np.ndarray
+    box: np.ndarray
+
+
+@dataclass(frozen=True, eq=False)
+class Agents:
+    """What every influence measure works on. Make them with `as_agents`."""
+
+    rows: Rows
+    source: Signal
+    target: Signal
+    settings: SignalSettings
+    drift_removed: bool
+    data: Any  # what they were made of, and with which `inputs`, for further options
+    inputs: AgentInputs
+
+    @property
+    def workers(self) -> int | None:
+        return self.inputs.workers
+
+    @cached_property
+    def footprint(self) -> float:
+        """The resolution limit: closer pairs are never evidence."""
+        further = self.settings.lag * self.settings.stride + self.settings.stride - 2
+        if not (self.rows.footprint and further):
+            return self.rows.footprint
+        # A cell that walks from one window to another within the lag is not an influence.
+        speed = np.nanquantile(np.r_[0, length(frame_steps(self.rows))], 0.9)
+        return float(self.rows.footprint + further * speed)
+
+    def reach(self, neighbours: int = 72) -> float:
+        """How far to look for influence.
+
+        Once the frame's mean is removed, all the others add up to minus the agent itself. Some must
+        stay out of reach, as the zero that weights are measured from.
+        """
+        share = 0.7 if self.drift_removed else 1
+        return max(neighbour_distance(self.rows, neighbours, share), 2 * self.footprint)
+
+    @cached_property
+    def ahead(self) -> np.ndarray:
+        """Each row's row after the lag, or -1."""
+        return self.rows.later(self.settings.lag * self.settings.stride)
+
+    @property
+    def behind(self) -> np.ndarray:
+        """Each row's row before the lag, or -1."""
+        return self.rows.later(-self.settings.lag * self.settings.stride)
+
+    def past(self, backward: bool = False) -> list[np.ndarray]:
+        """The rows 1, 2, ... steps before each row that the history takes in."""
+        stride = self.settings.stride * (1 if backward else -1)
+        return [self.rows.later(step * stride) for step in range(1, self.settings.history)]
+
+    @cached_property
+    def habits(self) -> list[np.ndarray]:
+        """The target's own recent and lifelong mean signal.
+
+        One noisy step says little about a steady course, which neighbours would then seem to add.
+        """
+        return [running_mean(self.rows, self.target.values, memory) for memory in (0.8, 1.0)]
+
+    @cached_property
+    def responses(self) -> np.ndarray:
+        """Each row's (future, present) as one index into a count table; -1 if it is no sample."""
+        return self.response_codes(self.ahead, self.past())
+
+    def response_codes(self, future: np.ndarray, past: list[np.ndarray]) -> np.ndarray:
+        symbols = self.target.symbols
+        codes = take(symbols, future).astype(np.int32)
+        for state in (symbols, *(take(symbols, rows) for rows in past)):
+            codes = np.where((codes < 0) | (state < 0), -1, codes * self.settings.bins + state)
+        return codes
+
+    @property
+    def table_shape(self) -> tuple[int, int, int]:
+        """The axes of a count table: source, target's future, target's present and history."""
+        return self.settings.bins, self.settings.bins, self.settings.bins**self.settings.history
+
+    @cached_property
+    def targets(self) -> np.ndarray:
+        """The rows that pooled measures take as targets.
+
+        That is every sample, except in a large field, where overlapping windows add little.
+        """
+        rows, chosen = self.rows, self.responses >= 0
+        if rows.grid is not None and chosen.sum() > _THIN_FROM:
+            every = windows_apart(rows.footprint, rows.pitch)
+            y, x = np.divmod(rows.agent, len(rows.grid[1]))
+            chosen &= ((y + rows.frame) % every == 0) & ((x + rows.frame // every) % every == 0)
+        return chosen
+
+    @cached_property
+    def block_starts(self) -> np.ndarray:
+        """Indices into ``rows.starts`` that cut time into blocks with equal numbers of samples.
+
+        Samples share agents and follow each other, so all tests and intervals compare blocks.
+        """
+        counts = np.add.reduceat(self.responses >= 0, self.rows.starts[:-1], dtype=np.int64)
+        shortest = 2 * self.settings.lag * self.settings.stride - 1
+        wanted = int(np.clip(np.count_nonzero(counts) // shortest, 1, MOST_BLOCKS))
+        block = (counts.cumsum() - counts / 2) * wanted // max(1, counts.sum())
+        block = np.maximum.accumulate(np.where(counts > 0, block, block[(counts > 0).argmax()]))
+        return np.r_[0, np.flatnonzero(np.diff(block)) + 1, len(counts)]
+
+    @property
+    def n_blocks(self) -> int:
+        return len(self.block_starts) - 1
+
+    @property
+    def block(self) -> np.ndarray:
+        """The block of each row."""
+        sizes = np.diff(self.rows.starts[self.block_starts])
+        return np.repeat(np.arange(self.n_blocks, dtype=np.int8), sizes)
+
+    def map(
+        self, function: Callable[..., T], arguments: Callable[[slice], tuple[Any, ...]], label: str
+    ) -> Iterator[tuple[int, slice, T]]:
+        """Run ``function(run, *arguments(rows))`` on runs of frames within each block.
+
+        Yields each run's block, its slice of rows, and the result, in order.
+        """
+        starts, chunks = self.rows.starts, []
+        for block, (first, last) in enumerate(pairwise(self.block_starts)):
+            part = (starts[first:last] - starts[first]) // _CHUNK_ROWS
+            cuts = np.r_[first, first + np.flatnonzero(np.diff(part)) + 1, last]
+            chunks += [(block, slice(starts[a], starts[b]), a, b) for a, b in pairwise(cuts)]
+        points, box = self.rows.points, self.rows.box
+        calls = (
+            (FrameRun(starts[a : b + 1] - starts[a], points[rows], box), *arguments(rows))
+            for _, rows, a, b in chunks
+        )
+        results = map_chunks(function, calls, total=len(chunks), label=label, workers=self.workers)
+        for result, (block, rows, _, _) in zip(results, chunks, strict=True):
+            yield block, rows, result
+
+    @property
+    def attrs(self) -> dict[str, Any]:
+        """What every result states about how it was made."""
+        settings = self.settings
+        return self.rows.calibration.attrs | {
+            "kind": self.rows.kind,
+            "footprint": self.footprint,
+            "signal": settings.signal,
+            "target_signal": settings.target_signal or settings.signal,
+            "signal_origin": self.source.kind.origin,
+            "target_signal_origin": self.target.kind.origin,
+            **settings.model_dump(include={"lag", "history", "stride", "bins", "seed"}),
+        }
+
+    @property
+    def wording(self) -> str:
+        """For a sentence: which signal was compared, and at what lag.
+
+        Where the tracks have a column with the name of a built-in signal, it says which was used.
+        """
+        ambiguous = SIGNALS.keys() & _numeric_columns(self.data)
+        signals = (
+            f"{kind.name} {_ORIGINS[kind.origin]}" if kind.name in ambiguous else kind.name
+            for kind in dict.fromkeys([self.source.kind, self.target.kind])
+        )
+        frames, calibration = self.settings.lag * self.settings.stride, self.rows.calibration
+        lag = count(frames, "frame")
+        if calibration.time_unit != "frame":
+            lag += f", {digits(frames * calibration.frame_interval)} {calibration.time_unit}"
+        return f"{' → '.join(signals)}, lag {lag}"
+
+
+@with_agent_options
+def as_agents(data: Any, **options: Unpack[AgentOptions]) -> Agents:
+    """Prepare a track table or a vector field for the influence measures.
+
+    Every measure takes these options, and takes the result in place of `data`, to save the work.
+
+    Parameters
+    ----------
+    data : DataFrame, Dataset or Agents
+        Tracks, or a field from `piv`. Agents keep their own options but for those that are given.
+    **options
+
+    Returns
+    -------
+    Agents
+
+    Examples
+    --------
+    >>> import napari_infoflow as nif
+    >>> agents = nif.as_agents(nif.simulate(30, 20), bins=4)
+    >>> later = nif.as_agents(agents, lag=2)
+    >>> later.attrs["bins"], later.attrs["lag"]
+    (4, 2)
+    """
+    before = data if isinstance(data, Agents) else None
+    given: dict[str, Any] = (
+        dict(before.settings) | dict(before.inputs) if before else {}
+    ) | options
+    inputs = AgentInputs(**{name: given.pop(name, None) for name in AgentInputs.model_fields})
+    settings = SignalSettings(**given)
+    if before is None:
+        # A shallow copy costs nothing, and later edits of the user's table do not reach it.
+        own = data.copy(deep=False) if isinstance(data, pd.DataFrame | xr.Dataset) else data
+        return _prepare(own, settings, inputs)
+    changed = {name for name, value in settings if value != getattr(before.settings, name)}
+    changed |= {name for name, value in inputs if value is not getattr(before.inputs, name)}
+    if changed <= _KEEP_SIGNALS:
+        return replace(before, settings=settings, inputs=inputs) if changed else before
+    return _prepare(before.data, settings, inputs, before.rows if changed <= _KEEP_ROWS else None)
+
+
+def _prepare(
+    data: Any, settings: SignalSettings, inputs: AgentInputs, rows: Rows | None = None
+) -> Agents:
+    source, target = (
+        signal_kind(name, _numeric_columns(data), inputs.image is not None)
+        for name in (settings.signal, settings.target_signal or settings.signal)
+    )
+    kinds = dict.fromkeys([source, target])
+    rows = measured_rows(data, kinds, settings, inputs) if rows is None else rows
+    moving = any(kind.origin == "motion" for kind in kinds)
+    raw = frame_steps(rows, settings.stride) if moving else rows.columns[source.label][:, None]
+    crowd = settings.remove_drift
+    crowd = is_crowd(rows, np.isfinite(raw[:, 0])) if crowd is None else crowd
+    signals = {kind: as_signal(rows, kind, raw, crowd, settings) for kind in kinds}
+    return Agents(rows, signals[source], signals[target], settings, crowd, data, inputs)
+
+
+def _numeric_columns(data: Any) -> set[Any]:
+    dtypes = data.dtypes.items() if isinstance(data, pd.DataFrame) else ()
+    return {name for name, dtype in dtypes if pd.api.types.is_numeric_dtype(dtype)}

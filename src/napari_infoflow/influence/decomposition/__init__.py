@@ -1,0 +1,1 @@
+"""Influence split by the other neighbours: unique, redundant and synergistic."""

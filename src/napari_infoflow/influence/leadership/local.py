@@ -1,0 +1,95 @@
+"""Local transfer entropy: each sample's share of the TE of one pooled table."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from ...core.kernels import kernel
+from ...core.neighbours import build_cells, gather
+from ...core.rows import take
+from ...info.transfer import local_transfer
+from ..agents.counts import count_tables
+from ..agents.pairs import scratch
+from ..agents.prepared import Agents, FrameRun
+
+
+class LocalTransfer(NamedTuple):
+    """Lookups for the TE of a source row on a target row, forward and in reversed time."""
+
+    bits: np.ndarray  # [forward or reversed, source code + response code]
+    codes: np.ndarray  # [row, (source, response, reversed source, reversed response)]; -1 if none
+
+    def between(self, sources: np.ndarray, targets: np.ndarray) -> np.ndarray:
+        """Forward less reversed TE for pairs of rows."""
+        source, target = self.codes[sources], self.codes[targets]
+        return self.bits[0, source[:, 0] + target[:, 1]] - self.bits[1, source[:, 2] + target[:, 3]]
+
+
+def local_lookups(agents: Agents, radius: float) -> LocalTransfer:
+    """Fit the pooled tables within `radius`.
+
+    The reversed samples are the very same steps read backward, so that whatever does not depend on
+    the direction of time, such as how cleanly a cell is measured, cancels.
+    """
+    ahead, symbols = agents.ahead, agents.source.symbols
+    backward = agents.response_codes(agents.behind, agents.past(backward=True))
+    codes = np.empty((len(ahead), 4), np.int16)
+    codes[:, 0], codes[:, 1] = symbols, agents.responses
+    codes[:, 2], codes[:, 3] = take(symbols, ahead), take(backward, ahead)
+    codes[(codes[:, 0] | codes[:, 1] | codes[:, 2] | codes[:, 3]) < 0] = -1
+    tables = [
+        count_tables(agents, np.array([radius]), codes[:, n], codes[:, n + 1]).sum((0, 1))
+        for n in (0, 2)
+    ]
+    for source in codes[:, 0], codes[:, 2]:
+        source[source > 0] *= tables[0][0].size
+    return LocalTransfer(local_transfer(np.array(tables)).reshape(2, -1), codes)
+
+
+@kernel
+def _flows(run: FrameRun, inner: float, outer: float, local: LocalTransfer) -> np.ndarray:
+    forward, backward, codes = local.bits[0], local.bits[1], local.codes
+    flows = np.zeros((len(codes), 4), np.float32)
+    found, squared = scratch(run)
+    for frame in range(len(run.starts) - 1):
+        first, last = run.starts[frame], run.starts[frame + 1]
+        cells = build_cells(run.points[first:last], outer, run.box)
+        for i in first + cells.order:
+            if codes[i, 0] < 0:
+                continue
+            outflow = inflow = reversed_net = count = 0.0
+            for n in range(gather(cells, run.points[i], outer, found, squared)):
+                j = first + found[n]
+                if j != i and codes[j, 0] >= 0 and (inner == 0 or squared[n] > inner * inner):
+                    outflow += forward[codes[i, 0] + codes[j, 1]]
+                    inflow += forward[codes[j, 0] + codes[i, 1]]
+                    reversed_net += backward[codes[i, 2] + codes[j, 3]]
+                    reversed_net -= backward[codes[j, 2] + codes[i, 3]]
+                    count += 1
+            if count:
+                flows[i, 0], flows[i, 1], flows[i, 2] = (
+                    np.sqrt(count),
+                    outflow / count,
+                    inflow / count,
+                )
+                flows[i, 3] = (outflow - inflow - reversed_net) / count
+    return flows
+
+
+class Flows(NamedTuple):
+    """Each row's mean local TE with its neighbours, in bits."""
+
+    weight: np.ndarray  # the root of the number of neighbours, which are far from independent
+    outflow: np.ndarray
+    inflow: np.ndarray
+    net: np.ndarray  # outflow - inflow, less the same in reversed time
+
+
+def row_flows(agents: Agents, radius: float) -> Flows:
+    local, limits = local_lookups(agents, radius), (float(agents.footprint), float(radius))
+    flows = np.zeros((4, len(agents.rows)), np.float32)
+    for _, rows, chunk in agents.map(
+        _flows, lambda rows: (*limits, local._replace(codes=local.codes[rows])), "Ranking leaders"
+    ):
+        flows[:, rows] = chunk.T
+    return Flows(*flows)

@@ -1,0 +1,1 @@
+"""Influence split by the target's own state: intrinsic, shared and synergistic."""

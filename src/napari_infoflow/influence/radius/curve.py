@@ -1,0 +1,158 @@
+"""Transfer entropy against a cutoff distance, and the radii that its slope suggests.
+
+Those are the estimators that the review of Sattari et al. proposes.
+"""
+
+from typing import Any, Literal, Unpack
+
+import numpy as np
+import xarray as xr
+from numpy.typing import ArrayLike
+from scipy.signal import find_peaks, peak_widths
+
+from ...core.errors import InputError
+from ...info.transfer import table_transfer
+from ...settings.influence import AgentOptions, with_agent_options
+from ..agents.counts import count_tables, pair_transfer, transfer_with_baseline
+from ..agents.prepared import Agents, as_agents
+
+_MOST_CUTOFFS = 1000
+_SAMPLES_PER_STATE = 2  # in a sparser table, TE is nearly all bias
+
+
+_DIP_ERRORS = 5  # the depth of a minimum that counts: strict, since every cutoff is a try
+_DIP_SHARE = 0.1  # of the slope's range; in precise data, a lesser dip traces the cells' packing
+
+
+@with_agent_options
+def te_vs_cutoff(
+    data: Any,
+    cutoffs: ArrayLike | None = None,
+    *,
+    average: Literal["pooled", "pairs"] = "pooled",
+    target: Any = None,
+    **options: Unpack[AgentOptions],
+) -> xr.Dataset:
+    """Transfer entropy, in bits, between agents that are at most a cutoff apart.
+
+    Parameters
+    ----------
+    data : DataFrame, Dataset or Agents
+        Tracks, or a vector field.
+    cutoffs : (n,) array, optional
+        Rising distances, in the data's unit.
+    average : {"pooled", "pairs"}
+        Pool all pairs' samples in one table, or average each pair's own TE. The latter needs
+        about ten times the frames, and takes few agents.
+    target : optional
+        The id of one agent, to count only the flow into it.
+    **options
+
+    Returns
+    -------
+    Dataset
+        Over ``cutoff``: ``te_raw``, the surrogates' ``baseline`` and its ``baseline_spread``,
+        their difference ``te``, its ``slope`` from the cutoff before with ``slope_error``, and
+        ``samples``. ``te`` is NaN inside the resolution limit, and with too few samples.
+
+    Examples
+    --------
+    >>> import napari_infoflow as nif
+    >>> near, far = nif.te_vs_cutoff(nif.simulate(radius=56), [50, 150])["te"].values
+    >>> bool(near > far > 0)
+    True
+    """
+    agents = as_agents(data, **options)
+    if average not in ("pooled", "pairs"):
+        raise InputError(f"average is 'pooled' or 'pairs', not {average!r}.")
+    return cutoff_curve(agents, checked_cutoffs(agents, cutoffs), average == "pairs", target)
+
+
+def default_cutoffs(agents: Agents, reach: float = 0) -> np.ndarray:
+    reach = max(reach, agents.reach())
+    if agents.rows.grid:  # finer cutoffs would only trace the lattice
+        pitch = agents.rows.pitch
+        return np.arange(pitch / 2, reach + pitch / 2, pitch * np.ceil(reach / pitch / 80))
+    return np.linspace(0, reach, 81)[1:]
+
+
+def checked_cutoffs(agents: Agents, cutoffs: ArrayLike | None) -> np.ndarray:
+    if cutoffs is None:
+        return default_cutoffs(agents)
+    cutoffs = np.atleast_1d(np.asarray(cutoffs, float))
+    rising = cutoffs.ndim == 1 and (np.diff(cutoffs) > 0).all() and np.isfinite(cutoffs).all()
+    if not (rising and 0 < len(cutoffs) <= _MOST_CUTOFFS and cutoffs[0] >= 0 and cutoffs[-1] > 0):
+        raise InputError(f"Cutoffs are up to {_MOST_CUTOFFS:,} positive distances in rising order.")
+    return cutoffs
+
+
+def cutoff_curve(
+    agents: Agents, cutoffs: np.ndarray, by_pair: bool = False, target: Any = None
+) -> xr.Dataset:
+    responses = agents.responses
+    if target is not None:
+        if target not in agents.rows.ids:
+            raise InputError(f"There is no {agents.rows.ids.name} {target!r}.")
+        responses = np.where(agents.rows.agent == agents.rows.ids.get_loc(target), responses, -1)
+    tables = count_tables(agents, cutoffs, responses=responses).cumsum(1)
+    total = tables.sum(0)
+    samples = total.sum((1, 2, 3))
+    if by_pair:
+        by_cutoff = np.reshape(pair_transfer(agents, cutoffs, responses, 4), (3, len(cutoffs), -1))
+        raw, baseline, spread = np.ma.masked_invalid(by_cutoff).mean(-1).filled(np.nan)
+    else:
+        raw, baseline, spread = transfer_with_baseline(agents, tables)
+    te = np.where(samples >= _SAMPLES_PER_STATE * total[0].size, raw - baseline, np.nan)
+    widths = np.diff(cutoffs, prepend=np.nan)
+    left_out = np.diff([table_transfer(total - block) for block in tables], prepend=np.nan)
+    columns = {
+        "te": te,
+        "te_raw": raw,
+        "baseline": baseline,
+        "baseline_spread": spread,
+        "slope": np.diff(te, prepend=np.nan) / widths,
+        "slope_error": left_out.std(0) * np.sqrt(agents.n_blocks - 1) / widths,  # jackknife
+        "samples": samples,
+    }
+    curve = xr.Dataset({k: ("cutoff", v) for k, v in columns.items()}, {"cutoff": cutoffs})
+    curve["cutoff"].attrs["units"] = unit = agents.rows.calibration.unit
+    for name in list(columns)[:-1]:
+        curve[name].attrs["units"] = f"bit/{unit}" if name.startswith("slope") else "bit"
+    return curve.assign_attrs(agents.attrs)
+
+
+def _slope(curve: xr.Dataset) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The slope where it is known, the distance that it belongs to, and its error."""
+    cutoff, known = curve["cutoff"].to_numpy(), np.isfinite(curve["slope"].to_numpy())
+    middle = cutoff - np.diff(cutoff, prepend=cutoff[0]) / 2
+    return middle[known], curve["slope"].to_numpy()[known], curve["slope_error"].to_numpy()[known]
+
+
+def slope_minima(curve: xr.Dataset) -> tuple[float, ...]:
+    """One radius for each minimum of the slope that stands clear of the noise.
+
+    The slope falls at a radius and recovers slowly, so the radius is half-way down that fall.
+    """
+    distance, slope, error = _slope(curve)
+    if len(slope) < 5:
+        return ()
+    least = np.maximum(_DIP_ERRORS * error, _DIP_SHARE * np.ptp(slope[len(slope) // 10 :]))
+    minima, _ = find_peaks(-slope, height=_DIP_ERRORS * error, prominence=least)
+    starts = peak_widths(-slope, minima, rel_height=0.5)[2]
+    return tuple(np.interp(starts, np.arange(len(slope)), distance).tolist())
+
+
+def convexity_radius(curve: xr.Dataset, *, width: int = 8, margin: float = 1e-3) -> float | None:
+    """The cutoff at which the slope is most often below its neighbours on both sides.
+
+    `width` cutoffs on each side are compared. Differences below `margin` times the largest slope
+    are ties, and equal scores go to the lowest slope.
+    """
+    distance, slope, _ = _slope(curve)
+    if len(slope) < 3:
+        return None
+    padded, least = np.pad(slope, width, constant_values=np.nan), margin * abs(slope).max()
+    rises = np.lib.stride_tricks.sliding_window_view(padded, 2 * width + 1) - slope[:, None]
+    before, after = rises[:, :width][:, ::-1], rises[:, width + 1 :]
+    convex, concave = np.minimum(before, after) > least, np.maximum(before, after) < -least
+    return float(distance[np.lexsort([slope, concave.sum(1) - convex.sum(1)])[0]])
