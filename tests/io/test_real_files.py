@@ -5,7 +5,7 @@ import pytest
 from pandas.testing import assert_frame_equal
 
 from napari_infoflow import InputError, io
-from napari_infoflow.io.stacks import planes
+from napari_infoflow.io.stacks import images
 
 
 @pytest.fixture
@@ -27,7 +27,7 @@ def test_movies(read, monkeypatch, pattern, shape, pixel_size, interval):
     stack = read(pattern)
     assert stack.shape == shape
     assert (stack.pixel_size, stack.frame_interval) == pytest.approx((pixel_size, interval), 1e-3)
-    monkeypatch.setattr(planes, "EAGER_BYTES", 0)
+    monkeypatch.setattr(images, "EAGER_BYTES", 0)
     lazy = pickle.loads(pickle.dumps(read(pattern)))
     assert lazy.chunks
     np.testing.assert_array_equal(lazy[-1], stack[-1])

@@ -9,7 +9,7 @@ import tifffile
 import zarr
 
 from napari_infoflow import InputError, io
-from napari_infoflow.io.stacks import planes
+from napari_infoflow.io.stacks import images
 
 TZCYX = np.random.default_rng(0).integers(0, 4000, (5, 3, 2, 12, 16), dtype=np.uint16)
 MOVIE = TZCYX[:, 0, 0]
@@ -19,7 +19,7 @@ MOVIE = TZCYX[:, 0, 0]
 def large(request, monkeypatch):
     """Runs a test once as for small files, and once as for those that stay on disk."""
     if request.param == "large":
-        monkeypatch.setattr(planes, "EAGER_BYTES", 0)
+        monkeypatch.setattr(images, "EAGER_BYTES", 0)
     return request.param == "large"
 
 

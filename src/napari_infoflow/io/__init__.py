@@ -1,17 +1,16 @@
 """Stacks, tracks and vector fields, in and out."""
 
+from ..core.units import calibration
 from .fields import read_field
 from .files import Location, existing, files_in, is_zarr, reading
 from .kinds import kind_of, read_data
-from .stacks.opening import SUFFIXES, lazy_frames, open_image
-from .stacks.selecting import AmbiguousAxesError, axes_from_labels, read_stack, select_stack
+from .stacks.formats import SUFFIXES
+from .stacks.images import axes_from_labels, lazy_frames
+from .stacks.opening import AmbiguousAxesError, open_image, read_stack, select_stack
 from .tables import EXCEL, TEXT, Cells, read_cells
 from .tracks.columns import PATTERNS, UnknownColumnsError, matches, names_positions
-from .tracks.labels import tracks_from_labels
-from .tracks.opening import read_tracks
-from .tracks.scaling import align_tracks
+from .tracks.opening import align_tracks, read_tracks, tracks_from_labels
 from .tracks.tidying import tidy_tracks
-from .units import calibration
 
 __all__ = [
     "EXCEL",

@@ -8,21 +8,23 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from ..core.data import AXES, Calibration
+from ..core.data import AXES, UNNAMED_UNIT, Calibration
 from ..core.errors import InputError
-from ..core.grid import STATUS_ATTRS, Status
+from ..core.grid import STATUS_ATTRS, Status, grid_spacing
+from ..core.units import calibration, microns, seconds
 from ..settings.reading import StackSettings
 from ..work import tell_progress
 from . import tables
 from .files import Location, existing, files_in
 from .tracks.columns import PATTERNS, matches, split_unit
-from .units import calibration, microns, seconds
 
 SUFFIXES = {".txt", ".csv", ".dat", ".vec"}
 COLUMNS = ("x", "y", "u", "v")
 MAX_VECTORS = 500_000_000
 # A footprint is a window plus a cell and its step, which together take over half a usual window.
 WINDOWS_IN_FOOTPRINT = 1.6
+STEPS_IN_WINDOW = 2, 4  # an unrecorded window is taken to overlap by the usual 50% to 75%
+UNEVEN = 0.1  # of the grid's spacing: more than the rounding of printed positions
 
 
 @dataclass(frozen=True)
@@ -60,6 +62,16 @@ def read_field(
     Dataset
         ``vy``, ``vx`` and ``status`` (t, y, x), as from `piv`: y points down the image, and
         masked, rejected and filled-in vectors are NaN.
+
+    Examples
+    --------
+    >>> from tempfile import TemporaryDirectory
+    >>> rows = [(x, y, 2, 0) for y in (32, 16) for x in (16, 32)]
+    >>> with TemporaryDirectory() as folder:
+    ...     np.savetxt(f"{folder}/pair_1.txt", rows, header="x y u v")
+    ...     field = read_field(folder, pixel_size=0.5, frame_interval=10)
+    >>> round(float(field.vx.mean()), 3), field.attrs["unit"]
+    (0.1, 'µm')
     """
     chosen = StackSettings(pixel_size=pixel_size, frame_interval=frame_interval)
     if window is not None and window < 1:
@@ -149,7 +161,7 @@ def _on_grid(file: Path, table: pd.DataFrame) -> xr.Dataset:
 
 def _is_even(centres: pd.Index) -> bool:
     steps = np.diff(centres)
-    return bool(np.allclose(steps, steps.mean(), rtol=0.1, atol=0))
+    return bool(np.allclose(steps, steps.mean(), rtol=UNEVEN, atol=0))
 
 
 def _status(table: pd.DataFrame, finite: pd.Series) -> np.ndarray:
@@ -199,17 +211,17 @@ def _calibrate(
     if source.length:
         attrs["unit"] = "µm"
     elif not source.pixel:
-        attrs["unit"] = "a.u."
+        attrs["unit"] = UNNAMED_UNIT
         notes.append("The vectors were scaled before saving, to a unit that the files do not name.")
     if source.time and not interval:
         raise InputError(
             "These speeds are per second, but the time between frames is not in the file. Set the "
             "frame interval, or export from PIVlab with 'Add file information'."
         )
-    step = max(float(np.diff(field[axis]).mean()) for axis in "yx")
+    step = float(grid_spacing(field["y"], field["x"]).max())
     # The first centre lies half a window from the edge, or more if only a part was analysed.
     margin = min(float(field[axis][0]) for axis in "yx")
-    width = step * np.clip(np.floor(2 * margin / step + 0.01), 2, 4)
+    width = step * np.clip(np.floor(2 * margin / step + 0.01), *STEPS_IN_WINDOW)
     if window and source.pixel:
         width = window * source.pixel
     else:

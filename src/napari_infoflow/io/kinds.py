@@ -9,9 +9,9 @@ from ..core.errors import InputError
 from ..settings.reading import StackSettings, TrackSettings
 from . import fields, tables
 from .files import Location, existing, files_in, is_zarr
-from .stacks import folders, opening
-from .stacks.selecting import read_stack
-from .tracks import graphs, labels
+from .stacks import folders, formats
+from .stacks.opening import read_stack
+from .tracks import labels, lineages
 from .tracks.opening import read_tracks
 
 Kind = Literal["stack", "tracks", "field"]
@@ -24,10 +24,10 @@ def kind_of(path: Location) -> Kind:
     if labels.lineage_file(path):
         return "tracks"
     if is_zarr(path):
-        return "tracks" if graphs.geff_group(path) else "stack"
+        return "tracks" if lineages.geff_group(path) else "stack"
     if path.is_dir():
         vectors = fields.field_files(path)
-        images = files_in(path, folders.SUFFIXES)
+        images = files_in(path, folders.FRAME_SUFFIXES)
         # OpenPIV saves a picture of each field beside it.
         if len(vectors) >= max(1, len(images)) and fields.is_field(vectors[0]):
             return "field"
@@ -37,7 +37,7 @@ def kind_of(path: Location) -> Kind:
             f"The folder {path.name} holds no frames, vector files or Cell Tracking Challenge "
             "tracks. Choose a file inside it."
         )
-    if suffix in opening.SUFFIXES:
+    if suffix in formats.SUFFIXES:
         return "stack"
     if suffix in fields.SUFFIXES and fields.is_field(path):
         return "field"

@@ -19,8 +19,8 @@ import numpy as np
 import pandas as pd
 
 from ..core.errors import InputError
+from ..core.units import common_unit
 from .files import check_size, damaged, reading
-from .units import is_unit
 
 TEXT = {".csv", ".tsv", ".txt", ".dat", ".xls"}  # Fiji names its tab-separated text .xls
 EXCEL = {".xlsx", ".xlsm"}
@@ -266,7 +266,7 @@ def _find_header(rows: Cells, is_known: IsKnown) -> Header | None:
         name: cell
         for row in rows[at + 1 : start]
         for name, cell in zip(names, row, strict=False)
-        if is_unit(cell) and sum(map(is_known, row)) < 2  # not a second row of names
+        if common_unit(cell) and sum(map(is_known, row)) < 2  # not a second row of names
     }
     return Header(names, units, "\n".join(" ".join(row) for row in rows[:at]), start)
 

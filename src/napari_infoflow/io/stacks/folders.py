@@ -11,11 +11,11 @@ import xarray as xr
 
 from ...core.errors import InputError
 from ..files import files_in, reading
-from . import tiff
-from .planes import as_image, check_choice, check_shape, from_planes, plain_axes
+from .formats import PICTURES, TIFF, open_file, spans_files
+from .images import check_choice, check_shape, from_planes
 
-PICTURES = {".png", ".jpg", ".jpeg", ".bmp"}
-SUFFIXES = tiff.SUFFIXES | PICTURES
+FRAME_SUFFIXES = TIFF | PICTURES
+MOST_BLANK = 0.25  # of the frames: where more numbers are skipped, they do not count frames
 # The word before a number in a file's name, and the axis that the number counts along.
 WORDS = {
     **dict.fromkeys(("c", "ch", "channel", "w"), "c"),
@@ -24,26 +24,13 @@ WORDS = {
 }
 
 
-def open_frame(path: Path) -> xr.DataArray:
-    """One TIFF or picture file."""
-    if path.suffix.lower() not in PICTURES:
-        return tiff.open_tiff(path)
-    import imageio.v3 as iio
-
-    with reading(path):
-        data = iio.imread(path, plugin="pillow", index=0)
-    if data.shape[2:] == (2,):
-        data = data[..., 0]  # grey, with transparency
-    return as_image(data, plain_axes(data.shape))
-
-
 def open_folder(folder: Path, scene: int = 0) -> xr.DataArray:
     """A folder's images in natural order, with the calibration of the first."""
-    files = files_in(folder, SUFFIXES)
+    files = files_in(folder, FRAME_SUFFIXES)
     if not files:
         raise InputError(f"The folder {folder.name} holds no TIFF, PNG, JPEG or BMP images.")
-    if files[0].suffix.lower() in tiff.SUFFIXES and (len(files) == 1 or tiff.spans_files(files[0])):
-        return tiff.open_tiff(files[0], scene)
+    if files[0].suffix.lower() in TIFF and (len(files) == 1 or spans_files(files[0])):
+        return open_file(files[0], scene)
     runs, notes = _runs(folder, files)
     grids = [_arrange(folder, run) for run in runs]
     with reading(folder):
@@ -53,7 +40,7 @@ def open_folder(folder: Path, scene: int = 0) -> xr.DataArray:
     grid = grid.isel(scene=scene, missing_dims="ignore")
     grid, gaps = _with_gaps(grid, runs[0])
     files = list(grid.values.flat)
-    first = open_frame(files[0]).squeeze()
+    first = open_file(files[0]).squeeze()
     if set(first.dims) & set(grid.dims):
         raise InputError(
             f"The folder {folder.name} holds several movies rather than the frames of one. "
@@ -121,7 +108,7 @@ def _with_gaps(grid: xr.DataArray, files: list[Path]) -> tuple[xr.DataArray, lis
         return grid, []
     note = f"Frames seem to be missing after {', '.join(after[:5])}"
     even = usual > 0 and len(named) == grid.sizes.get("t") and not (steps % usual).any()
-    if not even or steps.min() <= 0 or steps.sum() / usual > 1.25 * len(named):
+    if not even or steps.min() <= 0 or steps.sum() / usual > (1 + MOST_BLANK) * len(named):
         return grid, [f"{note}, but the numbering is too uneven to tell. None were added."]
     times = np.r_[0, steps.cumsum() // usual]
     grid = grid.assign_coords(t=times).reindex(t=range(times[-1] + 1), fill_value="")
@@ -132,7 +119,7 @@ def _read(files: list[str], shape: tuple[int, ...], dtype: np.dtype, index: int)
     if not files[index]:
         return np.zeros(shape, dtype)
     path = Path(files[index])
-    frame = np.squeeze(open_frame(path).values)
+    frame = np.squeeze(open_file(path).values)
     if frame.shape != shape or not np.can_cast(frame.dtype, dtype):
         raise InputError(
             f"{path.name} is {frame.dtype} of shape {frame.shape}, but the first frame is {dtype} "

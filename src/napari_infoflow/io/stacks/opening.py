@@ -1,22 +1,54 @@
-"""Open any supported image, with all of its axes."""
+"""From a file or an array with any axes to the (t, y, x) stack that is analysed."""
 
-from datetime import timedelta
-from importlib import import_module
-from pathlib import Path
+import math
 from typing import Any
 
 import numpy as np
 import xarray as xr
 
-from ...core.data import in_memory
+from ...core.data import as_stack
 from ...core.errors import InputError
-from ..files import Location, existing, is_zarr, open_zarr, reading
-from ..units import microns, seconds
-from . import folders, tiff
-from .planes import as_image, check_choice, check_shape, is_small, name_axes, plain_axes
+from ...core.units import calibration
+from ...settings.reading import StackSettings
+from ..files import Location, existing, is_zarr
+from .folders import open_folder
+from .formats import open_file
+from .images import check_choice, labelled
 
-PLUGINS = {".nd2": "bioio_nd2", ".czi": "bioio_czi", ".lif": "bioio_lif"}
-SUFFIXES = folders.SUFFIXES | PLUGINS.keys()
+SQUARE = 0.02  # a pixel's height may be this far from its width: less than any distance's error
+
+
+class AmbiguousAxesError(InputError):
+    """No axis is known to be time. The ``axes`` setting settles it."""
+
+
+def read_stack(path: Location, **settings: Any) -> xr.DataArray:
+    """Read a time-lapse from a file or a folder of frames.
+
+    Parameters
+    ----------
+    path : str or path
+        TIFF (plain, ImageJ or OME), OME-Zarr, ND2, CZI, LIF, or a folder of images.
+    **settings
+        Fields of `StackSettings`: ``channel``, ``z``, ``projection``, ``scene``, ``frames``,
+        ``crop``, ``axes``, ``pixel_size`` and ``frame_interval``.
+
+    Returns
+    -------
+    DataArray (t, y, x)
+        Lazy if the file is large. Its attrs hold ``pixel_size``, ``unit``, ``frame_interval``,
+        ``time_unit``, and ``notes`` on what was chosen.
+
+    Examples
+    --------
+    >>> import tempfile, tifffile
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     tifffile.imwrite(f"{folder}/movie.tif", np.zeros((10, 48, 64), np.uint8))
+    ...     stack = read_stack(f"{folder}/movie.tif", frames=(2, 6), pixel_size=0.65)
+    >>> stack.shape, stack.attrs["unit"]
+    ((4, 48, 64), 'µm')
+    """
+    return select_stack(open_image(path, scene=StackSettings(**settings).scene), **settings)
 
 
 def open_image(path: Location, *, scene: int = 0) -> xr.DataArray:
@@ -34,104 +66,153 @@ def open_image(path: Location, *, scene: int = 0) -> xr.DataArray:
         Lazy if larger than 64 MB. Its dims are among ``t``, ``z``, ``c``, ``y``, ``x`` and ``s``
         (RGB colours), with ``dim_0``... for those that the file does not name. Its attrs hold the
         calibration that the file states, the number of ``scenes``, and ``notes``.
+
+    Examples
+    --------
+    >>> import tempfile, tifffile
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     pixels = np.zeros((10, 2, 48, 64), np.uint8)
+    ...     tifffile.imwrite(f"{folder}/movie.tif", pixels, imagej=True, metadata={"axes": "TCYX"})
+    ...     open_image(f"{folder}/movie.tif").dims
+    ('t', 'c', 'y', 'x')
     """
     path = existing(path)
-    suffix = path.suffix.lower()
-    if path.is_dir():
-        return _open_zarr(path, scene) if is_zarr(path) else folders.open_folder(path, scene)
-    if suffix in tiff.SUFFIXES:
-        return tiff.open_tiff(path, scene)
-    if suffix in PLUGINS:
-        return _open_with_bioio(path, scene)
-    if suffix in folders.PICTURES:
-        return folders.open_frame(path)
-    raise InputError(
-        f"{path.name} is not a movie that can be read. Use TIFF, OME-Zarr, ND2, CZI, LIF or a "
-        "folder of frames. Fiji saves any movie as TIFF."
+    is_folder = path.is_dir() and not is_zarr(path)
+    return open_folder(path, scene) if is_folder else open_file(path, scene)
+
+
+def select_stack(image: Any, **settings: Any) -> xr.DataArray:
+    """Choose the channel, plane, frames and area of an image. A lazy image stays lazy.
+
+    Parameters
+    ----------
+    image : DataArray or array
+        From `open_image`, or any array that ends in (y, x) or (y, x, RGB).
+    **settings
+        Fields of `StackSettings`. The ``scene`` is chosen earlier, in `open_image`.
+
+    Returns
+    -------
+    DataArray (t, y, x)
+        Its coordinates are the frame and pixel numbers in `image`.
+
+    Examples
+    --------
+    >>> select_stack(np.zeros((10, 2, 48, 64)), axes="tcyx", channel=1).shape
+    (10, 48, 64)
+    """
+    chosen = StackSettings(**settings)
+    image = labelled(image)
+    attrs = image.attrs
+    notes = list(attrs.get("notes", []))
+    if attrs.get("scenes", 1) > 1:
+        notes.append(f"This is scene {chosen.scene} of {attrs['scenes']}, counted from 0.")
+    image = _find_time(_rename(image, chosen.axes), chosen, notes)
+    image = _flatten(_cut(image, chosen), chosen, notes)
+    if not chosen.pixel_size:
+        _check_square(attrs)
+    kept = {k: v for k, v in attrs.items() if k not in ("scenes", "pixel_height", "z_step")}
+    image.attrs = kept | calibration(chosen.pixel_size, chosen.frame_interval) | {"notes": notes}
+    return as_stack(image)
+
+
+def _rename(image: xr.DataArray, axes: str | None) -> xr.DataArray:
+    """Apply the user's axes, and drop those of length 1."""
+    if axes is None or len(axes) != image.ndim:
+        image = _squeeze(image)
+    if axes is None:
+        return image
+    if len(axes) != image.ndim:
+        raise AmbiguousAxesError(
+            f"The axes {axes} have {len(axes)} letters, but the image has the shape {image.shape}."
+        )
+    if list(axes.lower()) != list(image.dims):
+        image = xr.DataArray(image.data, dims=list(axes.lower()), attrs=image.attrs)
+    return _squeeze(image)
+
+
+def _squeeze(image: xr.DataArray) -> xr.DataArray:
+    single = [axis for axis, n in image.sizes.items() if n == 1 and axis not in ("y", "x")]
+    return image.squeeze(single, drop=True)
+
+
+def _find_time(image: xr.DataArray, chosen: StackSettings, notes: list[str]) -> xr.DataArray:
+    unnamed = [axis for axis in image.dims if str(axis).startswith("dim_")]
+    if len(unnamed) + ("t" in image.dims) == 1:
+        return image.rename(dict.fromkeys(unnamed, "t"))
+    if unnamed:
+        example = "tzc"[: image.ndim - 2 - ("s" in image.dims)] + "yx" + "s" * ("s" in image.dims)
+        raise AmbiguousAxesError(
+            f"This image has the shape {image.shape}, and does not say which axes are time, depth "
+            f"or channel. Set Axes to their order, such as {example}. If this is a folder of "
+            "several movies, open one of them."
+        )
+    if "z" in image.dims and chosen.frame_interval and not chosen.axes:
+        notes.append(f"The {image.sizes['z']} slices were taken as frames, given their interval.")
+        return image.rename(z="t")
+    found = {axis: n for axis, n in image.sizes.items() if axis in ("z", "c")}
+    scenes = image.attrs.get("scenes", 1)
+    holds = [f"{scenes} scenes"] if scenes > 1 else []
+    holds += [f"{n} {'z planes' if axis == 'z' else 'channels'}" for axis, n in found.items()]
+    if not found:
+        raise InputError(
+            f"This is a single image{''.join(f' (one of {part})' for part in holds)}, with no time "
+            "axis. A time-lapse of at least 2 frames is needed: open the whole movie or its folder."
+        )
+    longest = max(found, key=lambda axis: found[axis])
+    example = "".join("t" if axis == longest else str(axis) for axis in image.dims)
+    raise AmbiguousAxesError(
+        f"This image has no time axis: it holds {' and '.join(holds)}. A time-lapse is needed. "
+        f"If those {found[longest]} are really time points, set Axes to {example}."
     )
 
 
-def _open_zarr(path: Path, scene: int) -> xr.DataArray:
-    with reading(path):
-        root = open_zarr(path)
-        if hasattr(root, "shape"):
-            check_choice("scene", scene, 1)
-            names = getattr(root.metadata, "dimension_names", None)
-            axes = name_axes([str(n).lower() for n in names]) if names else plain_axes(root.shape)
-            return as_image(_load(root, axes), axes)
-        images = _ngff_images(root)
-        if not images:
-            raise InputError(f"{path.name} holds no OME-Zarr image. Open an array inside it.")
-        check_choice("scene", scene, len(images))
-        group, pyramid = images[scene]
-        finest = pyramid["datasets"][0]
-        # Versions before 0.4 list bare names, or nothing.
-        listed = [a if isinstance(a, dict) else {"name": a} for a in pyramid.get("axes", "tczyx")]
-        kinds = {"time": "t", "channel": "c"}
-        axes = name_axes([kinds.get(a.get("type", ""), a["name"].lower()) for a in listed])
-        scale = np.ones(len(axes))
-        for level in (pyramid, finest):
-            for change in level.get("coordinateTransformations", []):
-                scale *= change.get("scale", 1)
-        steps = {n: (a.get("unit"), s) for n, a, s in zip(axes, listed, scale, strict=True)}
-        return as_image(
-            _load(group[finest["path"]], axes),
-            axes,
-            size={axis: microns(*steps[axis]) for axis in "xyz" if axis in steps},
-            interval=seconds(*steps["t"]) if "t" in steps else None,
-            scenes=len(images),
-        )
-
-
-def _ngff_images(group: Any) -> list[tuple[Any, dict[str, Any]]]:
-    """The pyramids in a group, or else in the groups below it (series, wells and fields)."""
-    attrs = group.attrs.asdict()
-    if pyramids := attrs.get("ome", attrs).get("multiscales"):
-        return [(group, pyramid) for pyramid in pyramids]
-    below = sorted(group.group_keys(), key=lambda name: (len(name), name))
-    return [image for name in below for image in _ngff_images(group[name])]
-
-
-def _load(array: Any, axes: list[str]) -> Any:
-    check_shape(array.shape, axes)
-    return array[...] if is_small(array.shape, array.dtype) else lazy_frames(array, axes)
-
-
-def lazy_frames(array: Any, axes: list[str]) -> Any:
-    """An on-disk array as a dask array of whole planes."""
-    import dask.array as da
-
-    chunks = tuple(-1 if axis in ("y", "x", "s") else 1 for axis in axes)
-    return da.from_array(array, chunks, name=False, meta=np.empty(0, array.dtype))
-
-
-def _open_with_bioio(path: Path, scene: int) -> xr.DataArray:
-    try:
-        from bioio import BioImage
-
-        plugin = import_module(PLUGINS[path.suffix.lower()])
-    except ImportError as error:
+def _cut(image: xr.DataArray, chosen: StackSettings) -> xr.DataArray:
+    """The time range and the crop, numbered as in the whole image."""
+    sizes = image.sizes
+    start, stop = chosen.frames or (0, sizes["t"])
+    left, top, width, height = chosen.crop or (0, 0, sizes["x"], sizes["y"])
+    if min(stop, sizes["t"]) - start < 2:
         raise InputError(
-            f"{path.name} needs extra readers. Install them with "
-            'pip install "napari-infoflow[formats]", or save the movie as TIFF in Fiji.'
-        ) from error
-    with reading(path):
-        file = BioImage(path, reader=plugin.Reader)
-        check_choice("scene", scene, len(file.scenes))
-        file.set_scene(scene)
-        image = file.xarray_dask_data
-        axes = name_axes([str(axis).lower() for axis in image.dims])
-        check_shape(image.shape, axes)
-        interval: Any = file.time_interval
-        if isinstance(interval, timedelta):
-            interval = interval.total_seconds()
-        if not interval and "T" in image.coords and image.sizes["T"] > 1:
-            interval = np.median(np.diff(image["T"]))
-        sizes = zip("zyx", file.physical_pixel_sizes, strict=True)
-        return as_image(
-            in_memory(image) if is_small(image.shape, image.dtype) else image.data,
-            axes,
-            size={axis: microns("µm", abs(size or 0)) for axis, size in sizes},
-            interval=seconds("s", interval),
-            scenes=len(file.scenes),
+            f"The time range {start} to {stop} leaves fewer than 2 of the {sizes['t']} frames."
+        )
+    if left >= sizes["x"] or top >= sizes["y"]:
+        raise InputError(
+            f"The crop starts at x {left}, y {top}, outside the {sizes['x']} × {sizes['y']} image."
+        )
+    spans = {"t": slice(start, stop), "y": slice(top, top + height), "x": slice(left, left + width)}
+    numbers = {
+        axis: np.arange(sizes[axis])
+        for axis in spans
+        if axis not in image.coords or image[axis].dtype.kind not in "iu"
+    }
+    return image.assign_coords(numbers).isel(spans)
+
+
+def _flatten(image: xr.DataArray, chosen: StackSettings, notes: list[str]) -> xr.DataArray:
+    """One channel, and one plane or a projection."""
+    colour = "s" if "s" in image.dims and "c" not in image.dims else "c"
+    for axis, name, choice in ((colour, "channel", chosen.channel), ("z", "z plane", chosen.z)):
+        if choice is not None:
+            check_choice(name, choice, image.sizes.get(axis, 1))
+            image = image.isel({axis: choice}, drop=True, missing_dims="ignore")
+    if "c" in image.dims:
+        notes.append(f"The first of {image.sizes['c']} channels was used.")
+        image = image.isel(c=0, drop=True)
+    if "s" in image.dims:
+        image = image.isel(s=slice(3)).reduce(np.mean, "s", dtype=np.float32)
+    if "z" in image.dims:
+        notes.append(f"The {image.sizes['z']} z planes were projected ({chosen.projection}).")
+        if chosen.projection == "max":
+            return image.reduce(np.max, "z")
+        return image.reduce(np.mean, "z", dtype=np.float32)
+    return image
+
+
+def _check_square(attrs: dict[str, Any]) -> None:
+    width, height = attrs.get("pixel_size"), attrs.get("pixel_height")
+    if width and height and not math.isclose(width, height, rel_tol=SQUARE):
+        raise InputError(
+            f"The pixels are not square ({width:.4g} × {height:.4g} µm), so distances would be "
+            "wrong. Rescale the movie in Fiji, or set the pixel size if the file is mistaken."
         )

@@ -7,7 +7,7 @@ from typing import Any
 import pandas as pd
 
 from ...core.errors import InputError
-from ..units import is_unit, seconds
+from ...core.units import common_unit
 
 _POSITION = (
     "{0}|(position|pos|centroid|center|centre|location|coord|coordinate){0}"
@@ -69,7 +69,7 @@ def split_unit(name: str) -> tuple[str, str | None]:
     bracketed = re.fullmatch(r"(.+?)\s*[(\[](.*)[)\]]", name.strip())
     suffixed = re.fullmatch(r"(.+)[_ /]+(\w+)", name.strip())
     unit = None
-    if match := bracketed or (suffixed if suffixed and is_unit(suffixed[2]) else None):
+    if match := bracketed or (suffixed if suffixed and common_unit(suffixed[2]) else None):
         name, unit = match.groups()
     return re.sub("[^a-z0-9]", "", name.lower()), unit
 
@@ -108,7 +108,8 @@ def recognise(names: list[str], given: Mapping[Any, str]) -> dict[str, str]:
     if len(set(found.values())) < len(found):
         problems.append("One column was chosen for two purposes.")
     free = [name for name in names if name not in found.values()]
-    untimed = [name for name in free if not seconds(split_unit(name)[1])]  # x_min is no position
+    # x_min is no position.
+    untimed = [name for name in free if common_unit(split_unit(name)[1]) != "s"]
     for role, patterns in PATTERNS.items():
         pool = free if role == "t" else untimed
         ranked = ([name for name in pool if matches(name, pattern)] for pattern in patterns)

@@ -11,30 +11,12 @@ from ...core.data import Calibration, in_memory
 from ...core.errors import InputError
 from ...work import tell_progress
 from ..files import damaged, reading
+from ..stacks.images import labelled
 from ..stacks.opening import open_image
-from ..stacks.selecting import labelled
-from .tidying import tidy_tracks
 
 LINEAGE_FILES = ("man_track.txt", "res_track.txt", "TRA/man_track.txt")
 FEWEST_TO_JUDGE = 10  # cells a frame
-
-
-def tracks_from_labels(labels: Any, **settings: Any) -> pd.DataFrame:
-    """Follow the centre of each label, in images where a cell keeps its label over time.
-
-    Parameters
-    ----------
-    labels : DataArray or array (t, y, x) or (t, z, y, x)
-        Whole numbers, with 0 as background. It is read one frame at a time.
-    **settings
-        Fields of `TrackSettings`.
-
-    Returns
-    -------
-    DataFrame
-        As from `read_tracks`, with each label's ``area`` in pixels.
-    """
-    return tidy_tracks(label_centres(labels), **settings)
+MOST_JUMPS = 0.25  # of the steps: a tracked cell hardly ever moves further than the cells' spacing
 
 
 def label_centres(labels: Any) -> pd.DataFrame:
@@ -114,7 +96,7 @@ def _check_persistent(table: pd.DataFrame, pixels: int) -> None:
     cells = len(table) / table["t"].nunique()
     steps = table.groupby("track_id")[["y", "x"]].diff().dropna()
     jumps = np.hypot(steps["y"], steps["x"]) > np.sqrt(pixels / cells)
-    if cells >= FEWEST_TO_JUDGE and len(jumps) and jumps.mean() > 0.25:
+    if cells >= FEWEST_TO_JUDGE and len(jumps) and jumps.mean() > MOST_JUMPS:
         raise InputError(
             f"These labels jump from cell to cell in {jumps.mean():.0%} of their steps, so they "
             "are a segmentation that was not tracked. Track it first, for example in TrackMate."

@@ -1,19 +1,23 @@
-"""Read tracks from any supported file or folder."""
+"""Read tracks from any supported file, folder or label images, and line them up with a movie."""
 
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
+from ...core.data import Calibration, as_stack, rescale_tracks
 from ...core.errors import InputError
 from ...settings.reading import TrackSettings
 from .. import tables
 from ..files import Location, existing, is_zarr
-from ..stacks.opening import SUFFIXES as IMAGES
+from ..stacks.formats import SUFFIXES as IMAGES
 from ..stacks.opening import open_image
-from . import graphs, labels
 from .columns import distinct_columns, is_known, recognise
+from .labels import label_centres, lineage_file, read_challenge
+from .lineages import geff_group, read_geff, read_trackmate
 from .tidying import tidy_tracks
+
+MOSTLY_INSIDE = 0.9  # of the positions: fewer in the movie are noted, as the units may be wrong
 
 
 def read_tracks(path: Location, **settings: Any) -> pd.DataFrame:
@@ -40,20 +44,103 @@ def read_tracks(path: Location, **settings: Any) -> pd.DataFrame:
     ------
     UnknownColumnsError
         If the columns need mapping with ``columns``.
+
+    Examples
+    --------
+    >>> from tempfile import TemporaryDirectory
+    >>> with TemporaryDirectory() as folder:
+    ...     path = Path(folder, "spots.csv")
+    ...     _ = path.write_text("Track;Frame;X;Y\\n7;0;4,5;10\\n7;1;6;10\\n")
+    ...     read_tracks(path, pixel_size=2)
+       track_id  t     y     x
+    0         7  0  20.0   9.0
+    1         7  1  20.0  12.0
     """
     return tidy_tracks(_spots(existing(path), TrackSettings(**settings)), **settings)
 
 
+def tracks_from_labels(labels: Any, **settings: Any) -> pd.DataFrame:
+    """Follow the centre of each label, in images where a cell keeps its label over time.
+
+    Parameters
+    ----------
+    labels : DataArray or array (t, y, x) or (t, z, y, x)
+        Whole numbers, with 0 as background. It is read one frame at a time.
+    **settings
+        Fields of `TrackSettings`.
+
+    Returns
+    -------
+    DataFrame
+        As from `read_tracks`, with each label's ``area`` in pixels.
+
+    Examples
+    --------
+    >>> tracks_from_labels([[[5, 5, 0, 0, 0]] * 2, [[0, 0, 5, 5, 0]] * 2])
+       track_id  t    y    x  area
+    0         5  0  0.5  0.5   4.0
+    1         5  1  0.5  2.5   4.0
+    """
+    return tidy_tracks(label_centres(labels), **settings)
+
+
+def align_tracks(tracks: pd.DataFrame, stack: Any) -> pd.DataFrame:
+    """Put tracks in the units and frames of the movie that they came from.
+
+    Parameters
+    ----------
+    tracks : DataFrame
+        From `read_tracks` or `tidy_tracks`.
+    stack : DataArray or array (t, y, x)
+
+    Returns
+    -------
+    DataFrame
+        A copy with the stack's calibration. Rows outside a crop or a time range are kept.
+
+    Examples
+    --------
+    >>> import numpy as np, xarray as xr
+    >>> tracks = tidy_tracks(pd.DataFrame({"track_id": 7, "t": [0, 1], "y": 10, "x": [4, 6]}))
+    >>> movie = xr.DataArray(np.zeros((2, 32, 32)), attrs={"pixel_size": 0.5})
+    >>> align_tracks(tracks, movie).x.tolist()
+    [2.0, 3.0]
+    """
+    stack = as_stack(stack)
+    own, movie = Calibration.of(tracks), Calibration.of(stack)
+    notes = list(tracks.attrs.get("notes", []))
+    tracks = rescale_tracks(tracks, movie)
+    timed = own if movie.time_unit == "frame" else movie
+    tracks.attrs |= {"frame_interval": timed.frame_interval, "time_unit": timed.time_unit}
+    frames = stack["t"].to_numpy()
+    if (frames[0], tracks["t"].min(), tracks["t"].max()) == (0, 1, len(frames)):
+        tracks = tracks.assign(t=tracks["t"] - 1)
+        notes.append("The tracks count the movie's frames from 1, and now count from 0.")
+    inside = tracks["t"].between(frames[0], frames[-1])
+    for axis in "yx":
+        first, last = stack[axis].to_numpy()[[0, -1]]
+        inside &= (tracks[axis] / movie.pixel_size).between(first - 1, last + 1)
+    if not inside.any():
+        raise InputError(
+            "No tracked position lies within the movie's frames and area. Check that they belong "
+            "together, and check the pixel size and the unit of the positions."
+        )
+    if inside.mean() < MOSTLY_INSIDE:
+        notes.append(f"{1 - inside.mean():.0%} of the tracked positions lie outside the movie.")
+    tracks.attrs["notes"] = notes
+    return tracks
+
+
 def _spots(path: Path, chosen: TrackSettings) -> pd.DataFrame:
     suffix = path.suffix.lower()
-    if lineage := labels.lineage_file(path):
-        return labels.read_challenge(lineage)
-    if is_zarr(path) and (group := graphs.geff_group(path)):
-        return graphs.read_geff(group)
+    if lineage := lineage_file(path):
+        return read_challenge(lineage)
+    if is_zarr(path) and (group := geff_group(path)):
+        return read_geff(group)
     if path.is_dir() or suffix in IMAGES:
-        return labels.label_centres(open_image(path))
+        return label_centres(open_image(path))
     if suffix == ".xml":
-        return graphs.read_trackmate(path)
+        return read_trackmate(path)
 
     def wanted(name: str) -> bool:
         return is_known(name) or name in chosen.columns.values()

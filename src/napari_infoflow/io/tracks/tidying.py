@@ -1,4 +1,4 @@
-"""From any tracker's table to ours: track_id, t, y, x, in known units."""
+"""From any tracker's table to ours: track_id, t in whole frames, and y and x in known units."""
 
 from typing import Any
 
@@ -6,17 +6,20 @@ import numpy as np
 import pandas as pd
 from natsort import natsorted
 
+from ...core.data import Calibration, scale_positions
 from ...core.errors import InputError
+from ...core.units import calibration, common_unit, microns, seconds
 from ...settings.reading import TrackSettings
 from ..tables import numbers, to_numbers
-from ..units import calibration, is_unit
 from . import columns
-from .frames import count_frames, interval_from
-from .links import split_repeats
-from .scaling import to_microns
+from .lineages import split_repeats
 
-SAMPLE_ROWS = 100
 NO_TRACK = ("", "-1", "none", "total", "sum", "mean", "average")  # or a spreadsheet's last row
+PROBED_ROWS = 100  # a column is a signal if most of its first values are numbers
+MAX_FRAME = 10**8
+FEWEST_TICKS = 5  # with fewer distinct times, whole numbers that skip are gaps rather than a clock
+JITTER = 0.25  # of a frame: a time that is further off could belong to either neighbour
+LATEST_START = 10**5  # frames: a clock that started earlier says nothing of the movie's first frame
 
 
 def tidy_tracks(table: pd.DataFrame, **settings: Any) -> pd.DataFrame:
@@ -33,6 +36,14 @@ def tidy_tracks(table: pd.DataFrame, **settings: Any) -> pd.DataFrame:
     -------
     DataFrame
         As from `read_tracks`.
+
+    Examples
+    --------
+    >>> table = pd.DataFrame({"Cell": 7, "Time (min)": [0, 2], "Y": 10, "X": [4, 6]})
+    >>> tidy_tracks(table, pixel_size=0.5)
+       track_id  t    y    x
+    0         7  0  5.0  2.0
+    1         7  1  5.0  3.0
     """
     chosen = TrackSettings(**settings)
     attrs = {key: value for key, value in table.attrs.items() if key not in ("units", "title")}
@@ -52,7 +63,7 @@ def tidy_tracks(table: pd.DataFrame, **settings: Any) -> pd.DataFrame:
         units[roles["x"]] = units[roles["x"]] or next(named, None)
         if first is None and not units[roles["t"]] and table[roles["t"]].min() >= 1:
             first = 1
-    frames, interval = count_frames(table[roles["t"]], units[roles["t"]], first, notes)
+    frames, interval = _count_frames(table[roles["t"]], units[roles["t"]], first, notes)
     interval = chosen.frame_interval or interval or _timed_interval(table, frames, units)
 
     ids, track_names = _track_ids(table[roles["track_id"]])
@@ -68,9 +79,9 @@ def tidy_tracks(table: pd.DataFrame, **settings: Any) -> pd.DataFrame:
     if not (stated["x"] or "unit" in attrs) and columns.matches(roles["x"], "positionx"):
         attrs["in_image_units"] = True
     tracks.attrs = attrs | calibration(None, interval)
-    tracks = to_microns(tracks, stated, chosen.pixel_size)
+    tracks = _to_microns(tracks, stated, chosen.pixel_size)
     attrs, tracks.attrs = tracks.attrs, {}
-    if stated["x"] and not is_unit(stated["x"]):
+    if stated["x"] and not (common_unit(stated["x"]) or microns(stated["x"])):
         notes.append(f"The unit {stated['x'][:20]!r} is unknown, and was taken as pixels.")
     tracks = split_repeats(_sorted(tracks), chosen.repeats, notes)
     if columns.matches(roles["track_id"], columns.VAGUE_IDS) and tracks["track_id"].is_unique:
@@ -107,10 +118,99 @@ def _complete_rows(table: pd.DataFrame, roles: dict[str, str], notes: list[str])
     return table if kept.all() else table[kept]
 
 
+def _count_frames(
+    times: pd.Series, unit: str | None, first: int | None, notes: list[str]
+) -> tuple[np.ndarray, float | None]:
+    """Whole frames, and their interval in seconds if the column tells it.
+
+    `first` is the table's number for frame 0, if known.
+    """
+    name, values = str(times.name), times.to_numpy()
+    ticks = np.sort(pd.unique(values))
+    interval = None
+    if _is_clock(name, ticks, unit):
+        numbers, step = _number_ticks(name, ticks)
+        values = numbers[np.searchsorted(ticks, values)]
+        interval = seconds(unit, step)
+        if not interval:
+            notes.append(
+                f"The column {name} advances by {step:g}, which was taken as one frame. It names "
+                "no unit, so set the frame interval to get speeds in seconds."
+            )
+    elif first is None and columns.matches(name, columns.FRAMES_FROM_ONE) and ticks[0] >= 1:
+        first = 1
+    if first:
+        values = values - first
+        notes.append(f"Frame {first} of the table is the movie's first, and is now frame 0.")
+    if values.min() < 0 or values.max() > MAX_FRAME:
+        raise InputError(
+            f"The column {name} gives frames from {values.min():.0f} to {values.max():.0f}, but "
+            f"they must lie between 0 and {MAX_FRAME:,}. Set the number of the first frame "
+            "(first_frame), or choose another column."
+        )
+    return values.astype(np.int64), interval
+
+
+def _is_clock(name: str, ticks: np.ndarray, unit: str | None) -> bool:
+    if seconds(unit) or (ticks != np.round(ticks)).any():
+        return True
+    spaced = len(ticks) >= FEWEST_TICKS and np.gcd.reduce(np.diff(ticks).astype(np.int64)) > 1
+    return bool(spaced) and unit is None and columns.matches(name, columns.TIMES)
+
+
+def _number_ticks(name: str, ticks: np.ndarray) -> tuple[np.ndarray, float]:
+    """The frame of each distinct time, and the time between frames."""
+    if len(ticks) == 1:
+        return np.zeros(1), 0.0
+    gaps = np.diff(ticks)
+    steps = gaps / np.median(gaps[gaps < 1.5 * gaps.min()])
+    whole = np.round(steps)
+    if np.abs(steps - whole).max() > JITTER or np.mean(whole == 1) < 0.5:
+        raise InputError(
+            f"The times in the column {name} are not evenly spaced (steps from {gaps.min():g} to "
+            f"{gaps.max():g}). Add a column of frame numbers, named frame."
+        )
+    step = float((ticks[-1] - ticks[0]) / whole.sum())
+    start = round(ticks[0] / step)
+    return np.append(0, np.cumsum(whole)) + (start if 0 <= start < LATEST_START else 0), step
+
+
 def _timed_interval(table: pd.DataFrame, frames: np.ndarray, units: dict[str, Any]) -> float | None:
-    clocks = (name for name in table.columns if columns.matches(name, columns.TIMES))
-    intervals = (interval_from(frames, to_numbers(table[n]), units[n]) for n in clocks if units[n])
-    return next(filter(None, intervals), None)
+    """The frame interval in seconds, from a column of times beside the frames."""
+    early, late = frames.argmin(), frames.argmax()
+    for name in table.columns:
+        if (
+            (span := frames[late] - frames[early])
+            and units[name]
+            and columns.matches(name, columns.TIMES)
+        ):
+            times = to_numbers(table[name])
+            if interval := seconds(units[name], (times.iloc[late] - times.iloc[early]) / span):
+                return interval
+    return None
+
+
+def _to_microns(
+    tracks: pd.DataFrame, stated: dict[str, str | None], pixel_size: float | None
+) -> pd.DataFrame:
+    """Convert positions whose axes have the `stated` units, or those in attrs.
+
+    ``attrs["pixel_size"]`` is set only if it is known, or the positions stay in pixels.
+    """
+    own = Calibration.of(tracks)
+    unit = stated["x"] or stated["y"] or own.unit
+    attrs = tracks.attrs | {"frame_interval": own.frame_interval, "time_unit": own.time_unit}
+    if length := microns(unit):
+        # A pixel size that replaces the file's own corrects the positions too.
+        fix = pixel_size / own.pixel_size if pixel_size and "pixel_size" in attrs else 1
+        factors = {axis: (microns(name) or length) * fix for axis, name in stated.items()}
+        attrs |= {"unit": "µm"}
+    else:
+        factors = dict.fromkeys(stated, pixel_size or 1.0)
+        attrs |= {"unit": "px" if any(stated.values()) else unit, "pixel_size": 1.0}
+    if pixel_size:
+        attrs.pop("in_image_units", None)
+    return scale_positions(tracks, factors, attrs | calibration(pixel_size, None))
 
 
 def _track_ids(ids: pd.Series) -> tuple[np.ndarray, dict[str, Any]]:
@@ -136,7 +236,7 @@ def _signals(table: pd.DataFrame, roles: dict[str, str]) -> dict[str, np.ndarray
             continue
         if name == "track_name" or pd.api.types.is_bool_dtype(column.dtype):
             signals[name] = column.to_numpy()
-        elif to_numbers(column.dropna().head(SAMPLE_ROWS)).notna().mean() > 0.5:
+        elif to_numbers(column.dropna().head(PROBED_ROWS)).notna().mean() > 0.5:
             while name in signals or name in columns.PATTERNS:
                 name += "_2"
             signals[name] = to_numbers(column).to_numpy()
