@@ -1,3 +1,4 @@
+import inspect
 import tomllib
 
 import numpy as np
@@ -262,3 +263,32 @@ def test_a_row_of_totals_is_no_track(tmp_path):
     path = tmp_path / "tracks.csv"
     path.write_text("track_id,t,y,x\n1,0,1,2\n1,1,2,3\n2,0,5,5\n2,1,6,5\nTotal,2,14,15\n")
     assert io.read_tracks(path)["track_id"].tolist() == [1, 1, 2, 2]
+
+
+@pytest.mark.parametrize(
+    ("function", "model"),
+    [
+        *((each, StackSettings) for each in (io.read_stack, io.select_stack)),
+        *(
+            (each, TrackSettings)
+            for each in (io.read_tracks, io.tidy_tracks, io.tracks_from_labels)
+        ),
+    ],
+)
+def test_every_setting_is_a_documented_keyword_of_its_readers(function, model):
+    _, *keywords = inspect.signature(function).parameters
+    assert keywords == list(model.model_fields)
+    assert all(f"\n{name} : " in function.__doc__ for name in keywords)
+
+
+@pytest.mark.parametrize(("unit", "factor"), [("（ｎｍ）", 1e-3), (" (Å)", 1e-4)])
+def test_rare_units_and_wide_brackets(read, unit, factor):
+    tracks = read(csv(POSITIONS, ["id", "t", f"y{unit}", f"x{unit}"]))
+    np.testing.assert_allclose(tracks.x, POSITIONS.x * factor)
+    assert (tracks.attrs["unit"], tracks.attrs["notes"]) == ("µm", [])
+
+
+def test_a_stray_zero_byte_is_no_binary_file(read):
+    assert read("id,t,x,y,note\n1,0,1,2,a\0\n1,1,3,4,b\n").x.tolist() == [1, 3]
+    with pytest.raises(InputError, match="not a text table"):
+        read("\xd0\xcf\x11\xe0\xa1\xb1\x1a\xe1" + "\0" * 500, "latin-1")  # an old Excel workbook

@@ -1,7 +1,7 @@
 """The alignment score: do the vectors point the way that nearby cells move?"""
 
 from collections.abc import Iterator, Sequence
-from typing import Any
+from typing import Any, TypedDict, Unpack
 
 import numpy as np
 import pandas as pd
@@ -14,7 +14,8 @@ from ..core.grid import components, grid_spacing
 from ..core.kernels import kernel
 from ..core.neighbours import as_points, build_cells, gather
 from ..core.rows import Rows
-from ..settings.flow import LARGEST_WINDOW, SMALLEST_WINDOW
+from ..settings.flow import LARGEST_WINDOW, SMALLEST_WINDOW, EngineName, FlowSettings
+from ..settings.options import with_options
 from ..work import map_chunks, tell_progress
 from .field import piv
 from .maps import as_map
@@ -144,6 +145,16 @@ def alignment_vs_radius(
     return xr.DataArray(score, coords, "radius", "alignment", attrs)
 
 
+class FieldOptions(TypedDict, total=False):
+    """The `FlowSettings` besides the window, as keywords."""
+
+    overlap: float
+    engine: EngineName
+    remove_background: bool
+    equalise: bool
+
+
+@with_options(FlowSettings)
 def alignment_landscape(
     stack: Any,
     tracks: pd.DataFrame,
@@ -151,9 +162,10 @@ def alignment_landscape(
     radius_ratios: Sequence[float] = RADIUS_RATIOS,
     *,
     pairs: int = 10,
+    mask: Any = None,
     box: ArrayLike | None = None,
     workers: int | None = None,
-    **options: Any,
+    **options: Unpack[FieldOptions],
 ) -> xr.DataArray:
     """The alignment score for a range of windows and radii, to choose a window by.
 
@@ -166,10 +178,11 @@ def alignment_landscape(
         Windows that are too small, or do not fit the image, are left out.
     pairs : int
         How many pairs of frames to use, spread over the time that the tracks cover.
+    mask : (y, x) array, optional
+        Non-zero where to analyse.
     box, workers
         As for `alignment`.
     **options
-        For `piv`: ``overlap``, ``engine``, ``remove_background`` and ``equalise``.
 
     Returns
     -------
@@ -202,7 +215,9 @@ def alignment_landscape(
     radii = np.multiply(radius_ratios, gamma0 / np.sqrt(np.pi))
 
     def score_window(window: int) -> np.ndarray:
-        fields = [piv(stack[t : t + 2], window, workers=workers, **options) for t in starts]
+        fields = [
+            piv(stack[t : t + 2], window, mask=mask, workers=workers, **options) for t in starts
+        ]
         return _scores(xr.concat(fields, "t"), cells, radii, workers)
 
     results = []

@@ -233,7 +233,7 @@ def _decode(path: Path, data: bytes) -> tuple[str, str]:
     unicode = json.detect_encoding(data)  # UTF-8, unless zeros or a mark show UTF-16
     decoded = UnicodeDammit(data, user_encodings=[unicode, "windows-1252"])
     text, encoding = decoded.unicode_markup, decoded.original_encoding
-    if text is None or "\0" in text:
+    if text is None or "\0" in text[:16]:  # binary formats have zeros from the start
         raise InputError(
             f"{path.name} is not a text table. Save it as CSV (UTF-8) or as an .xlsx workbook."
         )

@@ -1,12 +1,15 @@
 """What to take from a movie file or a track table."""
 
-from typing import Literal, Self
+from typing import Literal, Self, TypedDict
 
 from pydantic import model_validator
 
 from .base import StepSettings, option
 
 Role = Literal["track_id", "t", "z", "y", "x"]
+Projection = Literal["max", "mean"]
+LengthUnit = Literal["px", "nm", "µm", "mm"]
+Repeats = Literal["auto", "split", "refuse"]
 
 
 class StackSettings(StepSettings):
@@ -23,7 +26,7 @@ class StackSettings(StepSettings):
     z: int | None = option(
         None, "Z plane", "One plane, counted from 0. By default all planes are projected.", ge=0
     )
-    projection: Literal["max", "mean"] = option(
+    projection: Projection = option(
         "max", "Z projection", "How to combine the planes when no single one is chosen."
     )
     scene: int = option(
@@ -47,14 +50,14 @@ class StackSettings(StepSettings):
     pixel_size: float | None = option(
         None,
         "Pixel size (µm)",
-        "The width of a pixel. By default it is read from the file.",
+        "The width of a pixel in µm. By default it is read from the file.",
         essential=True,
         gt=0,
     )
     frame_interval: float | None = option(
         None,
         "Frame interval (s)",
-        "The time from one frame to the next. By default it is read from the file.",
+        "The seconds from one frame to the next. By default it is read from the file.",
         essential=True,
         gt=0,
     )
@@ -71,6 +74,20 @@ class StackSettings(StepSettings):
         return self
 
 
+class StackOptions(TypedDict, total=False):
+    """`StackSettings` as keywords, for editors."""
+
+    channel: int | None
+    z: int | None
+    projection: Projection
+    scene: int
+    frames: tuple[int, int] | None
+    crop: tuple[int, int, int, int] | None
+    axes: str | None
+    pixel_size: float | None
+    frame_interval: float | None
+
+
 class TrackSettings(StepSettings):
     """How to understand a table of tracks."""
 
@@ -82,7 +99,7 @@ class TrackSettings(StepSettings):
     sheet: str | None = option(
         None, "Sheet", "The sheet of an Excel file. By default, the one that holds tracks."
     )
-    unit: Literal["px", "nm", "µm", "mm"] | None = option(
+    unit: LengthUnit | None = option(
         None,
         "Positions are in",
         "The unit of x and y. By default it is read from the file, or else taken as pixels.",
@@ -90,14 +107,14 @@ class TrackSettings(StepSettings):
     pixel_size: float | None = option(
         None,
         "Pixel size (µm)",
-        "The width of a pixel in the tracked movie. It turns positions in pixels into µm.",
+        "The width of the tracked movie's pixels in µm. It turns positions in pixels into µm.",
         essential=True,
         gt=0,
     )
     frame_interval: float | None = option(
         None,
         "Frame interval (s)",
-        "The time from one frame to the next. By default it is read from the file.",
+        "The seconds from one frame to the next. By default it is read from the file.",
         essential=True,
         gt=0,
     )
@@ -107,9 +124,21 @@ class TrackSettings(StepSettings):
         "The table's number for the movie's first frame. By default 1 for Imaris, Manual "
         "Tracking and CellProfiler, and otherwise 0.",
     )
-    repeats: Literal["auto", "split", "refuse"] = option(
+    repeats: Repeats = option(
         "auto",
         "Repeated rows",
         "What to do where a track has several positions in one frame. Split keeps them all, as "
         "separate tracks. Auto does so too, unless the table seems to hold several movies.",
     )
+
+
+class TrackOptions(TypedDict, total=False):
+    """`TrackSettings` as keywords, for editors."""
+
+    columns: dict[str, str]
+    sheet: str | None
+    unit: LengthUnit | None
+    pixel_size: float | None
+    frame_interval: float | None
+    first_frame: int | None
+    repeats: Repeats

@@ -1,7 +1,7 @@
 """From a file or an array with any axes to the (t, y, x) stack that is analysed."""
 
 import math
-from typing import Any
+from typing import Any, Unpack
 
 import numpy as np
 import xarray as xr
@@ -9,7 +9,8 @@ import xarray as xr
 from ...core.data import as_stack
 from ...core.errors import InputError
 from ...core.units import calibration
-from ...settings.reading import StackSettings
+from ...settings.options import with_options
+from ...settings.reading import StackOptions, StackSettings
 from ..files import Location, existing, is_zarr
 from .folders import open_folder
 from .formats import open_file
@@ -22,16 +23,15 @@ class AmbiguousAxesError(InputError):
     """No axis is known to be time. The ``axes`` setting settles it."""
 
 
-def read_stack(path: Location, **settings: Any) -> xr.DataArray:
+@with_options(StackSettings)
+def read_stack(path: Location, **options: Unpack[StackOptions]) -> xr.DataArray:
     """Read a time-lapse from a file or a folder of frames.
 
     Parameters
     ----------
     path : str or path
         TIFF (plain, ImageJ or OME), OME-Zarr, ND2, CZI, LIF, or a folder of images.
-    **settings
-        Fields of `StackSettings`: ``channel``, ``z``, ``projection``, ``scene``, ``frames``,
-        ``crop``, ``axes``, ``pixel_size`` and ``frame_interval``.
+    **options
 
     Returns
     -------
@@ -48,7 +48,7 @@ def read_stack(path: Location, **settings: Any) -> xr.DataArray:
     >>> stack.shape, stack.attrs["unit"]
     ((4, 48, 64), 'µm')
     """
-    return select_stack(open_image(path, scene=StackSettings(**settings).scene), **settings)
+    return select_stack(open_image(path, scene=StackSettings(**options).scene), **options)
 
 
 def open_image(path: Location, *, scene: int = 0) -> xr.DataArray:
@@ -81,15 +81,16 @@ def open_image(path: Location, *, scene: int = 0) -> xr.DataArray:
     return open_folder(path, scene) if is_folder else open_file(path, scene)
 
 
-def select_stack(image: Any, **settings: Any) -> xr.DataArray:
+@with_options(StackSettings)
+def select_stack(image: Any, **options: Unpack[StackOptions]) -> xr.DataArray:
     """Choose the channel, plane, frames and area of an image. A lazy image stays lazy.
 
     Parameters
     ----------
     image : DataArray or array
-        From `open_image`, or any array that ends in (y, x) or (y, x, RGB).
-    **settings
-        Fields of `StackSettings`. The ``scene`` is chosen earlier, in `open_image`.
+        From `open_image`, which has already chosen the scene, or any array that ends in
+        (y, x) or (y, x, RGB).
+    **options
 
     Returns
     -------
@@ -101,7 +102,7 @@ def select_stack(image: Any, **settings: Any) -> xr.DataArray:
     >>> select_stack(np.zeros((10, 2, 48, 64)), axes="tcyx", channel=1).shape
     (10, 48, 64)
     """
-    chosen = StackSettings(**settings)
+    chosen = StackSettings(**options)
     image = labelled(image)
     attrs = image.attrs
     notes = list(attrs.get("notes", []))

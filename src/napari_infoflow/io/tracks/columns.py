@@ -1,6 +1,7 @@
 """Recognise a track table's columns by name."""
 
 import re
+import unicodedata
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -65,9 +66,10 @@ class UnknownColumnsError(InputError):
 
 
 def split_unit(name: str) -> tuple[str, str | None]:
-    """``"Position X [µm]"`` as ``("positionx", "µm")``."""
-    bracketed = re.fullmatch(r"(.+?)\s*[(\[](.*)[)\]]", name.strip())
-    suffixed = re.fullmatch(r"(.+)[_ /]+(\w+)", name.strip())
+    """``"Position X [µm]"`` as ``("positionx", "μm")``."""
+    name = unicodedata.normalize("NFKC", name).strip()
+    bracketed = re.fullmatch(r"(.+?)\s*[(\[](.*)[)\]]", name)
+    suffixed = re.fullmatch(r"(.+)[_ /]+(\w+)", name)
     unit = None
     if match := bracketed or (suffixed if suffixed and common_unit(suffixed[2]) else None):
         name, unit = match.groups()

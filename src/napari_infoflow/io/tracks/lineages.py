@@ -105,7 +105,7 @@ def read_geff(path: Path) -> pd.DataFrame:
         spots = pd.DataFrame(
             {
                 name: pd.Series(prop["values"]).mask(_missing(prop))
-                for name, prop in graph["node_props"].items()
+                for name, prop in sorted(graph["node_props"].items())  # geff gives any order
                 if prop["values"].ndim == 1 and prop["values"].dtype.kind in "iuf"
             }
         ).set_axis(graph["node_ids"])

@@ -1,13 +1,14 @@
 """Read tracks from any supported file, folder or label images, and line them up with a movie."""
 
 from pathlib import Path
-from typing import Any
+from typing import Any, Unpack
 
 import pandas as pd
 
 from ...core.data import Calibration, as_stack, rescale_tracks
 from ...core.errors import InputError
-from ...settings.reading import TrackSettings
+from ...settings.options import with_options
+from ...settings.reading import TrackOptions, TrackSettings
 from .. import tables
 from ..files import Location, existing, is_zarr
 from ..stacks.formats import SUFFIXES as IMAGES
@@ -20,7 +21,8 @@ from .tidying import tidy_tracks
 MOSTLY_INSIDE = 0.9  # of the positions: fewer in the movie are noted, as the units may be wrong
 
 
-def read_tracks(path: Location, **settings: Any) -> pd.DataFrame:
+@with_options(TrackSettings)
+def read_tracks(path: Location, **options: Unpack[TrackOptions]) -> pd.DataFrame:
     """Read the tracks that a tracker saved.
 
     Parameters
@@ -29,9 +31,7 @@ def read_tracks(path: Location, **settings: Any) -> pd.DataFrame:
         A text table or an Excel workbook (TrackMate, Imaris, Manual Tracking, CellProfiler,
         trackpy, btrack, napari...), TrackMate XML, GEFF, a Cell Tracking Challenge folder, or
         label images in which each cell keeps its label.
-    **settings
-        Fields of `TrackSettings`: ``columns``, ``sheet``, ``unit``, ``pixel_size``,
-        ``frame_interval``, ``first_frame`` and ``repeats``.
+    **options
 
     Returns
     -------
@@ -56,18 +56,18 @@ def read_tracks(path: Location, **settings: Any) -> pd.DataFrame:
     0         7  0  20.0   9.0
     1         7  1  20.0  12.0
     """
-    return tidy_tracks(_spots(existing(path), TrackSettings(**settings)), **settings)
+    return tidy_tracks(_spots(existing(path), TrackSettings(**options)), **options)
 
 
-def tracks_from_labels(labels: Any, **settings: Any) -> pd.DataFrame:
+@with_options(TrackSettings)
+def tracks_from_labels(labels: Any, **options: Unpack[TrackOptions]) -> pd.DataFrame:
     """Follow the centre of each label, in images where a cell keeps its label over time.
 
     Parameters
     ----------
     labels : DataArray or array (t, y, x) or (t, z, y, x)
         Whole numbers, with 0 as background. It is read one frame at a time.
-    **settings
-        Fields of `TrackSettings`.
+    **options
 
     Returns
     -------
@@ -81,7 +81,7 @@ def tracks_from_labels(labels: Any, **settings: Any) -> pd.DataFrame:
     0         5  0  0.5  0.5   4.0
     1         5  1  0.5  2.5   4.0
     """
-    return tidy_tracks(label_centres(labels), **settings)
+    return tidy_tracks(label_centres(labels), **options)
 
 
 def align_tracks(tracks: pd.DataFrame, stack: Any) -> pd.DataFrame:

@@ -1,6 +1,6 @@
 """From any tracker's table to ours: track_id, t in whole frames, and y and x in known units."""
 
-from typing import Any
+from typing import Any, Unpack
 
 import numpy as np
 import pandas as pd
@@ -9,7 +9,8 @@ from natsort import natsorted
 from ...core.data import Calibration, scale_positions
 from ...core.errors import InputError
 from ...core.units import calibration, common_unit, microns, seconds
-from ...settings.reading import TrackSettings
+from ...settings.options import with_options
+from ...settings.reading import TrackOptions, TrackSettings
 from ..tables import numbers, to_numbers
 from . import columns
 from .lineages import split_repeats
@@ -22,15 +23,15 @@ JITTER = 0.25  # of a frame: a time that is further off could belong to either n
 LATEST_START = 10**5  # frames: a clock that started earlier says nothing of the movie's first frame
 
 
-def tidy_tracks(table: pd.DataFrame, **settings: Any) -> pd.DataFrame:
+@with_options(TrackSettings)
+def tidy_tracks(table: pd.DataFrame, **options: Unpack[TrackOptions]) -> pd.DataFrame:
     """Recognise the columns and units of a track table that is already in memory.
 
     Parameters
     ----------
     table : DataFrame
         One row for each cell and frame. It is left unchanged.
-    **settings
-        Fields of `TrackSettings`.
+    **options
 
     Returns
     -------
@@ -45,7 +46,7 @@ def tidy_tracks(table: pd.DataFrame, **settings: Any) -> pd.DataFrame:
     0         7  0  5.0  2.0
     1         7  1  5.0  3.0
     """
-    chosen = TrackSettings(**settings)
+    chosen = TrackSettings(**options)
     attrs = {key: value for key, value in table.attrs.items() if key not in ("units", "title")}
     units, table = table.attrs.get("units", {}), columns.distinct_columns(table)
     names = list(table.columns)
