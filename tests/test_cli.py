@@ -109,6 +109,14 @@ def test_bad_input_gets_a_message_and_leaves_nothing(infoflow, movie, tmp_path, 
     assert not (tmp_path / "out").exists()
 
 
+def test_a_misspelt_option_of_an_extra_is_refused(infoflow, movie, tmp_path):
+    (tmp_path / "s.toml").write_text("[extras.strongest_links]\ncuont = 5")
+    status, said = infoflow("run", "movie.tif", "-o", "out", "--settings", "s.toml")
+    assert status
+    assert "Did you mean count?" in said
+    assert not (tmp_path / "out").exists()
+
+
 def test_an_output_that_is_a_file_is_refused(infoflow, movie):
     assert (
         "not a folder that you can write in" in infoflow("run", "movie.tif", "-o", "movie.tif/a")[1]

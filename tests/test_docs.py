@@ -116,7 +116,8 @@ def test_the_settings_file_example_loads(tmp_path):
 
 
 @pytest.mark.parametrize("module", modules_with_examples())
-def test_docstring_examples_give_what_they_show(module):
+def test_docstring_examples_give_what_they_show(module, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
     outcome = doctest.testmod(importlib.import_module(module), verbose=False)
     assert outcome.attempted > 0
     assert outcome.failed == 0

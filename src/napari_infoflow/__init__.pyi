@@ -1,5 +1,6 @@
 from .analyses import Settings as Settings
 from .core.errors import InputError as InputError
+from .entry import analyze as analyze
 from .flow import alignment as alignment
 from .flow import piv as piv
 from .influence import Radius as Radius
@@ -36,7 +37,6 @@ from .io.results import save_settings as save_settings
 from .io.results import write_csv as write_csv
 from .io.results import write_map as write_map
 from .io.results import write_plot as write_plot
-from .pipeline import analyze as analyze
 from .pipeline import compare as compare
 from .pipeline import export as export
 from .pipeline import report as report

@@ -12,28 +12,36 @@ from typing import Annotated, Any, Literal
 from cyclopts import App, Group, Parameter, validators
 
 from .analyses.registry import extra_names
-from .analyses.settings import FILES, STEPS, Settings
+from .analyses.settings import FILES, SECTIONS, Settings
 from .core.errors import InputError
 
 PLUGIN = "napari-infoflow"
 QT_BINDINGS = ("PyQt6", "PySide6", "PyQt5")
 FAILED, INTERRUPTED = 1, 130
-CONNECT_SECONDS = 15
+CONNECT_SECONDS, LOG_SECONDS = 15, 30
 
-app = App(
-    name="infoflow",
-    help="Flow, interaction radius and leaders of moving cells, from a time-lapse or from tracks.",
-    default_parameter=Parameter(negative=(), show_default=False),
-    result_action="return_value",
-    suppress_keyboard_interrupt=False,
-)
+
+def _app() -> App:
+    """Built for each command line, so that it offers the extras that are registered by then."""
+    app = App(
+        name="infoflow",
+        help="Flow, interaction radius and leaders of moving cells, from a time-lapse or from "
+        "tracks.",
+        default_parameter=Parameter(negative=(), show_default=False),
+        result_action="return_value",
+        suppress_keyboard_interrupt=False,
+    )
+    run.__annotations__["extra"] = list[Literal[*sorted(extra_names())]] | None  # type: ignore[misc]
+    for command in (run, demo, export):
+        app.command(command)
+    return app
 
 
 def _options() -> Any:
-    """An option for each setting. A name that several steps have sets it in all of them."""
+    """An option for each setting. A name that several sections have sets it in all of them."""
     fields: dict[str, Any] = {}
-    for order, (step, model) in enumerate(STEPS.items()):
-        group = Group(f"Settings: {step}", sort_key=order)
+    for order, (section, model) in enumerate(SECTIONS.items()):
+        group = Group(f"Settings: {section}", sort_key=order)
         for name, field in model.model_fields.items():
             kind = {"box": float, "columns": dict[str, str]}.get(name, field.annotation)
             default = "" if field.default in (None, {}) else f" Default: {field.default}."
@@ -48,17 +56,15 @@ def _options() -> Any:
 
 
 Options: Any = _options()
-Extra: Any = Literal[*sorted(extra_names())]
 Output = Annotated[Path, Parameter(alias="-o")]
 Workers = Annotated[int | None, Parameter(validator=validators.Number(gte=1))]
 
 
-@app.command
 def run(
     *inputs: Path,
     output: Output,
     settings: Path | None = None,
-    extra: list[Extra] | None = None,
+    extra: list[str] | None = None,
     overwrite: bool = False,
     workers: Workers = None,
     scheduler: str | None = None,
@@ -78,7 +84,7 @@ def run(
     extra
         A further analysis to run. Repeat it for several.
     overwrite
-        Replace results that came from other data or settings.
+        Replace results from other data or settings, and edited files of the same names.
     workers
         Threads to use. By default, all cores.
     scheduler
@@ -86,7 +92,7 @@ def run(
     """
     chosen = _overridden(Settings.from_toml(settings) if settings else Settings(), options)
     chosen = chosen.updated(extras={name: chosen.extras.get(name, {}) for name in extra or []})
-    from .pipeline import Sample, find_samples, progress, run_batch
+    from .pipeline import Sample, find_samples, run_batch
 
     samples = find_samples(inputs, chosen)
     with _cluster(scheduler):
@@ -94,13 +100,12 @@ def run(
             return _run_one(
                 Path(samples[0].path), output, chosen, overwrite=overwrite, workers=workers
             )
-        with progress():
+        with _progress():
             batch = run_batch(samples, output, chosen, overwrite=overwrite, workers=workers)
     print(f"{batch}\nThe report is {output / 'report.html'}")
     return FAILED if batch.failures else 0
 
 
-@app.command
 def demo(
     sample: Literal["leader_zones", "flock", "independent"] = "leader_zones",
     *,
@@ -118,7 +123,7 @@ def demo(
     overwrite
         Replace results that came from another sample.
     """
-    from .viewer.layers.samples import sample_path
+    from .viewer.layers import sample_path
 
     movie = sample_path(f"{sample}.tif")
     if output is None and not (obstacle := _why_no_window()):
@@ -129,7 +134,6 @@ def demo(
     return _run_one(movie, folder, Settings(), overwrite=overwrite)
 
 
-@app.command
 def export(result: Path, *, output: Output, overwrite: bool = False) -> int:
     """Write the tables, maps, plots and report of a saved result.
 
@@ -144,9 +148,8 @@ def export(result: Path, *, output: Output, overwrite: bool = False) -> int:
     """
     from . import pipeline
     from .io.results import load
-    from .pipeline import progress
 
-    with progress():
+    with _progress():
         files = pipeline.export(load(result), output, overwrite=overwrite)
     print(f"Wrote {len(files)} files to {output}")
     return 0
@@ -157,7 +160,7 @@ def main(arguments: Sequence[str] | None = None) -> None:
     for stream in (sys.stdout, sys.stderr):  # µm, in a pipe on Windows
         stream.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     try:
-        status = app(arguments)
+        status = _app()(arguments)
     except (InputError, OSError) as error:
         status = _complain(str(error), FAILED)
     except MemoryError:
@@ -177,21 +180,57 @@ def _overridden(settings: Settings, options: Any) -> Settings:
     given |= {name: str(Path(given[name]).expanduser().absolute()) for name in given.keys() & FILES}
     return settings.updated(
         **{
-            step: {name: value for name, value in given.items() if name in model.model_fields}
-            for step, model in STEPS.items()
+            section: {name: value for name, value in given.items() if name in model.model_fields}
+            for section, model in SECTIONS.items()
         }
     )
 
 
 def _run_one(source: Path, folder: Path, settings: Settings, **options: Any) -> int:
-    from .pipeline import progress, run_one
+    from .pipeline import run_one
 
-    with progress():
+    with _progress():
         summary = run_one(source, folder.expanduser(), settings, **options)
     if summary["status"] == "unchanged":
         print("The data and settings are unchanged since the run in this folder.")
     print(*summary["sentences"].values(), f"The report is {folder / 'report.html'}", sep="\n")
     return 0
+
+
+@contextmanager
+def _progress() -> Iterator[None]:
+    """A progress bar on a terminal. In a log, a line now and then."""
+    from numba.core import event
+    from rich.console import Console
+    from rich.progress import BarColumn, Progress, TextColumn, TimeElapsedColumn
+
+    from .work import watch
+
+    console = Console(stderr=True, markup=False, highlight=False, emoji=False, soft_wrap=True)
+    columns = BarColumn(20), TimeElapsedColumn(), TextColumn("{task.description}", markup=False)
+    bar = Progress(*columns, console=console, transient=True, disable=not console.is_terminal)
+    task, logged = bar.add_task("Reading"), console.get_time()
+
+    def show(label: str, done: int, total: int) -> None:
+        nonlocal logged
+        bar.update(task, description=label, completed=done, total=total + 1e-9)  # never "finished"
+        if bar.disable and console.get_time() > logged + LOG_SECONDS:
+            logged = console.get_time()
+            console.print(f"[{done / max(total, 1):4.0%}] {label}")
+
+    class CompileNotice(event.Listener):
+        given = False
+
+        def on_start(self, _: event.Event) -> None:
+            if not self.given:
+                self.given = True
+                console.print("Preparing the fast code for this computer. This happens only once.")
+
+        def on_end(self, _: event.Event) -> None:
+            """numba requires this method."""
+
+    with bar, watch(show), event.install_listener("numba:compile", CompileNotice()):
+        yield
 
 
 @contextmanager
@@ -222,10 +261,10 @@ def _why_no_window() -> str:
 def _show(movie: Path) -> int:
     import napari
 
-    from .pipeline import analyze, progress
-    from .viewer.layers.result import add_to_viewer
+    from .pipeline import analyze
+    from .viewer.layers import add_to_viewer
 
-    with progress():
+    with _progress():
         result = analyze(movie)
     print(result)
     viewer = napari.Viewer()

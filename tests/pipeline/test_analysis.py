@@ -7,13 +7,15 @@ import pytest
 import xarray as xr
 
 import napari_infoflow as nif
-from napari_infoflow import InputError
+from napari_infoflow import InputError, analyze
 from napari_infoflow.analyses import Settings, declared, extra_names
+from napari_infoflow.core.data import Calibration
 from napari_infoflow.core.grid import Status
+from napari_infoflow.io import align_tracks
 from napari_infoflow.io.results import as_script, figures, load, save, save_settings
 from napari_infoflow.io.results.canvas import rendered
 from napari_infoflow.io.results.tables import as_table
-from napari_infoflow.pipeline import analyze
+from napari_infoflow.pipeline import as_data
 from napari_infoflow.result import Result
 
 QUADRANTS = np.add.outer(np.arange(160) // 80 * 2, np.arange(192) // 96) + 1
@@ -134,9 +136,10 @@ def test_bad_input_gets_a_message(movie, tracks):
 @pytest.mark.parametrize("name", extra_names())
 def test_every_extra_runs_reloads_and_is_drawn(name, movie_result, tracks, tmp_path):
     colony = tracks[np.hypot(tracks["y"] - 96, tracks["x"] - 96) < 45]
-    colony = colony[["track_id", "t", "y", "x"]].assign(m=colony["x"])
+    colony = colony[["track_id", "t", "y", "x"]].assign(m=1.0 * (colony["t"] > 20))
     source, influence, options = {
         "edge_profile": (pd.concat([colony, colony.add([99, 0, 300, 300, 0])]), {}, {}),
+        "agent_radii": (nif.simulate(30, 500, 130, 40, 2), {"box": 130}, {}),
         "region_matrix": (tracks[tracks["track_id"] < 5], {}, {}),
         "onset_times": (colony, {"signal": "m"}, {}),
         "scan_time_steps": (tracks, {}, {"strides": [1], "lags": [1, 2], "histories": [1]}),
@@ -150,7 +153,7 @@ def test_every_extra_runs_reloads_and_is_drawn(name, movie_result, tracks, tmp_p
     assert load(save(result, tmp_path / "r.nc")) == result
     for describe in (declared(name).sentence, declared(name).layers, declared(name).plots):
         describe(result.extras[name])
-    assert len(as_table(result.extras[name]))
+    assert len(as_table(result.extras[name], declared(name).columns))
     drawn = [rendered(figure, "png", 20) for figure in figures(result).values()]
     assert bool(drawn) == (name not in ("leader_movie", "strongest_links"))
 
@@ -173,3 +176,55 @@ def test_quality_figures_match_what_was_simulated():
         assert quality.density == pytest.approx(2000 / 1000**2, rel=0.08)
         assert quality.valid == 0.95
         assert noise or quality.speed == pytest.approx(5)
+
+
+@pytest.mark.parametrize(
+    "chosen",
+    [
+        {"unit": "nm"},
+        {"unit": "mm", "pixel_size": 0.5},
+        {"unit": "px", "pixel_size": 0.5},
+        {"pixel_size": 1, "frame_interval": 1},
+        {"first_frame": -3},
+        {"columns": {"x": "y", "y": "x"}},
+    ],
+)
+def test_track_settings_apply_once_to_a_file_and_to_a_table(chosen, track_file):
+    path, settings = track_file("t.csv"), Settings(tracks=chosen)
+    expected, table = as_data(path, settings), pd.read_csv(path)
+    assert not (expected.equals(nif.read_tracks(path)) and expected.attrs["unit"] == "px")
+    for source in (table, nif.read_tracks(path, **chosen), as_data(table, settings)):
+        tracks = as_data(source, settings)
+        pd.testing.assert_frame_equal(tracks, expected)
+        assert Calibration.of(tracks) == Calibration.of(expected)
+    assert not table.attrs
+
+
+def test_tracks_that_were_taken_for_pixels_can_be_said_to_be_in_nm(tracks, track_file):
+    for table in (tracks, nif.read_tracks(track_file("t.csv"))):
+        result = analyze(table, Settings(tracks={"unit": "nm"}))
+        assert result.radius.unit == "µm"
+        assert result.tracks["x"].max() == pytest.approx(table["x"].max() / 1000)
+        assert table.attrs["unit"] == "px"
+
+
+def test_tracks_that_were_put_on_a_movies_pixels_are_not_taken_for_nm(track_file, movie):
+    chosen = {"unit": "nm", "pixel_size": 0.001}
+    read = nif.read_tracks(track_file("t.csv"), **chosen)
+    again = as_data(align_tracks(read, movie), Settings(tracks=chosen))
+    np.testing.assert_allclose(again["x"], read["x"])
+
+
+def test_a_layer_gives_its_other_channel_as_the_signal(movie_file):
+    from napari.layers import Image
+
+    channels = np.stack([nif.read_stack(movie_file, channel=c).values for c in (0, 1)], 1)
+    layer = Image(channels, axis_labels=tuple("tcyx"))
+    settings = Settings(
+        stack={"channel": 0},
+        flow={"window": 16},
+        influence={"signal": "intensity"},
+        images={"signal_channel": 1},
+    )
+    expected = analyze(channels[:, 0], settings, image=channels[:, 1])
+    assert_same_numbers(analyze(layer, settings), expected)

@@ -8,7 +8,7 @@ import tifffile
 from napari_infoflow import InputError, work
 from napari_infoflow.analyses import Settings
 from napari_infoflow.io.results import load
-from napari_infoflow.pipeline import Sample, analyze, compare, report, run_batch, runs
+from napari_infoflow.pipeline import Sample, analyze, compare, exports, report, run_batch
 from napari_infoflow.simulation import render, simulate
 
 pytestmark = pytest.mark.usefixtures("without_plots")
@@ -60,7 +60,7 @@ def test_it_resumes_and_never_replaces_unasked(track_file, tmp_path, monkeypatch
     out, files = tmp_path / "out", [track_file(f"{n}.csv", n) for n in range(3)]
     first = run_batch(files[:2], out)
     with monkeypatch.context() as patch:
-        patch.setattr(runs, "analyze_known", None)
+        patch.setattr(exports, "analyze", None)
         again = run_batch(files[:2], out)
     pd.testing.assert_frame_equal(again.table.assign(status="done"), first.table)
     assert states(files) == ["unchanged", "unchanged", "done"]

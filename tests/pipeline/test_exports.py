@@ -3,6 +3,7 @@ import json
 import os
 import re
 from dataclasses import replace
+from pathlib import Path
 from xml.etree import ElementTree
 
 import numpy as np
@@ -12,8 +13,9 @@ import tifffile
 from scipy import ndimage
 
 import napari_infoflow as nif
-from napari_infoflow import InputError
-from napari_infoflow.io.results import load, write_csv
+from napari_infoflow import InputError, flow
+from napari_infoflow.io.results import figures, load, write_csv
+from napari_infoflow.io.results.canvas import rendered
 from napari_infoflow.pipeline import analyze, export, exports, report
 from napari_infoflow.result import Provenance, Result
 
@@ -137,3 +139,70 @@ def test_a_failed_export_changes_nothing(code, movie_result, track_result, tmp_p
     with pytest.raises(InputError, match=f"cannot be written: {os.strerror(code)}"):
         export(movie_result, tmp_path, overwrite=True)
     assert contents(tmp_path) == before
+
+
+def header(data, tmp_path):
+    write_csv(data, tmp_path / "t.csv")
+    return list(pd.read_csv(tmp_path / "t.csv"))
+
+
+@pytest.mark.usefixtures("without_plots")
+def test_a_users_column_gets_no_invented_unit(tracks, tmp_path):
+    result = analyze(tracks.assign(radius=5, speed=1), {"tracks": {"pixel_size": 0.5}})
+    own = pd.DataFrame({"radius": [5], "net": [1], "x": [2]})
+    assert header(own, tmp_path) == ["radius", "net", "x"]
+    assert {"radius", "speed", "x (µm)"} <= set(header(result.tracks, tmp_path))
+    leaders = result.leaders.assign(radius=5)
+    for table in (leaders, leaders[["y", "x", "net", "radius"]]):
+        assert {"radius", "x (µm)", "net (bit)"} <= set(header(table, tmp_path))
+    export(replace(result, leaders=leaders, extras={"agent_radii": own}), tmp_path / "out")
+    assert {"radius", "net (bit)"} <= set(pd.read_csv(tmp_path / "out/leaders.csv"))
+    assert list(pd.read_csv(tmp_path / "out/agent_radii.csv")) == ["radius", "net", "x"]
+    own.attrs["units"] = {"radius": "px"}
+    assert header(own, tmp_path)[0] == "radius (px)"
+
+
+def test_the_tables_of_public_functions_have_their_units(tracks, movie_result, tmp_path):
+    cells = nif.as_agents(analyze(tracks, {"tracks": {"pixel_size": 0.5}}).tracks)
+    field = movie_result.field
+    for data, expected in [
+        (nif.leaders(cells, 24), {"y (µm)", "outflow (bit)", "net (bit)", "q"}),
+        (nif.agent_radii(cells), {"radius (µm)", "low (µm)"}),
+        (nif.strongest_links(cells, 24), {"source_x (µm)", "t (frame)", "net (bit)"}),
+        (nif.leader_movie(cells, 24), {"t (frame)", "net (bit)"}),
+        (nif.mode_map(cells, 24), {"intrinsic (bit)", "tdmi (bit)"}),
+        (nif.interaction_radius(cells).profile, {"distance (µm)", "weight"}),
+        (flow.velocity_correlation(field), {"distance (µm)"}),
+        (flow.kymograph(field), {"x (µm)", "speed (µm/s)"}),
+        (flow.alignment_vs_radius(field, tracks, [9]), {"radius (µm)"}),
+    ]:
+        assert expected <= set(header(data, tmp_path))
+
+
+@pytest.mark.usefixtures("without_plots")
+def test_a_result_of_format_1_is_exported_with_its_units(tmp_path):
+    export(load(Path(__file__).parents[1] / "fixtures/format_1.nc"), tmp_path)
+    for name, column in {
+        "leaders": "net (bit)",
+        "vectors": "vx (µm/s)",
+        "direct_influence": "distance (µm)",
+        "te_vs_cutoff": "slope (bit/µm)",
+        "velocity_correlation": "distance (µm)",
+    }.items():
+        assert column in pd.read_csv(tmp_path / f"{name}.csv")
+
+
+def test_extras_that_were_added_by_hand_are_drawn(movie_result, track_result):
+    field, direction = movie_result.field, track_result.extras["influence_by_direction"]
+    extras = {
+        "map": flow.flow_map(field, "speed"),
+        "matrix": flow.kymograph(field),
+        "curve": flow.velocity_correlation(field),
+        "cells": pd.DataFrame({"y": [1.0, 9], "x": [2.0, 5], "area": [3.0, 4]}),
+        "sides": direction,
+    }
+    drawn = figures(Result(extras=extras))
+    assert list(drawn) == ["map", "matrix", "curve", "cells_area", "sides"]
+    assert drawn["curve"].axes[0].get_xlabel() == "distance (µm)"
+    assert drawn["sides"].axes[0].get_ylabel() == "Direct influence"
+    assert all(rendered(figure, "png", 20) for figure in drawn.values())

@@ -42,6 +42,8 @@ def test_a_short_file_from_notepad_is_enough(tmp_path):
         ("", "no settings"),
         ("flow = 3", "flow"),
         ("[extras.magic]", "agent_radii"),
+        ("[extras.strongest_links]\ncuont = 5", "cuont is not an option.*Did you mean count"),
+        ("[extras.strongest_links]\ncount = 0", "strongest_links: count.*greater than"),
         ("format = 2\n[future]", "newer version"),
     ],
 )

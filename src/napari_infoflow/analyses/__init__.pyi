@@ -11,6 +11,8 @@ from .declaration import ScaleCircle as ScaleCircle
 from .leaders import LEADERS as LEADERS
 from .radius import RADIUS as RADIUS
 from .radius import radius_plots as radius_plots
+from .recognition import columns_of as columns_of
+from .recognition import recognise as recognise
 from .registry import declared as declared
 from .registry import extra_names as extra_names
 from .registry import extras as extras

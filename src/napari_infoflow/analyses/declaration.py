@@ -136,7 +136,7 @@ class Declaration:
     plots
         By name; "" is the main one.
     measures
-        By name. A batch's table has each as the column ``<analysis>_<measure>``.
+        By the name that each has in a summary and in a batch's table, which no other may have.
     """
 
     name: str
@@ -166,8 +166,11 @@ class Declaration:
             raise InputError(f"{name} is not an option of {self.name}. {advice}")
         own = {name: options[name] for name in options.keys() & self.options.model_fields}
         rest = {name: options[name] for name in options.keys() - own}
-        values = _AgentOptions(**influence.model_dump() | rest).model_dump()
-        values |= self.options(**own).model_dump()
+        try:
+            values = _AgentOptions(**influence.model_dump() | rest).model_dump()
+            values |= self.options(**own).model_dump()
+        except InputError as error:
+            raise InputError(f"{self.name}: {error}") from None
         return {name: values[name] for name in options}
 
     def run(self, data: Any, agents: Any, radius: Any, options: Mapping[str, Any]) -> Any:
@@ -176,11 +179,16 @@ class Declaration:
         `radius` is the leaders': a number, or a `Radius`. It and `agents` may be None for an
         analysis that takes a field.
         """
-        if self.takes == "field":
-            if not isinstance(data, xr.Dataset):
-                raise InputError(
-                    f"The extra {self.name} needs a movie or a vector field, not tracks."
-                )
-            return self.function(data, **self.checked(options, NoOptions()))
-        given = {"radius": radius} if self.takes_radius else {}
-        return self.function(agents, **given | self.checked(options, agents.settings))
+        if self.takes == "agents":
+            given = {"radius": radius} if self.takes_radius else {}
+            found = self.function(agents, **given | self.checked(options, agents.settings))
+        elif isinstance(data, xr.Dataset):
+            found = self.function(data, **self.checked(options, NoOptions()))
+        else:
+            raise InputError(f"The extra {self.name} needs a movie or a vector field, not tracks.")
+        found.attrs = Calibration.of(data).attrs | found.attrs  # which its units are read from
+        return found
+
+    def measured(self, found: Any) -> dict[str, float | None]:
+        """Its measures of what it `found`, by their names in a summary and a batch's table."""
+        return {name: measure.value(found) for name, measure in self.measures.items()}

@@ -56,8 +56,23 @@ class ImageSettings(StepSettings):
 class Settings(StepSettings):
     """Everything that decides the result of `analyze`, apart from its input.
 
-    Each part is a model or a dict: ``Settings(flow={"window": 32})``. `extras` names further
-    analyses, each with its own options: ``{"agent_radii": {}, "strongest_links": {"count": 5}}``.
+    Parameters
+    ----------
+    stack, tracks : dict, optional
+        How a movie or a track table is read, as for `read_stack` and `read_tracks`.
+    flow : dict, optional
+        The options of `piv`.
+    influence : dict, optional
+        The options of `as_agents`, and the leaders' ``radius``.
+    images : dict, optional
+        The files of a mask and regions, and where intensities are read.
+    extras : dict, optional
+        Further analyses by name, each with a dict of its function's options.
+
+    Examples
+    --------
+    >>> Settings(flow={"window": 32}, extras={"strongest_links": {"count": 5}}).flow.window
+    32
     """
 
     stack: StackSettings = StackSettings()
@@ -90,6 +105,19 @@ class Settings(StepSettings):
         """The text of a settings file, which is also written to `path` if that is given.
 
         Automatic values are left out. Images in or below the file's folder get relative paths.
+
+        Parameters
+        ----------
+        path : str or path, optional
+
+        Returns
+        -------
+        str
+
+        Examples
+        --------
+        >>> "window = 32" in Settings(flow={"window": 32}).to_toml()
+        True
         """
         parts = self.model_dump(mode="json", exclude_none=True)
         parts["extras"] = {
@@ -108,7 +136,22 @@ class Settings(StepSettings):
 
     @classmethod
     def from_toml(cls, path: str | PathLike[str]) -> Self:
-        """Read a settings file. What it leaves out takes its default."""
+        """Read a settings file. What it leaves out takes its default.
+
+        Parameters
+        ----------
+        path : str or path
+
+        Returns
+        -------
+        Settings
+
+        Examples
+        --------
+        >>> _ = Settings(flow={"window": 32}).to_toml("settings.toml")
+        >>> Settings.from_toml("settings.toml").flow.window
+        32
+        """
         path = Path(path).expanduser().absolute()
         try:
             if path.stat().st_size > MOST_BYTES:
@@ -144,7 +187,7 @@ class Settings(StepSettings):
         return cls(**parts)
 
 
-STEPS: dict[str, Any] = {
+SECTIONS: dict[str, Any] = {
     name: field.annotation for name, field in Settings.model_fields.items() if name != "extras"
 }
 
@@ -152,13 +195,15 @@ STEPS: dict[str, Any] = {
 def _check_names(parts: dict[str, Any]) -> None:
     """Refuse a misspelt or misplaced name, and say what was probably meant."""
     homes: dict[str, str] = {}
-    for step, model in STEPS.items():
-        homes = {name: f"{name} under [{step}]" for name in model.model_fields} | homes
+    for section, model in SECTIONS.items():
+        homes = {name: f"{name} under [{section}]" for name in model.model_fields} | homes
     homes |= {part: f"[{part}]" for part in Settings.model_fields}
     unknown = [(name, "") for name in parts if name not in Settings.model_fields]
-    for step, model in STEPS.items():
-        if isinstance(values := parts.get(step), dict):
-            unknown += [(name, f" under [{step}]") for name in values.keys() - model.model_fields]
+    for section, model in SECTIONS.items():
+        if isinstance(values := parts.get(section), dict):
+            unknown += [
+                (name, f" under [{section}]") for name in values.keys() - model.model_fields
+            ]
     for name, place in sorted(unknown):
         close = get_close_matches(name.lower(), homes, 1)
         advice = f" Did you mean {homes[close[0]]}?" if close else ""

@@ -17,7 +17,7 @@ class Series:
     x: ArrayLike
     y: ArrayLike
     margin: ArrayLike | None = None  # above and below: a band round a line, otherwise error bars
-    style: Literal["line", "dashed", "dots", "dotted line", "bars"] = "line"
+    style: Literal["line", "dashed", "dots", "rings", "dotted line", "bars"] = "line"
     colour: Colour = "blue"
     name: str = ""  # for the legend
 
@@ -56,6 +56,7 @@ class Plot:
     matrix: Matrix | None = None
     x_limits: tuple[float, float] | None = None
     y_limits: tuple[float, float] | None = None
+    x_names: tuple[str, ...] = ()  # in place of the numbers 0, 1, 2... along x
     zero_line: bool = False
     caption: str = ""  # how to read it
 

@@ -1,73 +1,42 @@
-"""From a movie, tracks or a field to a radius and leaders."""
+"""From a movie, tracks or a field to a radius, leaders and the further analyses."""
 
-from typing import Any
+from functools import partial
+from importlib import import_module
+from os import PathLike
+from typing import Any, TypeAlias
 
+import numpy as np
 import pandas as pd
 import xarray as xr
 
-from .. import influence
-from ..analyses import Settings
-from ..core.data import as_stack
+from ..analyses import LEADERS, RADIUS, Settings, declared
+from ..core.data import AXES, Calibration, as_stack, in_memory
 from ..core.errors import InputError
+from ..core.grid import components
+from ..core.signals import images_needed, signal_kind
 from ..flow import piv, summarise
-from ..io import align_tracks
+from ..influence import as_agents
+from ..io import align_tracks, open_image, read_data, read_stack, select_stack, tidy_tracks
 from ..result import Provenance, Result, background_of
-from ..settings.influence import IMAGE_SIGNALS
-from .extras import extra
-from .inputs import as_data, is_path, label_image, mask_on, signal_image
+from ..settings.reading import StackSettings, TrackSettings
+
+Data: TypeAlias = xr.DataArray | pd.DataFrame | xr.Dataset
 
 
 def analyze(
     source: Any,
-    settings: Settings | None = None,
+    settings: Any = None,
     *,
     mask: Any = None,
     regions: Any = None,
     image: Any = None,
-    seed: int | None = None,
     workers: int | None = None,
+    provenance: Provenance | None = None,
 ) -> Result:
-    """Measure the flow, how far influence reaches, and who leads.
+    """The public `analyze`, for a `source` that `as_data` takes.
 
-    Parameters
-    ----------
-    source : path, array, DataFrame, Dataset or napari layer
-        A movie, tracks or a vector field. A (t, y, x) stack from `read_stack` has its channel and
-        plane already, and a field in memory has its calibration.
-    settings : Settings, or the path of a settings file
-    mask : (y, x) or (t, y, x) array, optional
-        Non-zero where the flow of a movie is to be measured.
-    regions : (y, x) or (t, y, x) integer array, optional
-        A label image on the pixels of the uncropped movie. Each label is analysed as one region.
-    image : (t, y, x) array, or a pair of them, optional
-        What the signals "intensity" and "ratio" are read from. Like `mask` and `regions`, it
-        takes the place of what ``settings.images`` names.
-    seed : int, optional
-        Takes the place of ``settings.influence.seed``.
-    workers : int, optional
-        Threads; all cores by default. The result does not depend on it.
-
-    Examples
-    --------
-    >>> import napari_infoflow as nif
-    >>> nif.analyze(nif.simulate(260, 60, 384, 56, 2)).radius.verdict
-    'edge'
+    A caller that has the input's fingerprint already passes its `provenance`.
     """
-    if seed is not None:
-        settings = as_settings(settings).updated(influence={"seed": seed})
-    return analyze_known(source, None, settings, mask, regions, image, workers)
-
-
-def analyze_known(
-    source: Any,
-    provenance: Provenance | None,
-    settings: Any,
-    mask: Any = None,
-    regions: Any = None,
-    image: Any = None,
-    workers: int | None = None,
-) -> Result:
-    """`analyze`, for a caller that may have the input's fingerprint already."""
     settings = as_settings(settings)
     data = as_data(source, settings)
     if provenance is None:
@@ -92,17 +61,17 @@ def analyze_known(
         _check_vectors(data, settings)
 
     options = settings.influence.model_dump(exclude={"radius"})
-    options |= {"image": image, "regions": regions, "workers": workers}
-    agents = influence.as_agents(data, **options)
-    radius = influence.interaction_radius(agents)
+    agents = as_agents(data, image=image, regions=regions, workers=workers, **options)
+    radius = RADIUS.function(agents)
     reach = settings.influence.radius or radius
     return Result(
         field=data if isinstance(data, xr.Dataset) else None,
         tracks=data if isinstance(data, pd.DataFrame) else None,
         radius=radius,
-        leaders=influence.leaders(agents, reach),
+        leaders=LEADERS.function(agents, reach),
         extras={
-            n: extra(n, own, data, agents, reach, options) for n, own in settings.extras.items()
+            name: declared(name).run(data, agents, reach, own)
+            for name, own in settings.extras.items()
         },
         settings=settings,
         provenance=provenance,
@@ -119,13 +88,136 @@ def as_settings(settings: Any) -> Settings:
     return settings if isinstance(settings, Settings) else Settings(**(settings or {}))
 
 
+def is_path(source: Any) -> bool:
+    return isinstance(source, str | PathLike)
+
+
+def as_data(source: Any, settings: Settings) -> Data:
+    """The stack, tracks or field that `source` stands for.
+
+    It is a path, the data itself, or a function that gives the data for some `StackSettings`.
+    """
+    if hasattr(source, "data_to_world"):  # goes once the viewer passes partial(data_of, layer)
+        source = partial(import_module("napari_infoflow.viewer.layers").data_of, source)
+    if callable(source):
+        data = source(settings.stack)
+        return _as_tracks(data, settings.tracks) if isinstance(data, pd.DataFrame) else data
+    if is_path(source):
+        return read_data(source, settings.stack, settings.tracks)
+    if isinstance(source, pd.DataFrame):
+        return _as_tracks(source, settings.tracks)
+    if isinstance(source, xr.Dataset):
+        return _as_field(source, settings.stack)
+    return _as_stack(source, settings.stack)
+
+
+def signal_image(source: Any, data: Data, settings: Settings) -> Any:
+    """The stack, or for a ratio the two stacks, that the signal is read from. None if neither."""
+    images, influence = settings.images, settings.influence
+    needed = images_needed([influence.signal, influence.target_signal])
+    if not needed or not (images.signal_movie or isinstance(data, xr.DataArray)):
+        return None
+
+    def read(movie: str | None, channel: int | None) -> Any:
+        if not movie and channel in (None, settings.stack.channel):
+            return data
+        chosen = settings if channel is None else settings.updated(stack={"channel": channel})
+        if movie:
+            return read_stack(movie, **chosen.stack.model_dump())
+        if _is_stack(source):
+            raise InputError("This stack has one channel. Give the file, or pass image=.")
+        return as_data(source, chosen)
+
+    above = read(images.signal_movie, images.signal_channel)
+    if needed == 1:
+        return above
+    if images.ratio_movie is None and images.ratio_channel is None:
+        raise InputError("A ratio needs a second channel. Set ratio_channel or ratio_movie.")
+    return above, read(images.ratio_movie or images.signal_movie, images.ratio_channel)
+
+
+def label_image(given: Any, path: str | None) -> np.ndarray | None:
+    """A mask or regions: the array or file that was given, or else the file in the settings."""
+    labels: Any = path if given is None else given
+    if not is_path(labels):
+        return None if labels is None else in_memory(labels)
+    image = open_image(labels).squeeze()
+    if "s" in image.dims:  # painted in a program that saves colours
+        image = image.isel(s=slice(3)).max("s")
+    values = in_memory(image)
+    whole = values.dtype.kind == "f" and (values == np.rint(values)).all()
+    return values.astype(np.int32) if whole else values
+
+
+def mask_on(stack: xr.DataArray, mask: np.ndarray, chosen: StackSettings) -> np.ndarray:
+    """The part of a mask that lies on a stack, where it was drawn on the uncut movie."""
+    cut = {"t": chosen.frames, "y": chosen.crop, "x": chosen.crop}
+    for position, axis in zip(range(-1, -mask.ndim - 1, -1), AXES[::-1], strict=False):
+        numbers = stack[axis].values
+        if cut[axis] and mask.shape[position] > max(numbers[-1], len(numbers)):
+            mask = mask.take(numbers, position)
+    return mask != 0
+
+
 def _first(image: Any) -> xr.DataArray:
     return as_stack(image[0] if isinstance(image, tuple | list) and len(image) == 2 else image)
 
 
 def _check_vectors(field: xr.Dataset, settings: Settings) -> None:
-    signals = {settings.influence.signal, settings.influence.target_signal} - {None}
-    if not signals <= set(IMAGE_SIGNALS) and not field["vy"].notnull().any():
+    signals = filter(None, (settings.influence.signal, settings.influence.target_signal))
+    if not all(signal_kind(name).images for name in signals) and not field["vy"].notnull().any():
         raise InputError(
             f"{summarise(field)} Check that the movie shows cells in this channel and mask."
         )
+
+
+def _as_field(field: xr.Dataset, settings: StackSettings) -> xr.Dataset:
+    components(field)  # refuses any other Dataset
+    for name, own in Calibration.of(field).attrs.items():
+        if (wanted := getattr(settings, name, None)) and not np.isclose(wanted, own):
+            raise InputError(
+                f"This field was measured with a {name.replace('_', ' ')} of {own:g}, and the "
+                f"settings say {wanted:g}. Measure the flow again, or leave that setting out."
+            )
+    return field.assign_coords({axis: field[axis].to_numpy() for axis in AXES})
+
+
+def _is_stack(movie: Any) -> bool:
+    return isinstance(movie, xr.DataArray) and movie.dims == AXES
+
+
+def _as_stack(movie: Any, chosen: StackSettings) -> xr.DataArray:
+    """A stack has its channel and plane already, and keeps the numbering of its source."""
+    if not _is_stack(movie):
+        return select_stack(movie, **chosen.model_dump())
+    stack = as_stack(movie)
+    if chosen.frames:
+        stack = stack.sel(t=slice(chosen.frames[0], chosen.frames[1] - 1))
+    if chosen.crop:
+        left, top, width, height = chosen.crop
+        stack = stack.sel(y=slice(top, top + height - 1), x=slice(left, left + width - 1))
+    if not stack.size:
+        raise InputError("The time range and the crop leave nothing of this stack.")
+    return select_stack(stack, pixel_size=chosen.pixel_size, frame_interval=chosen.frame_interval)
+
+
+def _as_tracks(table: pd.DataFrame, chosen: TrackSettings) -> pd.DataFrame:
+    """A table takes the settings as its file would, apart from those that it has had already."""
+    if not {"track_id", *AXES} <= set(table):
+        return tidy_tracks(table, **chosen.model_dump())
+    own, wanted = Calibration.of(table), chosen.model_dump(exclude={"sheet"}, exclude_defaults=True)
+    was_read = "notes" in table.attrs  # so its columns, frames and repeated rows are settled
+    had = {
+        **dict.fromkeys(("columns", "first_frame", "repeats"), was_read),
+        # With a pixel size, tracks that were read may be back in the pixels of their movie.
+        "unit": own.unit != "px" or chosen.unit == "px" or (was_read and chosen.pixel_size),
+        "pixel_size": own.unit != "px" and chosen.pixel_size == table.attrs.get("pixel_size"),
+        "frame_interval": own.time_unit != "frame" and chosen.frame_interval == own.frame_interval,
+    }
+    if not (wanted := {name: value for name, value in wanted.items() if not had[name]}):
+        return table
+    if "unit" in wanted:  # its positions were only taken for pixels
+        table = table.copy(deep=False)
+        for name in ("unit", "pixel_size", "in_image_units"):
+            table.attrs.pop(name, None)
+    return tidy_tracks(table, **wanted)

@@ -1,36 +1,34 @@
 """The same analysis of many inputs."""
 
 import hashlib
-import json
 import time
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from contextvars import copy_context
-from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import partial
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from .. import work
-from ..analyses import Settings
+from ..analyses import Settings, declared
 from ..core.errors import InputError
-from ..core.words import count
 from ..io.files import Location
 from ..io.results import save_settings, write_csv, write_plot
-from ..io.results.canvas import FORMATS
+from ..io.results.canvas import FORMATS, figure_of
+from ..io.results.folders import Folder, check_writable, settled, updating
 from ..io.results.writing import safe_name, write_text
-from ..result.provenance import settings_fingerprint
+from ..result import settings_fingerprint
 from .analysis import as_settings
-from .comparison import MEASURES, Comparison, compare, units_of
-from .comparison_plots import comparison_figures
-from .exports import REPORT, SETTINGS, SUMMARY, check_free, keep_own_settings, read_record, staging
+from .comparison import QUALITY, Batch, units_of
+from .exports import REPORT, SETTINGS, SUMMARY, own_settings, run_one
 from .reports import batch_page
-from .runs import check_writable, run_one
 from .samples import Sample, find_samples
 
 RECORD, TABLE, COMPARISON = "batch.json", "movies.csv", "comparison.csv"
-FIGURES = ("radius", "low", "high", *MEASURES[1:], "valid", "leader_radius", "reliability")
+FIGURES = ("radius", "low", "high", *QUALITY, "valid", "leader_radius", "reliability")
 COUNTS = ("leaders", "scored", "dimensions", "window", "lag", "stride")
 COLUMNS = (
     *("name", "condition", "replicate", "status", "verdict", *FIGURES, *COUNTS, "signal", "input"),
@@ -40,43 +38,6 @@ COLUMNS = (
 LABEL = "Analysing the batch"
 
 Job = tuple[Sample, Path, Settings, bool]  # the last is whether to overwrite
-
-
-@dataclass(frozen=True, eq=False)
-class Batch:
-    """What `run_batch` found. ``str()`` sums it up in sentences.
-
-    `table` has a row for every input. Its ``status`` is "done", "unchanged" (since an earlier run)
-    or "failed", and its ``folder``, inside `folder`, holds that input's files.
-    """
-
-    table: pd.DataFrame
-    settings: Settings
-    folder: Path
-
-    @property
-    def failures(self) -> dict[str, str]:
-        """The cause for each path that failed, with the scene added where one was named."""
-        failed = self.table[self.table["status"] == "failed"].itertuples()
-        return {str(Path(row.path).parent / row.name): row.error for row in failed}
-
-    @cached_property
-    def comparison(self) -> Comparison | None:
-        """None unless there are at least two conditions."""
-        return compare(self.table) if self.table["condition"].nunique() > 1 else None
-
-    @property
-    def headline(self) -> str:
-        states = self.table["status"].value_counts()
-        failed, unchanged = states.get("failed", 0), states.get("unchanged", 0)
-        kept = f" ({unchanged} unchanged since an earlier run)" if unchanged else ""
-        total = len(self.table)
-        return f"Analysed {total - failed} of {count(total, 'input')}{kept}."
-
-    def __str__(self) -> str:
-        named = (why if path in why else f"{path}: {why}" for path, why in self.failures.items())
-        failures = [f"Failed: {line}" for line in named]
-        return "\n".join([self.headline, *failures, str(self.comparison or "")]).strip()
 
 
 def run_batch(
@@ -100,25 +61,88 @@ def run_batch(
     folder : path
     settings : Settings, or the path of a settings file
     overwrite : bool
-        Replace results whose data or settings have changed. Otherwise they are refused.
+        Replace results whose data or settings have changed, and your own or edited files of the
+        same names. Otherwise they are refused. No other file of yours is ever deleted.
     workers : int, optional
         Threads for each input: by default all cores, or one on a cluster.
+
+    Returns
+    -------
+    Batch
+        Its ``table`` has a row for each of `inputs`. The files also keep the rows of a run with
+        the same settings that finished in `folder` meanwhile.
+
+    Examples
+    --------
+    >>> import napari_infoflow as nif
+    >>> nif.simulate(40, 25, 150, 45, 2).to_csv("cells.csv", index=False)
+    >>> nif.run_batch(["cells.csv", "missing.csv"], "experiment").table["status"].tolist()
+    ['done', 'failed']
     """
     settings, folder = as_settings(settings), Path(folder).expanduser().absolute()
     samples = find_samples(inputs, settings)
-    record = {"settings": settings_fingerprint(settings), "inputs": list(map(_folder_of, samples))}
+    fingerprint, names = settings_fingerprint(settings), list(map(_folder_of, samples))
     check_writable(folder)
+    before = settled(folder, RECORD)
     if not overwrite:
-        _check_same_batch(folder, record, settings)
+        _check_before(before, settings, _is_renewable(before, fingerprint, names))
     jobs = [(sample, folder, settings, overwrite) for sample in samples]
     client = work.cluster()
-    rows = list(_on_cluster(client, jobs, workers or 1) if client else _here(jobs, workers))
-    table = pd.DataFrame(rows).reindex(columns=COLUMNS)
-    table = table.astype(dict.fromkeys(COUNTS, "Int64") | dict.fromkeys(FIGURES, "float64"))
+    found = _on_cluster(client, jobs, workers or 1) if client else _here(jobs, workers)
+    own = dict(zip(names, list(found), strict=True))
+    with updating(folder, RECORD) as now:
+        rows = own
+        if now.content != before.content and now.content.get("settings") == fingerprint:
+            rows = now.content.get("rows", {}) | own  # another run has finished meanwhile
+        _stage(_as_batch(rows, settings, folder), now.stage)
+        done = [name for name, row in rows.items() if row["status"] != "failed"]
+        now.commit(
+            {"settings": fingerprint, "inputs": done, "rows": rows},
+            renew=_is_renewable(now, fingerprint, rows),
+            overwrite=overwrite,
+            keep=own_settings(now),
+        )
+    return _as_batch(own, settings, folder)
+
+
+def _is_renewable(folder: Folder, fingerprint: str, names: Iterable[str]) -> bool:
+    """A batch may grow, but the table of a different one is not replaced."""
+    done = set(folder.content.get("inputs", []))
+    return not done or (folder.content.get("settings") == fingerprint and done <= set(names))
+
+
+def _check_before(folder: Folder, settings: Settings, renew: bool) -> None:
+    """Refuse before the long work what would be refused after it."""
+    names = [TABLE, REPORT, RECORD, *([SUMMARY] if not folder.content else [])]
+    with suppress(InputError):  # it is missing, or will be refused by name
+        names += [SETTINGS] * (Settings.from_toml(folder.path / SETTINGS) != settings)
+    folder.check(names, renew=renew)
+
+
+def _as_batch(rows: dict[str, dict[str, Any]], settings: Settings, folder: Path) -> Batch:
+    measures = _measures(settings)
+    table = pd.DataFrame(list(rows.values())).reindex(columns=[*COLUMNS, *measures])
+    reals = dict.fromkeys([*FIGURES, *measures], "float64")
+    table = table.astype(dict.fromkeys(COUNTS, "Int64") | reals)
     table.attrs["units"] = units_of(table)
-    batch = Batch(table, settings, folder)
-    _write(batch, record)
-    return batch
+    return Batch(table, settings, folder)
+
+
+def _measures(settings: Settings) -> list[str]:
+    return [measure for name in settings.extras for measure in declared(name).measures]
+
+
+def _stage(batch: Batch, stage: Path) -> None:
+    drawn = {}
+    if batch.comparison:
+        drawn = {name: figure_of(plot) for name, plot in batch.comparison.plots().items()}
+        write_csv(batch.comparison.table, stage / COMPARISON)
+    for name, figure in drawn.items():
+        for kind in FORMATS:
+            write_plot(figure, stage / f"comparison_{safe_name(name)}.{kind}")
+    save_settings(batch.settings, stage / SETTINGS)
+    write_csv(batch.table, stage / TABLE)
+    write_text(batch_page(batch, drawn, batch.folder), stage / REPORT)
 
 
 def _folder_of(sample: Sample) -> str:
@@ -131,28 +155,15 @@ def _folder_of(sample: Sample) -> str:
     )
 
 
-def _check_same_batch(folder: Path, record: dict[str, Any], settings: Settings) -> None:
-    """A batch may grow, but the table of a different one is not replaced."""
-    earlier = read_record(folder / RECORD)
-    if "inputs" not in earlier:
-        check_free(folder, [SUMMARY, TABLE, COMPARISON, REPORT])
-        if (folder / SETTINGS).exists() and Settings.from_toml(folder / SETTINGS) != settings:
-            check_free(folder, [SETTINGS])
-    elif earlier["inputs"] and (
-        earlier.get("settings") != record["settings"] or {*earlier["inputs"]} - {*record["inputs"]}
-    ):
-        check_free(folder, [TABLE])
-
-
 def _here(jobs: list[Job], workers: int | None) -> Iterator[dict[str, Any]]:
     outer = copy_context()  # holds the caller's watcher
     cancelled: list[Exception] = []
 
     def relay(label: str, done: int, total: int) -> None:
-        """One bar for the whole batch, which names the step that it is at."""
-        step = f"{number + 1} of {len(jobs)}, {job[0].name}: {label}"
+        """One bar for the whole batch, which names the work in hand."""
+        task = f"{number + 1} of {len(jobs)}, {job[0].name}: {label}"
         try:
-            outer.run(work.tell_progress, f"{step} ({done / max(total, 1):.0%})", number, len(jobs))
+            outer.run(work.tell_progress, f"{task} ({done / max(total, 1):.0%})", number, len(jobs))
         except Exception as error:
             cancelled.append(error)
             raise
@@ -197,30 +208,12 @@ def _attempt(
     except Exception as error:  # whatever one input does, the others are worth having
         return _row(sample, error=f"{type(error).__name__}: {error}")
     low, high = summary["interval"] or (None, None)
-    return _row(sample, **summary, low=low, high=high, folder=own.name)
+    found = {name: summary[name] for name in (*COLUMNS, *_measures(settings)) if name in summary}
+    return _row(sample, **found, low=low, high=high, folder=own.name)
 
 
 def _row(sample: Sample, /, **found: Any) -> dict[str, Any]:
-    labels = {"condition": sample.condition, "replicate": sample.replicate}
+    """In plain values, as the record holds it."""
+    given = {"condition": sample.condition, "replicate": sample.replicate}
+    labels = {k: v.item() if isinstance(v, np.generic) else v for k, v in given.items()}
     return {"name": sample.name, "path": str(sample.path), "status": "failed"} | labels | found
-
-
-def _write(batch: Batch, record: dict[str, Any]) -> None:
-    drawn = comparison_figures(batch.comparison) if batch.comparison else {}
-    with staging(batch.folder) as stage:
-        done = batch.table["folder"].dropna().tolist()
-        write_text(json.dumps(record | {"inputs": done}, indent=2), stage / RECORD)
-        save_settings(batch.settings, stage / SETTINGS)
-        keep_own_settings(stage, batch.folder)
-        write_csv(batch.table, stage / TABLE)
-        write_text(batch_page(batch, drawn, batch.folder), stage / REPORT)
-        if batch.comparison:
-            write_csv(batch.comparison.table, stage / COMPARISON)
-        for name, figure in drawn.items():
-            for kind in FORMATS:
-                write_plot(figure, stage / f"comparison_{name}.{kind}")
-        for stale in (COMPARISON, *(f"comparison_{n}.{k}" for n in MEASURES for k in FORMATS)):
-            if not (stage / stale).exists():
-                (batch.folder / stale).unlink(missing_ok=True)
-        for file in sorted(stage.iterdir()):  # the record first, so that a rerun knows the rest
-            file.replace(batch.folder / file.name)

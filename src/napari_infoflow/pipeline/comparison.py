@@ -1,20 +1,39 @@
-"""Conditions compared, with the movie or the replicate as the unit."""
+"""A batch's table, and its conditions compared, with the movie or the replicate as the unit."""
 
+import textwrap
+from contextlib import suppress
 from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from scipy import stats
 
+from ..analyses import RADIUS, Column, Settings, extras
+from ..analyses.declaration import LENGTH, SPEED
 from ..core.errors import InputError
+from ..core.plot import Plot, Series
 from ..core.words import count, digits
 
-MEASURES = ("radius", "speed", "density", "noise")
+# These are compared too, since they can change what the analysis sees.
+QUALITY = {
+    "speed": Column("Speed", SPEED),
+    "density": Column("Density", f"1/{LENGTH}{{power}}"),
+    "noise": Column("Noise"),
+}
 OUTCOMES = ("edge", "gradual", "none", "unresolved", "failed")
-ALPHA = 0.05
-NOTABLE = 0.1  # a smaller relative change in speed, density or noise goes unmentioned
-NORMAL_95 = 1.96
+# The level that papers expect of a planned comparison, and that of the 95% intervals beside it.
+COMPARISON_ALPHA = 0.05
+# Many movies make a slight change in quality significant. Under a tenth, it goes unmentioned.
+NOTABLE_CHANGE = 0.1
+# Microscopes' clocks jitter by a percent or so. Intervals that differ by more were set differently.
+INTERVAL_TOLERANCE = 0.02
+FEWEST_UNITS = 2  # in each condition: one has no spread to test against
+# Pairing drops the replicates that have no partner, and is not worth losing most of them for.
+LEAST_PAIRED_SHARE = 0.5
+NORMAL_95 = 1.96  # half a 95% interval, in standard errors
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,10 +60,52 @@ class Comparison:
     @property
     def differs(self) -> bool:
         """Whether any condition's radius differs from the reference's."""
-        return bool((self.table.query("measure == 'radius'")["p_value"] < ALPHA).any())
+        return bool((self.table.query("measure == 'radius'")["p_value"] < COMPARISON_ALPHA).any())
+
+    def plots(self) -> dict[str, Plot]:
+        """Every movie as a point, by condition, for each measure that any movie has."""
+        known = (name for name in measures_in(self.movies) if self.movies[name].notna().any())
+        return {name: _by_condition(self.movies, self.verdicts.index, name) for name in known}
 
     def __str__(self) -> str:
         return "\n".join(self.sentences)
+
+
+@dataclass(frozen=True, eq=False)
+class Batch:
+    """What `run_batch` found. ``str()`` sums it up in sentences.
+
+    `table` has a row for every input. Its ``status`` is "done", "unchanged" (since an earlier run)
+    or "failed", and its ``folder``, inside `folder`, holds that input's files.
+    """
+
+    table: pd.DataFrame
+    settings: Settings
+    folder: Path
+
+    @property
+    def failures(self) -> dict[str, str]:
+        """The cause for each path that failed, with the scene added where one was named."""
+        failed = self.table[self.table["status"] == "failed"].itertuples()
+        return {str(Path(row.path).parent / row.name): row.error for row in failed}
+
+    @cached_property
+    def comparison(self) -> Comparison | None:
+        """None unless there are at least two conditions."""
+        return compare(self.table) if self.table["condition"].nunique() > 1 else None
+
+    @property
+    def headline(self) -> str:
+        states = self.table["status"].value_counts()
+        failed, unchanged = states.get("failed", 0), states.get("unchanged", 0)
+        kept = f" ({unchanged} unchanged since an earlier run)" if unchanged else ""
+        total = len(self.table)
+        return f"Analysed {total - failed} of {count(total, 'input')}{kept}."
+
+    def __str__(self) -> str:
+        named = (why if path in why else f"{path}: {why}" for path, why in self.failures.items())
+        failures = [f"Failed: {line}" for line in named]
+        return "\n".join([self.headline, *failures, str(self.comparison or "")]).strip()
 
 
 def compare(table: pd.DataFrame) -> Comparison:
@@ -52,6 +113,25 @@ def compare(table: pd.DataFrame) -> Comparison:
 
     Movies of one replicate are averaged. The test is a paired t test where two conditions share
     their replicates, and Welch's t test otherwise.
+
+    Parameters
+    ----------
+    table : DataFrame
+        ``batch.table``, or a selection of its rows.
+
+    Returns
+    -------
+    Comparison
+
+    Examples
+    --------
+    >>> import napari_infoflow as nif
+    >>> from napari_infoflow.pipeline import Sample
+    >>> for seed, name in enumerate("ab"):
+    ...     nif.simulate(40, 25, 150, 45, 2, seed=seed).to_csv(f"{name}.csv", index=False)
+    >>> batch = nif.run_batch([Sample("a.csv", "control"), Sample("b.csv", "drug")], "compared")
+    >>> nif.compare(batch.table).table["measure"].tolist()
+    ['radius', 'speed', 'density', 'noise']
     """
     movies = table.dropna(subset="condition")
     reference, *others = conditions = list(movies["condition"].unique()) or [None]
@@ -65,27 +145,40 @@ def compare(table: pd.DataFrame) -> Comparison:
     tests = pd.DataFrame(
         {"measure": measure, "unit": units[measure], "condition": other, "reference": reference}
         | _test(movies, measure, other, reference)
-        for measure in MEASURES
+        for measure in measures_in(movies)
         for other in others
     )
     tests["p_value"] = tests.groupby("measure")["p_value"].transform(_holm)
     noun = "replicate" if movies["replicate"].notna().any() else "movie"
-    sentences = [obstacle] if obstacle else _findings(tests, noun)
+    sentences = [obstacle] if obstacle else _findings(tests, measures_in(movies), noun)
     sentences += [*_verdict_sentences(verdicts), *_cautions(movies)]
     return Comparison(tests, verdicts, movies, tuple(sentences))
+
+
+def measures_in(table: pd.DataFrame) -> dict[str, Column]:
+    """The columns that are compared: the radius, the quality, and the extras' measures."""
+    radius, *further = (
+        {name: measure.column for name, measure in found.measures.items() if name in table}
+        for found in (RADIUS, *extras())
+    )
+    return radius | QUALITY | {name: column for one in further for name, column in one.items()}
 
 
 def units_of(table: pd.DataFrame) -> dict[str, str]:
     """The unit of each column of a batch's table; "" where its rows have different ones."""
     length, time, dimensions = (
-        values[0] if len(values := table[name].dropna().unique()) == 1 else ""
+        values[0] if len(values := table[name].dropna().unique()) == 1 else None
         for name in ("unit", "time_unit", "dimensions")
     )
-    return dict.fromkeys(("radius", "low", "high", "leader_radius"), length) | {
-        "speed": length and time and f"{length}/{time}",
-        "density": length and dimensions and f"1/{length}{'³' if dimensions == 3 else '²'}",
-        "noise": "",
-    }
+    shared = {"length": length, "time": time, "power": dimensions and "²³"[int(dimensions) - 2]}
+    known = {name: value for name, value in shared.items() if value}
+    forms = {name: column.unit for name, column in measures_in(table).items()}
+    forms |= dict.fromkeys(("low", "high", "leader_radius"), LENGTH)
+    units = dict.fromkeys(forms, "")
+    for name, form in forms.items():
+        with suppress(KeyError):
+            units[name] = form.format(**known)
+    return units
 
 
 def _obstacle(movies: pd.DataFrame) -> str:
@@ -112,20 +205,19 @@ def _by_unit(movies: pd.DataFrame, measure: str, condition: Any) -> pd.DataFrame
 def _test(movies: pd.DataFrame, measure: str, condition: Any, reference: Any) -> dict[str, Any]:
     ours, theirs = (_by_unit(movies, measure, name) for name in (condition, reference))
     shared = ours.index.intersection(theirs.index)
-    # Pairing is not worth losing most of the replicates for.
-    if paired := len(shared) >= max(2, min(len(ours), len(theirs)) / 2):
+    if paired := len(shared) >= max(FEWEST_UNITS, LEAST_PAIRED_SHARE * min(len(ours), len(theirs))):
         ours, theirs = ours.loc[shared], theirs.loc[shared]
         groups = [(ours["value"] - theirs["value"], ours["variance"] + theirs["variance"])]
     else:
         groups = [(units["value"], units["variance"]) for units in (ours, theirs)]
     difference = ours["value"].mean() - theirs["value"].mean()
     margin = p_value = np.nan
-    if min(len(ours), len(theirs)) >= 2:
+    if min(len(ours), len(theirs)) >= FEWEST_UNITS:
         # Radii that fall on the same ring agree more closely than they are known.
         squares = np.array([max(v.var(), floor.mean()) / len(v) for v, floor in groups])
         if error := np.sqrt(squares.sum()):
             freedom = error**4 / np.sum(squares**2 / [len(v) - 1 for v, _ in groups])
-            margin = error * stats.t.isf(ALPHA / 2, freedom)
+            margin = error * stats.t.isf(COMPARISON_ALPHA / 2, freedom)
             p_value = 2 * stats.t.sf(abs(difference) / error, freedom)
     return {
         "mean": ours["value"].mean(),
@@ -149,15 +241,21 @@ def p_text(p_value: float) -> str:
     return "p < 0.001" if p_value < 0.001 else f"p = {p_value:.2g}"
 
 
-def _findings(tests: pd.DataFrame, noun: str) -> list[str]:
+def _findings(tests: pd.DataFrame, measures: dict[str, Column], noun: str) -> list[str]:
     sentences = []
     for _, rows in tests.groupby("condition", sort=False):
         radius, *others = rows.itertuples()
-        sentences.append(_radius_sentence(radius, noun))
+        sentences += [
+            _sentence(row, measures[row.measure].label, noun)
+            for row in (radius, *others)
+            if row.measure not in QUALITY
+        ]
         if also := [
             f"{row.measure} ({digits(row.mean)} against {digits(row.reference_mean)})"
             for row in others
-            if row.p_value < ALPHA and abs(row.difference) > NOTABLE * row.reference_mean
+            if row.measure in QUALITY
+            and row.p_value < COMPARISON_ALPHA
+            and abs(row.difference) > NOTABLE_CHANGE * row.reference_mean
         ]:
             sentences.append(
                 f"“{radius.condition}” and “{radius.reference}” differ in {' and '.join(also)}, "
@@ -166,24 +264,26 @@ def _findings(tests: pd.DataFrame, noun: str) -> list[str]:
     return sentences
 
 
-def _radius_sentence(row: Any, noun: str) -> str:
-    ours, theirs, unit = f"“{row.condition}”", f"“{row.reference}”", row.unit
+def _sentence(row: Any, label: str, noun: str) -> str:
+    ours, theirs, unit = f"“{row.condition}”", f"“{row.reference}”", row.unit and f" {row.unit}"
+    what = label.lower() if label[1:].islower() else label
     if np.isnan(row.p_value):
+        some = f"{'an' if what[0] in 'aeiou' else 'a'} {what}"
         return (
-            f"The radius cannot be compared between {ours} and {theirs}: each needs at least "
-            f"2 {noun}s with a radius, and they have {row.n} and {row.reference_n}."
+            f"The {what} cannot be compared between {ours} and {theirs}: each needs at least "
+            f"{FEWEST_UNITS} {noun}s with {some}, and they have {row.n} and {row.reference_n}."
         )
     paired = row.test.startswith("paired")
     units = count(row.n, noun) if paired else f"{row.n} and {count(row.reference_n, noun)}"
     details = (
-        f"{digits(row.mean)} against {digits(row.reference_mean)} {unit}; 95% interval of the "
-        f"difference {digits(row.difference_low)} to {digits(row.difference_high)} {unit}; "
+        f"{digits(row.mean)} against {digits(row.reference_mean)}{unit}; 95% interval of the "
+        f"difference {digits(row.difference_low)} to {digits(row.difference_high)}{unit}; "
         f"{p_text(row.p_value)}, {row.test}, {units}"
     )
-    if row.p_value >= ALPHA:
-        return f"No difference in radius was found between {ours} and {theirs} ({details})."
-    size = f"{digits(abs(row.difference))} {unit} {'larger' if row.difference > 0 else 'smaller'}"
-    return f"The radius is {size} in {ours} than in {theirs} ({details})."
+    if row.p_value >= COMPARISON_ALPHA:
+        return f"No difference in {what} was found between {ours} and {theirs} ({details})."
+    size = f"{digits(abs(row.difference))}{unit} {'larger' if row.difference > 0 else 'smaller'}"
+    return f"The {what} is {size} in {ours} than in {theirs} ({details})."
 
 
 def _verdict_sentences(verdicts: pd.DataFrame) -> list[str]:
@@ -203,7 +303,7 @@ def _verdict_sentences(verdicts: pd.DataFrame) -> list[str]:
 def _cautions(movies: pd.DataFrame) -> list[str]:
     """What differs between the movies, and is known to move a radius."""
     intervals, sentences = movies["frame_interval"], []
-    if intervals.max() > 1.02 * intervals.min():
+    if intervals.max() > (1 + INTERVAL_TOLERANCE) * intervals.min():
         sentences.append(
             f"Caution: the frame intervals run from {digits(intervals.min())} to "
             f"{digits(intervals.max())} s, so the same lag is not the same time in all movies."
@@ -216,3 +316,36 @@ def _cautions(movies: pd.DataFrame) -> list[str]:
             f"{movies['window'].max()} px. Set one window to give all the same resolution limit."
         )
     return sentences
+
+
+def _by_condition(movies: pd.DataFrame, conditions: pd.Index, measure: str) -> Plot:
+    """Bars are means, lines join a replicate's means, and rings are radii of gradual fades."""
+    label, unit = measures_in(movies)[measure].label, units_of(movies)[measure]
+    movies = movies.dropna(subset=measure)
+    movies = movies.assign(place=conditions.get_indexer(movies["condition"]))
+    means = (rows.groupby("place")[measure].mean() for _, rows in movies.groupby("replicate"))
+    series = [Series(mean.index, mean, colour="grey") for mean in means]
+    for place, rows in movies.groupby("place"):
+        across = place + np.linspace(-0.2, 0.2, len(rows) + 2)[1:-1]
+        if measure == "radius":
+            intervals = zip(across, rows["low"], rows["high"], strict=True)
+            series += [Series([at, at], [low, high]) for at, low, high in intervals]
+        gradual = (rows["verdict"] == "gradual") & (measure == "radius")
+        mean = _by_unit(rows, measure, conditions[place])["value"].mean()
+        series += [
+            Series(across, rows[measure].mask(gradual), style="dots"),
+            Series(across, rows[measure].where(gradual), style="rings"),
+            Series([place - 0.28, place + 0.28], [mean, mean], colour="orange"),
+        ]
+    values = np.concatenate([[0], *(np.asarray(one.y, float) for one in series)])
+    width = max(4, 44 // len(conditions))
+    return Plot(
+        "",
+        f"{label} ({unit})" if unit else label,
+        tuple(series),
+        x_limits=(-0.6, len(conditions) - 0.4),
+        y_limits=(1.1 * np.nanmin(values), 1.1 * np.nanmax(values) or 1),
+        x_names=tuple(
+            textwrap.fill(str(name), width, max_lines=2, placeholder="…") for name in conditions
+        ),
+    )

@@ -1,124 +1,148 @@
-"""A result as a folder of files for other programs."""
+"""A result as a folder of files, and one input as such a folder unless it holds that run."""
 
-import filecmp
-import json
-import shutil
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Callable
+from contextlib import suppress
+from functools import partial
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Any
 
 import xarray as xr
 
-from .. import work
-from ..analyses import Settings
+from ..analyses import LEADERS, RADIUS, Declaration, Settings, columns_of
 from ..core.errors import InputError
 from ..flow import flow_map
-from ..io.files import Location
-from ..io.results import figures, save, save_settings, write_csv, write_map, write_plot
+from ..io.files import Location, existing
+from ..io.results import figures, save, save_settings, write_map, write_plot
 from ..io.results.canvas import FORMATS
-from ..io.results.maps import maps_in
-from ..io.results.netcdf import holds
-from ..io.results.writing import ExistsError, safe_names, write_text, writing
-from ..result import Extra, Result
+from ..io.results.folders import Folder, check_writable, settled, updating
+from ..io.results.netcdf import holds, read_header
+from ..io.results.tables import maps_in, write_table
+from ..io.results.writing import safe_names, write_text
+from ..result import Extra, Provenance, Result
+from ..work import tell_progress
+from .analysis import analyze
 from .reports import movie_page
 
 RESULT, SUMMARY, SETTINGS, REPORT = "result.nc", "summary.json", "settings.toml", "report.html"
-STAGING = ".infoflow-"
 MOST_CSV_VECTORS = 3_000_000  # more stay in the result file and the maps
 
 
 def export(result: Result, folder: Location, *, overwrite: bool = False) -> list[Path]:
     """Write a result with its summary, settings, report, tables, maps and plots.
 
-    Nothing in `folder` changes until every file is complete, and a different result is replaced
-    only with `overwrite`. Returns the paths that were written.
+    Parameters
+    ----------
+    result : Result
+    folder : str or path
+        Nothing in it changes unless every file can be written.
+    overwrite : bool
+        Replace the files of a different result, and your own or edited files of the same names.
+        Otherwise they are refused. No other file of yours is ever deleted.
+
+    Returns
+    -------
+    list of Path
+        The files of the export.
+
+    Examples
+    --------
+    >>> import napari_infoflow as nif
+    >>> nif.export(nif.Result(tracks=nif.simulate(9, 9)), "results")[0].name
+    'result.nc'
     """
     folder = Path(folder).expanduser()
-    with staging(folder) as stage:
-        _write_all(result, stage)
-        files = (file.relative_to(stage).as_posix() for file in stage.rglob("*.*"))
-        # The result file goes first and the summary last: where they agree, all are there.
-        names = [RESULT, *sorted(set(files) - {RESULT}), SUMMARY]
-        summary = result.summary() | {"files": names}
-        write_text(json.dumps(summary, indent=2), stage / SUMMARY)
-        keep_own_settings(stage, folder)
-        if not (overwrite or holds(folder / RESULT, result)):
-            check_free(folder, [name for name in names if _differs(stage / name, folder / name)])
-        stale = set(read_record(folder / SUMMARY).get("files", [])) - set(names)
-        for name in names:
-            (folder / name).parent.mkdir(exist_ok=True)
-            (stage / name).replace(folder / name)
-        for file in (*folder.glob("*.*"), *folder.glob("maps/*.*"), *folder.glob("plots/*.*")):
-            if file.relative_to(folder).as_posix() in stale:
-                file.unlink()
-    return [folder / name for name in names]
+    return [folder / name for name in _export(result, folder, overwrite)["files"]]
 
 
-@contextmanager
-def staging(folder: Path) -> Iterator[Path]:
-    """A hidden folder inside `folder`. Those that a killed run left are removed."""
-    with writing(folder):
-        folder.mkdir(parents=True, exist_ok=True)
-        for left in folder.glob(f"{STAGING}*"):
-            shutil.rmtree(left, ignore_errors=True)
-        with TemporaryDirectory(prefix=STAGING, dir=folder, ignore_cleanup_errors=True) as stage:
-            try:
-                yield Path(stage)
-            except InputError as error:  # name the file as the user will know it
-                raise type(error)(str(error).replace(stage, str(folder))) from error
+def run_one(
+    source: Location,
+    folder: Path,
+    settings: Settings,
+    *,
+    overwrite: bool = False,
+    workers: int | None = None,
+) -> dict[str, Any]:
+    """Analyse and export. Returns the summary, with the ``status`` "done" or "unchanged"."""
+    source = existing(source)
+    if source.resolve() == folder.resolve():
+        raise InputError("The results need a folder of their own, apart from the movie's frames.")
+    provenance = Provenance.of(source, settings)
+    earlier = settled(folder, SUMMARY)
+    if _holds_run(folder, provenance, settings):
+        complete = all((folder / name).exists() for name in earlier.content.get("files", []))
+        if provenance.matches(earlier.content) and complete:
+            return earlier.content | {"status": "unchanged"}
+    elif not overwrite:
+        earlier.check([RESULT, SUMMARY, REPORT], renew=False)
+    check_writable(folder)
+    result = analyze(source, settings, workers=workers, provenance=provenance)
+    return _export(result, folder, overwrite, rerun=True) | {"status": "done"}
 
 
-def keep_own_settings(stage: Path, folder: Path) -> None:
-    """A settings file that says the same already stays as it was typed."""
+def own_settings(folder: Folder) -> list[str]:
+    """The settings file, if the folder's says the same as the staged one. It stays as typed."""
     with suppress(InputError):
-        if Settings.from_toml(folder / SETTINGS) == Settings.from_toml(stage / SETTINGS):
-            shutil.copyfile(folder / SETTINGS, stage / SETTINGS)
+        if Settings.from_toml(folder.path / SETTINGS) == Settings.from_toml(
+            folder.stage / SETTINGS
+        ):
+            return [SETTINGS]
+    return []
 
 
-def check_free(folder: Path, names: list[str]) -> None:
-    if taken := [name for name in names if (folder / name).exists()]:
-        raise ExistsError(
-            f"{folder} already holds {taken[0]}, from other data or settings. Choose another "
-            "folder, or overwrite it (--overwrite on the command line)."
-        )
+def _export(result: Result, path: Path, overwrite: bool, rerun: bool = False) -> dict[str, Any]:
+    """Returns the summary. A `rerun` renews the files of the same run, wherever its input was."""
+    with updating(path, SUMMARY) as folder:
+        _write_all(result, folder.stage)
+        names = [RESULT, *(name for name in folder.staged() if name != RESULT), SUMMARY]
+        held = holds(path / RESULT, result)
+        renew = held or (rerun and _holds_run(path, result.provenance, result.settings))
+        keep = own_settings(folder) + [RESULT] * held
+        summary = result.summary() | {"files": names}
+        folder.commit(summary, renew=renew, overwrite=overwrite, keep=keep)
+    return summary
 
 
-def read_record(path: Path) -> dict[str, Any]:
-    """The content of one of our JSON files; empty if it is missing or damaged."""
-    with suppress(OSError, ValueError):
-        if isinstance(record := json.loads(path.read_bytes()), dict):
-            return record
-    return {}
-
-
-def _differs(new: Path, old: Path) -> bool:
-    return not (old.is_file() and filecmp.cmp(new, old, shallow=False))
+def _holds_run(folder: Path, provenance: Provenance, settings: Settings) -> bool:
+    """A result that was extended in napari keeps its first fingerprints, so settings count too."""
+    try:
+        header = read_header(folder / RESULT)
+        saved, wanted = Settings.parse(header["settings"]), Settings.parse(settings.to_toml())
+    except InputError:
+        return False
+    same = saved.model_copy(update={"images": wanted.images}) == wanted
+    return same and provenance.matches(header)
 
 
 def _write_all(result: Result, folder: Path) -> None:
     save(result, folder / RESULT)
     save_settings(result.settings, folder / SETTINGS, mask=result.mask, regions=result.regions)
     tables, drawn = _tables(result), figures(result)
-    huge = ["vectors"] * (result.field is not None and result.field["vy"].size > MOST_CSV_VECTORS)
-    jobs: list[tuple[Any, Any, str]]
-    jobs = [(write_csv, part, f"{name}.csv") for name, part in tables.items() if name not in huge]
-    jobs += [(write_map, values, f"maps/{name}.tif") for name, values in _maps(tables).items()]
+    jobs: dict[str, Callable[..., None]] = {
+        f"{name}.csv": partial(write_table, part, columns=columns_of(part, declaration))
+        for name, (part, declaration) in tables.items()
+        if part is not result.field or part["vy"].size <= MOST_CSV_VECTORS
+    }
+    maps = _maps({name: part for name, (part, _) in tables.items()})
+    jobs |= {f"maps/{name}.tif": partial(write_map, values) for name, values in maps.items()}
     for name, figure in zip(safe_names(drawn), drawn.values(), strict=True):
-        jobs += [(write_plot, figure, f"plots/{name}.{kind}") for kind in FORMATS]
-    for done, (write, content, name) in enumerate(jobs):
-        work.tell_progress("Writing files", done, len(jobs) + 1)
-        write(content, folder / name)
+        jobs |= {f"plots/{name}.{kind}": partial(write_plot, figure) for kind in FORMATS}
+    for done, (name, write) in enumerate(jobs.items()):
+        tell_progress("Writing files", done, len(jobs) + 1)
+        write(folder / name)
     write_text(movie_page(result, drawn), folder / REPORT)
 
 
-def _tables(result: Result) -> dict[str, Extra]:
-    own: dict[str, Any] = {"vectors": result.field, "leaders": result.leaders}
-    if result.radius:
-        own |= {"te_vs_cutoff": result.radius.curve, "direct_influence": result.radius.profile}
-    extras = dict(zip(safe_names(result.extras, own), result.extras.values(), strict=True))
-    return {name: part for name, part in (own | extras).items() if part is not None}
+def _tables(result: Result) -> dict[str, tuple[Extra, Declaration | None]]:
+    """By file name, each with its declaration if the result knows it."""
+    tables: dict[str, Any] = {"vectors": (result.field, None), "leaders": (result.leaders, LEADERS)}
+    if radius := result.radius:
+        tables |= {
+            "te_vs_cutoff": (radius.curve, None),
+            "direct_influence": (radius.profile, RADIUS),
+        }
+    for file, name in zip(safe_names(result.extras, tables), result.extras, strict=True):
+        tables[file] = result.extras[name], result.declaration_of(name)
+    return {name: table for name, table in tables.items() if table[0] is not None}
 
 
 def _maps(tables: dict[str, Extra]) -> dict[str, xr.DataArray]:

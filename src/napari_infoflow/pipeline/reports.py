@@ -1,31 +1,45 @@
-"""Reports: one HTML file, with its pictures inside it."""
+"""Reports: one HTML file, with its pictures and a methods paragraph for a paper inside it."""
 
 import os
 from base64 import b64encode
+from collections.abc import Collection
 from contextlib import suppress
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 from urllib.parse import quote
 
 import jinja2
+import numpy as np
 import pandas as pd
 
-from ..core.words import digits
+from ..analyses import LEADERS, RADIUS, Settings, recognise
+from ..core.signals import signal_kind
+from ..core.words import count, digits
+from ..influence import CLUSTER_ALPHA, DRIFT_FROM, FALSE_DISCOVERY_RATE, RADIUS_ALPHA
 from ..io.files import Location
 from ..io.results import figures
-from ..io.results.canvas import rendered
+from ..io.results.canvas import figure_of, rendered
 from ..io.results.writing import write_text
-from ..result import Result
-from ..result.provenance import VERSION
-from .comparison import p_text, units_of
-from .comparison_plots import comparison_figures
-from .methods import comparison_methods, methods, references
-
-if TYPE_CHECKING:
-    from .batch import Batch
+from ..result import VERSION, Result
+from .comparison import QUALITY, Batch, p_text, units_of
 
 SCREEN_DPI = 150
 TOP_LEADERS = 10
+REFERENCES = (
+    "Schreiber T (2000). Measuring information transfer. Phys. Rev. Lett. 85, 461. "
+    "doi:10.1103/PhysRevLett.85.461",
+    "Basak US, Sattari S, Horikawa K, Komatsuzaki T (2020). Inferring domain of interactions "
+    "among particles from ensemble of trajectories. Phys. Rev. E 102, 012404. "
+    "doi:10.1103/PhysRevE.102.012404",
+    "Sattari S et al. (2024). Inferring the roles of individuals in collective systems using "
+    "information-theoretic measures of influence. Biophys. Physicobiol. 21, e211014. "
+    "doi:10.2142/biophysico.bppb-v21.s014",
+    "Lizier JT, Prokopenko M, Zomaya A (2008). Local information transfer as a spatiotemporal "
+    "filter for complex systems. Phys. Rev. E 77, 026110. doi:10.1103/PhysRevE.77.026110",
+    "Benjamini Y, Hochberg Y (1995). Controlling the false discovery rate: a practical and "
+    "powerful approach to multiple testing. J. R. Stat. Soc. B 57, 289. "
+    "doi:10.1111/j.2517-6161.1995.tb02031.x",
+)
 
 _pages = jinja2.Environment(
     loader=jinja2.PackageLoader(__package__),
@@ -43,13 +57,31 @@ _pages.filters |= {
 }
 
 
-def report(result: "Result | Batch", path: Location) -> Path:
-    """Write the report of one result, or of a batch, as a single HTML file. Returns its path."""
+def report(result: Result | Batch, path: Location) -> Path:
+    """Write the report of one result, or of a batch, as a single HTML file.
+
+    Parameters
+    ----------
+    result : Result or Batch
+    path : str or path
+        The file. One of that name is replaced.
+
+    Returns
+    -------
+    Path
+
+    Examples
+    --------
+    >>> import napari_infoflow as nif
+    >>> nif.report(nif.analyze(nif.simulate(40, 25, 150, 45, 2)), "report.html").name
+    'report.html'
+    """
     path = Path(path).expanduser()
     if isinstance(result, Result):
         write_text(movie_page(result, figures(result)), path)
     else:
-        drawn = comparison_figures(result.comparison) if result.comparison else {}
+        plots = result.comparison.plots() if result.comparison else {}
+        drawn = {name: figure_of(plot) for name, plot in plots.items()}
         write_text(batch_page(result, drawn, path.absolute().parent), path)
     return path
 
@@ -57,7 +89,8 @@ def report(result: "Result | Batch", path: Location) -> Path:
 def movie_page(result: Result, drawn: dict[str, Any]) -> str:
     summary, settings, leaders = result.summary(), result.settings, result.leaders
     described = settings.updated(images={"regions": "drawn"} if result.regions is not None else {})
-    paragraph = methods(described, [summary], result.provenance.version)
+    columns = [] if result.tracks is None else list(result.tracks)
+    paragraph = _methods(described, [summary], result.provenance.version, columns)
     data = result.tracks if result.field is None else result.field
     notes = [] if data is None else list(data.attrs.get("notes", []))
     if result.background is not None:
@@ -74,23 +107,34 @@ def movie_page(result: Result, drawn: dict[str, Any]) -> str:
         notes=dict.fromkeys(notes),
         drawn=drawn,
         top=top,
-        extras=[
-            part.attrs["sentence"] for part in result.extras.values() if "sentence" in part.attrs
-        ],
+        questions={"flow": "How do the cells move?"}
+        | {one.name: one.question for one in (RADIUS, LEADERS)},
+        extras=_further_answers(result),
         methods=paragraph,
-        references=references(paragraph),
+        references=_references(paragraph),
         settings=settings.to_toml(),
     )
 
 
-def batch_page(batch: "Batch", drawn: dict[str, Any], folder: Path) -> str:
+def _further_answers(result: Result) -> list[tuple[str, str]]:
+    """The title and the sentence of each extra that has one."""
+    answers = []
+    for name, part in result.extras.items():
+        found = result.declaration_of(name) or recognise(part)
+        sentence = found.sentence(part) if found else part.attrs.get("sentence")
+        if sentence:
+            answers.append((found.title if found else name, sentence))
+    return answers
+
+
+def batch_page(batch: Batch, drawn: dict[str, Any], folder: Path) -> str:
     """For a page in `folder`, from which it links to each input's own report."""
     table, comparison = batch.table, batch.comparison
     rows = table.astype(object).where(table.notna(), None).to_dict("records")
-    paragraph = methods(batch.settings, [row for row in rows if row["verdict"]], VERSION)
+    paragraph = _methods(batch.settings, [row for row in rows if row["verdict"]], VERSION)
     if comparison:
         tests, by_replicate = set(comparison.table["test"]) - {""}, table["replicate"].notna().any()
-        paragraph += " " + comparison_methods(tests, by_replicate, len(comparison.verdicts))
+        paragraph += " " + _comparison_methods(tests, by_replicate, len(comparison.verdicts))
     base = batch.folder.as_uri()
     with suppress(ValueError):  # on another drive
         base = quote(os.fsencode(Path(os.path.relpath(batch.folder, folder)).as_posix()))
@@ -101,8 +145,123 @@ def batch_page(batch: "Batch", drawn: dict[str, Any], folder: Path) -> str:
         rows=rows,
         units=units_of(table),
         base=base,
+        further=[name for name in drawn if name not in ("radius", *QUALITY)],
         drawn=drawn,
         methods=paragraph,
-        references=references(paragraph),
+        references=_references(paragraph),
         settings=batch.settings.to_toml(),
+    )
+
+
+def _references(paragraph: str) -> list[str]:
+    """Those that the paragraph cites."""
+    return sorted(entry for entry in REFERENCES if entry.split()[0] in paragraph)
+
+
+def _methods(
+    settings: Settings, summaries: list[dict[str, Any]], version: str, columns: Collection[Any] = ()
+) -> str:
+    """For the inputs with these summaries, which were analysed with these settings.
+
+    The tracks' own `columns` tell a column from the built-in signal of the same name.
+    """
+    kinds = {summary["input"] for summary in summaries}
+    windows = sorted({summary["window"] for summary in summaries} - {None})
+    sentences = [f"The data were analysed with napari-infoflow {version}.", _calibration(summaries)]
+    if windows:
+        sentences.append(_flow(settings, windows))
+    if any(summary["verdict"] for summary in summaries):
+        sentences += [_signal(settings, kinds, columns), _radius(bool(windows))]
+    if reaches := [summary["leader_radius"] for summary in summaries if summary["leader_radius"]]:
+        units = " or ".join(sorted({summary["unit"] for summary in summaries}))
+        sentences.append(_leaders(settings, kinds, f"{_span(reaches, 3)} {units}"))
+    return " ".join(filter(None, sentences))
+
+
+def _comparison_methods(tests: set[str], by_replicate: bool, conditions: int) -> str:
+    if not tests:
+        return "There were too few movies to test the conditions against each other."
+    unit = "the mean of each replicate" if by_replicate else "each movie"
+    holm = " P values were adjusted over the conditions by Holm's method." * (conditions > 2)
+    return (
+        f"Conditions were compared by a two-sided {' or '.join(sorted(tests))} with {unit} as one "
+        "observation; for the radius, the variance between observations was taken to be at least "
+        f"that of their own intervals. Movies without a radius were counted by verdict.{holm}"
+    )
+
+
+def _calibration(summaries: list[dict[str, Any]]) -> str:
+    sizes = {s["pixel_size"] for s in summaries if s["unit"] == "µm" and s["window"]}
+    intervals = {s["frame_interval"] for s in summaries if s["time_unit"] == "s"}
+    known = [f"pixels measured {_span(sizes)} µm"] if sizes else []
+    known += [f"frames were {_span(intervals)} s apart"] if intervals else []
+    text = " and ".join(known)
+    return text and f"{text[0].upper()}{text[1:]}."
+
+
+def _span(values: Any, digits: int = 4) -> str:
+    ends = (min(values), max(values))
+    written = (np.format_float_positional(end, digits, fractional=False, trim="-") for end in ends)
+    return " to ".join(dict.fromkeys(written))
+
+
+def _flow(settings: Settings, windows: list[int]) -> str:
+    flow = settings.flow
+    engine = "OpenPIV, multi-pass" if flow.engine == "openpiv" else "coarse to fine"
+    filters = ["background removal"] * flow.remove_background
+    filters += ["contrast equalisation"] * flow.equalise
+    after = f", after {' and '.join(filters)}" if filters else ""
+    return (
+        f"Motion between successive frames was measured by particle image velocimetry ({engine}) "
+        f"in windows of {_span(windows)} px with {flow.overlap:.0%} overlap{after}; empty, masked "
+        "and rejected windows were left out, and never filled in."
+    )
+
+
+def _signal(settings: Settings, kinds: set[str], columns: Collection[Any]) -> str:
+    chosen = settings.influence
+    agent = "cell" if kinds == {"tracks"} and not settings.images.regions else "region"
+    names = chosen.signal, chosen.target_signal or chosen.signal
+    source, target = (signal_kind(name, columns) for name in names)
+    frames = f" in frames {chosen.frames[0]} to {chosen.frames[1] - 1}" if chosen.frames else ""
+    common = "motion" if source.origin == "motion" else "signal"
+    drift = {
+        True: f" Each frame's mean {common} was removed.",
+        False: "",
+        None: f" Each frame's mean {common} was removed where there were at least {DRIFT_FROM} "
+        f"independent {agent}s.",
+    }[chosen.remove_drift]
+    return (
+        f"Transfer entropy (Schreiber 2000) from one {agent}'s {source.wording} to another's "
+        f"{target.wording}"
+        f"{frames} was estimated in bits against a cutoff distance (Basak et al. 2020; Sattari et "
+        f"al. 2024), with {chosen.bins} bins, steps of {count(chosen.stride, 'frame')}, a lag of "
+        f"{count(chosen.lag, 'step')} and a history of {count(chosen.history, 'step')}, and a "
+        f"surrogate baseline was subtracted (seed {chosen.seed}).{drift}"
+    )
+
+
+def _radius(from_flow: bool) -> str:
+    limit = " Pairs of windows that could see the same cell were not taken as evidence."
+    return (
+        "The interaction radius is the position of a step fitted to the direct influence by "
+        "distance, from a joint regression of each target's next signal on its own past and on "
+        f"its neighbours in rings. Influence was tested at α = {RADIUS_ALPHA}, and the 95% "
+        "interval is from a bootstrap over blocks of time, widened by the ring width."
+        f"{limit * from_flow}"
+    )
+
+
+def _leaders(settings: Settings, kinds: set[str], within: str) -> str:
+    by_cluster = kinds == {"flow"} and not settings.images.regions
+    test = (
+        f"as clusters of regions, against sign-flipped blocks of time, at α = {CLUSTER_ALPHA}"
+        if by_cluster
+        else f"over blocks of time, at a false discovery rate of {FALSE_DISCOVERY_RATE} "
+        "(Benjamini and Hochberg 1995)"
+    )
+    return (
+        "The leader score is the mean local transfer entropy (Lizier et al. 2008) to the "
+        f"neighbours within {within}, less that from them, less the same difference in reversed "
+        f"time. Leaders were tested {test}."
     )

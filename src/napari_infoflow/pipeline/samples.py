@@ -1,5 +1,7 @@
 """The inputs of a batch: files, folders and sample sheets."""
 
+import re
+import unicodedata
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -9,21 +11,49 @@ from typing import Any
 from natsort import natsorted
 
 from ..analyses import Settings
+from ..analyses.settings import FILES
 from ..core.errors import InputError
-from ..io import EXCEL, TEXT, kind_of, open_image
+from ..io import EXCEL, TEXT, Cells, kind_of, names_positions, open_image, read_cells
 from ..io import SUFFIXES as IMAGES
 from ..io.files import Location, files_in, is_zarr, reading
-from .inputs import is_path
-from .sheets import read_sheet
+from .analysis import is_path
 
 OUR_RECORDS = ("summary.json", "batch.json")
 TABLES = {".xml", *TEXT, *EXCEL} - {".txt"}  # a .txt beside movies is a note, as a rule
-MOST_DEPTH, PROBED_FILES = 5, 5
+MOST_DEPTH, PROBED_FILES, MOST_TITLE_ROWS = 5, 5, 30
+# The columns of a sample sheet, and what else they may be called.
+NAMES = {
+    "path": "paths?|files?|file(name|path)|movie",
+    "condition": "conditions?|treatment|group",
+    "replicate": "replicates?|rep|repeat",
+    "scene": "scene",
+    "mask": "mask",
+    "regions": "regions",
+    "signal_movie": "signalmovie",
+    "ratio_movie": "ratiomovie",
+}
 
 
 @dataclass(frozen=True)
 class Sample:
-    """One input of a batch. Its own `scene` and images take the place of those in the settings."""
+    """One input of a batch. Its own `scene` and images take the place of those in the settings.
+
+    Parameters
+    ----------
+    path : str or path
+        A movie, tracks or a vector field.
+    condition, replicate : str, optional
+        Its group, and the independent experiment that it is from.
+    scene : int, optional
+        The stage position in a file with several, counted from 0.
+    mask, regions, signal_movie, ratio_movie : str, optional
+        Paths of images.
+
+    Examples
+    --------
+    >>> Sample("day1/plate.nd2", condition="control", scene=2).name
+    'plate.nd2 scene 2'
+    """
 
     path: Location
     condition: str | None = None
@@ -40,8 +70,7 @@ class Sample:
 
     def own(self, settings: Settings) -> Settings:
         """The batch's settings, with what is particular to this input."""
-        names = ("mask", "regions", "signal_movie", "ratio_movie")
-        images = {name: str(path) for name in names if (path := getattr(self, name))}
+        images = {name: str(path) for name in FILES if (path := getattr(self, name))}
         stack = {} if self.scene is None else {"scene": self.scene}
         return settings.updated(stack=stack, images=images)
 
@@ -73,8 +102,8 @@ def _listed(inputs: Iterable[Any], settings: Settings) -> Iterator[Sample]:
     for given in inputs:
         if isinstance(given, Sample):
             yield given
-        elif (rows := read_sheet(path := Path(given).expanduser())) is not None:
-            yield from (Sample(**row) for row in rows)
+        elif (rows := _read_sheet(path := Path(given).expanduser())) is not None:
+            yield from rows
         else:
             # A folder with nothing to read stays in the list, to fail with its own message.
             yield from map(Sample, _inside(path, settings, MOST_DEPTH) or [path])
@@ -106,7 +135,7 @@ def _inside(path: Path, settings: Settings, depth: int) -> list[Path]:
 
 def _is_sheet(file: Path) -> bool:
     with suppress(InputError):
-        return read_sheet(file) is not None
+        return _read_sheet(file) is not None
     return True
 
 
@@ -123,3 +152,80 @@ def _is_one_input(folder: Path, pictures: list[Path], settings: Settings) -> boo
                 return False
             frames += 1
     return frames > 1
+
+
+def _read_sheet(path: Path) -> list[Sample] | None:
+    """The rows of a sample sheet, with absolute paths. None if this is not a sample sheet."""
+    if (table := read_cells(path, _find_header)) is None:
+        return None
+    header, columns = list(table.columns), {}
+    # A column with a role's own name wins over its synonyms.
+    for index in sorted(range(len(header)), key=lambda index: _plain(header[index]) not in NAMES):
+        if (role := _role(header[index])) and role not in columns:
+            columns[role] = index
+    samples = {}
+    try:
+        for number, *row in table.itertuples():
+            cells = {role: row[at] for role, at in columns.items() if row[at]}
+            if cells and not row[0].startswith("#"):
+                samples[number] = _sample(cells, number, path.absolute().parent)
+        if not samples:
+            raise InputError("no row names a file.")
+        for role in ("condition", "replicate"):
+            _check_filled(samples, role)
+    except InputError as error:
+        raise InputError(f"In the sample sheet {path.name}, {error}") from error
+    return [Sample(**cells) for cells in samples.values()]
+
+
+def _find_header(rows: Cells) -> int | None:
+    """The row that names a path column, unless these are tracks."""
+    if any(map(names_positions, rows[:MOST_TITLE_ROWS])):
+        return None
+    for index, row in enumerate(rows[:MOST_TITLE_ROWS]):
+        roles = set(map(_role, row))
+        # A title such as "File: plate 3" is one cell among others that mean nothing here.
+        if "path" in roles and (len(roles - {None}) > 1 or "path" in map(_plain, row)):
+            return index
+    return None
+
+
+def _plain(name: str) -> str:
+    return re.sub(r"\(.*\)|[\W_]", "", name.lower())
+
+
+def _role(name: str) -> str | None:
+    return next((role for role, names in NAMES.items() if re.fullmatch(names, _plain(name))), None)
+
+
+def _sample(cells: dict[str, Any], number: int, folder: Path) -> dict[str, Any]:
+    if "path" not in cells:
+        raise InputError(f"row {number} has no path.")
+    if not re.fullmatch("[0-9]{1,9}", cells.get("scene", "0")):
+        raise InputError(f"row {number} has the scene {cells['scene']!r}. Scenes count from 0.")
+    for role in cells.keys() & {"path", *FILES}:
+        typed = cells[role].strip('"').replace("\\", "/")  # as Windows copies a path
+        cells[role] = str(folder / Path(typed).expanduser())
+    return cells | ({"scene": int(cells["scene"])} if "scene" in cells else {})
+
+
+def _check_filled(samples: dict[int, dict[str, Any]], role: str) -> None:
+    """A gap, or a second spelling of one name, would quietly change the groups."""
+    if not any(role in sample for sample in samples.values()):
+        return
+    spellings: dict[str, str] = {}
+    for number, sample in samples.items():
+        if role not in sample:
+            raise InputError(f"row {number} has no {role}. Give one in every row, or in none.")
+        name = sample[role]
+        if (first := spellings.setdefault(_likeness(name), name)) != name:
+            raise InputError(
+                f"row {number} has the {role} {name!r}, and an earlier row {first!r}. "
+                "Spell them alike, or name them further apart."
+            )
+
+
+def _likeness(name: str) -> str:
+    """The same for "WT" and "wt ", and for 1, 01 and 1.0."""
+    plain = "".join(unicodedata.normalize("NFKC", name).casefold().split())
+    return re.sub(r"^0+(?=\d)|\.0*$", "", plain)

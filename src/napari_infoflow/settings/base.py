@@ -1,4 +1,4 @@
-"""What the settings of all steps have in common."""
+"""What the settings of all sections have in common."""
 
 from typing import Any
 
@@ -10,7 +10,7 @@ _EXTRA = "Extra inputs are not permitted"
 
 
 class StepSettings(BaseModel):
-    """One step's settings: the single source of its defaults, limits, labels and tooltips."""
+    """One section's settings: the single source of its defaults, limits, labels and tooltips."""
 
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
 

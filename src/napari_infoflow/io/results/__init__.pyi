@@ -1,10 +1,10 @@
 from .canvas import write_plot as write_plot
-from .maps import write_map as write_map
+from .drawing import figures as figures
 from .netcdf import is_result as is_result
 from .netcdf import load as load
 from .netcdf import save as save
-from .plots import figures as figures
 from .replay import as_script as as_script
 from .replay import save_settings as save_settings
 from .tables import write_csv as write_csv
+from .tables import write_map as write_map
 from .writing import safe_name as safe_name

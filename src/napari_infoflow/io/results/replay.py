@@ -18,7 +18,24 @@ def save_settings(
 ) -> Settings:
     """Write a settings file. A mask and regions are saved beside it as TIFF, and named in it.
 
-    Returns the settings as `Settings.from_toml` will read them.
+    Parameters
+    ----------
+    settings : Settings
+    path : str or path
+        The file. It and its images replace those of the same names.
+    mask, regions : (y, x) or (t, y, x) array, optional
+
+    Returns
+    -------
+    Settings
+        As `Settings.from_toml` will read them.
+
+    Examples
+    --------
+    >>> import napari_infoflow as nif
+    >>> saved = nif.save_settings(nif.Settings(), "mine.toml", mask=[[0, 1], [1, 1]])
+    >>> saved.images.files["mask"].name
+    'mine_mask.tif'
     """
     path = Path(path).expanduser().absolute()
     for name, labels in {"mask": mask, "regions": regions}.items():
@@ -34,8 +51,23 @@ def save_settings(
 def as_script(settings: Settings, source: Location | None, *, layer: str | None = None) -> str:
     """Python that runs these settings on the file `source`.
 
-    Data that has no file is taken from the `layer` of that name, in napari's console. A mask or
-    regions must be named in the settings: `save_settings` returns such settings.
+    Parameters
+    ----------
+    settings : Settings
+        A mask or regions must be named in them: `save_settings` returns such settings.
+    source : str, path or None
+    layer : str, optional
+        For data that has no file: the layer to take it from, in napari's console.
+
+    Returns
+    -------
+    str
+
+    Examples
+    --------
+    >>> import napari_infoflow as nif
+    >>> nif.as_script(nif.Settings(), "movie.tif").splitlines()[-2]
+    "result = nif.analyze('movie.tif', settings)"
     """
     if source is None and layer is None:
         raise InputError("A script needs a file or a layer to run on.")

@@ -1,30 +1,52 @@
-"""CSV files that name their units, and that a spreadsheet opens safely."""
+"""A result's parts for other programs: tables as CSV with their units, and maps as TIFF."""
 
+from collections.abc import Mapping
 from typing import Any
 
+import numpy as np
 import pandas as pd
+import tifffile
 import xarray as xr
 
+from ...analyses import Column, columns_of
 from ...core.data import AXES, Calibration
-from ...core.grid import Status
+from ...core.errors import InputError
+from ...core.grid import Status, grid_spacing
 from ...result import Extra
 from ...work import tell_progress
 from ..files import Location
 from .writing import replacing
 
-LENGTHS = {"z", "y", "x", "radius", "low", "high", "distance", "cutoff", "depth"} | {
-    f"{end}_{axis}" for end in ("source", "target") for axis in "zyx"
-}
-BITS = {
-    *("outflow", "inflow", "net", "te", "te_raw", "baseline", "baseline_spread", "tdmi"),
-    *("intrinsic", "shared", "synergistic", "unique", "redundant", "pairwise"),
-}
 PIECE_ROWS = 100_000
 FORMULA_STARTS = ("=", "+", "-", "@")
+IMAGEJ_UNITS = {"µm": "micron", "px": "pixel"}
 
 
 def write_csv(data: Extra, path: Location) -> None:
-    """Write a table, a curve, a map or a field as CSV, with one row for each value or vector."""
+    """Write a table, a curve, a map or a field as CSV, with one row for each value or vector.
+
+    The columns that this package made have their units in their headers. Your own have none,
+    unless a table states them, as in ``table.attrs["units"] = {"area": "px²"}``.
+
+    Parameters
+    ----------
+    data : DataFrame, Dataset or DataArray
+    path : str or path
+        The file. One of that name is replaced.
+
+    Examples
+    --------
+    >>> import pandas as pd
+    >>> import napari_infoflow as nif
+    >>> nif.write_csv(nif.leaders(nif.simulate(40, 25, 150, 45, 2), 45), "leaders.csv")
+    >>> list(pd.read_csv("leaders.csv"))[:4]
+    ['track_id', 'y (px)', 'x (px)', 'outflow (bit)']
+    """
+    write_table(data, path, columns_of(data))
+
+
+def write_table(data: Extra, path: Location, columns: Mapping[str, Column]) -> None:
+    """`write_csv`, for data whose declared `columns` are known."""
     with (
         replacing(path) as temporary,
         # Without the byte-order mark, Excel shows µm as Âµm.
@@ -32,7 +54,7 @@ def write_csv(data: Extra, path: Location) -> None:
     ):
         for number, piece in enumerate(pieces := _pieces(data)):
             tell_progress("Writing a table", number, len(pieces))
-            table = as_table(piece).rename(columns=_as_text)
+            table = as_table(piece, columns).rename(columns=_as_text)
             for position, (_, column) in enumerate(table.items()):
                 if column.dtype.kind == "O":
                     table.isetitem(position, column.map(_as_text, na_action="ignore"))
@@ -49,7 +71,7 @@ def _pieces(data: Extra) -> list[Any]:
     return [data.isel(t=slice(n, n + frames)) for n in range(0, data.sizes["t"], frames)]
 
 
-def as_table(data: Extra) -> pd.DataFrame:
+def as_table(data: Extra, columns: Mapping[str, Column]) -> pd.DataFrame:
     """A flat table, with each column's unit in its name."""
     if isinstance(data, xr.DataArray):
         data = as_dataset(data)
@@ -62,7 +84,7 @@ def as_table(data: Extra) -> pd.DataFrame:
         table = data
     named = [name for name in table.index.names if name is not None and name not in table]
     table = (table.reset_index(named) if named else table).reset_index(drop=True)
-    return table.rename(columns=labels_of(list(table.columns), data))
+    return table.rename(columns=headings(data, columns))
 
 
 def as_dataset(values: xr.DataArray) -> xr.Dataset:
@@ -70,25 +92,84 @@ def as_dataset(values: xr.DataArray) -> xr.Dataset:
     return values.to_dataset(name=name).assign_attrs(Calibration.of(values).attrs)
 
 
-def labels_of(names: list[Any], data: pd.DataFrame | xr.Dataset) -> dict[Any, str]:
-    """Each of some columns or variables of `data` as "name (unit)", where it has a unit."""
-    units = _usual_units(Calibration.of(data))
+def headings(data: pd.DataFrame | xr.Dataset, columns: Mapping[str, Column]) -> dict[Any, str]:
+    """Each name with its unit, where that is declared, or stated in `data`."""
+    calibration = Calibration.of(data)
+    units: dict[Any, str] = {name: column.unit_in(calibration) for name, column in columns.items()}
     if isinstance(data, xr.Dataset):
         units |= {k: v.attrs["units"] for k, v in data.variables.items() if "units" in v.attrs}
     elif isinstance(stated := data.attrs.get("units"), dict):
         units |= stated
-    units = {f"{name}_error": unit for name, unit in units.items()} | units
-    return {name: f"{name} ({units[name]})" if units.get(name) else name for name in names}
-
-
-def _usual_units(calibration: Calibration) -> dict[Any, str]:
-    units = dict.fromkeys(LENGTHS, calibration.unit) | dict.fromkeys(BITS, "bit")
-    units |= dict.fromkeys(("vy", "vx", "speed"), calibration.speed_unit)
-    units |= {"t": "frame", "stride": "frame", "onset": calibration.time_unit}
-    return units
+    return {name: f"{name} ({unit})" for name, unit in units.items() if unit}
 
 
 def _as_text(value: Any) -> Any:
     """An apostrophe keeps a spreadsheet from running text as a formula."""
     risky = isinstance(value, str) and value.lstrip().startswith(FORMULA_STARTS)
     return f"'{value}" if risky else value
+
+
+def write_map(values: xr.DataArray, path: Location) -> None:
+    """Write a (y, x) or (t, y, x) map as a 32-bit ImageJ TIFF, with NaN where it has no value.
+
+    One pixel is one point of the map's grid, and the origin is set so that Fiji shows the same
+    coordinates as on the movie.
+
+    Parameters
+    ----------
+    values : DataArray
+        With coordinates in the unit of its calibration, as from `flow.flow_map`.
+    path : str or path
+        The file. One of that name is replaced.
+
+    Examples
+    --------
+    >>> import napari_infoflow as nif
+    >>> field = nif.piv(nif.render(nif.simulate(40, 3, 128, 45, 2)), 32)
+    >>> nif.write_map(field["vx"].assign_attrs(field.attrs), "vx.tif")
+    >>> nif.read_stack("vx.tif").shape
+    (2, 7, 7)
+    """
+    if not is_map(values):
+        raise InputError(f"A map has the axes (y, x) or (t, y, x), not {values.dims}.")
+    values, calibration = values.transpose(*AXES[-values.ndim :]), Calibration.of(values)
+    y, x = (values[axis].values.astype(float) for axis in "yx")
+    height, width = grid_spacing(y, x, calibration.pixel_size)
+    # ImageJ counts from a pixel's corner, and we count from the centre of the movie's first one.
+    half = calibration.pixel_size / 2
+    metadata = {
+        "axes": "TYX"[-values.ndim :],
+        "unit": IMAGEJ_UNITS.get(calibration.unit, calibration.unit),
+        "xorigin": 0.5 - (x[0] + half) / width,
+        "yorigin": 0.5 - (y[0] + half) / height,
+    }
+    if values.ndim == len(AXES) and calibration.time_unit == "s":
+        metadata["finterval"] = calibration.frame_interval
+    with replacing(path) as temporary:
+        tifffile.imwrite(
+            temporary,
+            values.values.astype(np.float32),
+            imagej=True,
+            resolution=(1 / width, 1 / height),
+            metadata=metadata,
+        )
+
+
+def is_map(values: xr.DataArray) -> bool:
+    return set(values.dims) in ({"y", "x"}, {*AXES}) and values.dtype.kind in "biuf"
+
+
+def maps_in(part: Extra) -> dict[str, xr.DataArray]:
+    """The maps in an array, a Dataset or a table by region, under their variable or column."""
+    if isinstance(part, xr.DataArray):
+        return {"": part} if is_map(part) else {}
+    if isinstance(part, pd.DataFrame):
+        if part.attrs.get("kind") != "regions" or not {"y", "x"} <= set(part):
+            return {}
+        axes = [axis for axis in AXES if axis in part]
+        numbers = part.set_index(axes).select_dtypes(["floating", "bool"]).astype(np.float32)
+        if not numbers.index.is_unique:
+            return {}
+        part = numbers.to_xarray().assign_attrs(part.attrs)
+    shared = Calibration.of(part).attrs
+    return {str(k): v.assign_attrs(shared) for k, v in part.data_vars.items() if is_map(v)}
