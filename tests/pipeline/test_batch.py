@@ -32,6 +32,7 @@ def test_two_radii_are_told_apart_and_equal_ones_are_not(tmp_path):
     assert saved["radius (px)"].tolist() == pytest.approx(
         batch.table["radius"].tolist(), nan_ok=True
     )
+    assert set(saved["stride (frame)"]) == {1}
     assert saved["condition"].iloc[-1] == "'=same"
     page = report(batch, tmp_path / "page.html").read_text("utf-8")
     assert "<i>" not in page

@@ -173,7 +173,7 @@ def units_of(table: pd.DataFrame) -> dict[str, str]:
     shared = {"length": length, "time": time, "power": dimensions and "²³"[int(dimensions) - 2]}
     known = {name: value for name, value in shared.items() if value}
     forms = {name: column.unit for name, column in measures_in(table).items()}
-    forms |= dict.fromkeys(("low", "high", "leader_radius"), LENGTH)
+    forms |= dict.fromkeys(("low", "high", "leader_radius"), LENGTH) | {"stride": "frame"}
     units = dict.fromkeys(forms, "")
     for name, form in forms.items():
         with suppress(KeyError):

@@ -117,10 +117,11 @@ def _write_all(result: Result, folder: Path) -> None:
     save(result, folder / RESULT)
     save_settings(result.settings, folder / SETTINGS, mask=result.mask, regions=result.regions)
     tables, drawn = _tables(result), figures(result)
+    huge = result.field is not None and result.field["vy"].size > MOST_CSV_VECTORS
     jobs: dict[str, Callable[..., None]] = {
         f"{name}.csv": partial(write_table, part, columns=columns_of(part, declaration))
         for name, (part, declaration) in tables.items()
-        if part is not result.field or part["vy"].size <= MOST_CSV_VECTORS
+        if name != "vectors" or not huge
     }
     maps = _maps({name: part for name, (part, _) in tables.items()})
     jobs |= {f"maps/{name}.tif": partial(write_map, values) for name, values in maps.items()}

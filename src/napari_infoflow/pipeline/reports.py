@@ -109,19 +109,21 @@ def movie_page(result: Result, drawn: dict[str, Any]) -> str:
         top=top,
         questions={"flow": "How do the cells move?"}
         | {one.name: one.question for one in (RADIUS, LEADERS)},
-        extras=_further_answers(result),
+        extras=_further_answers(result, drawn),
         methods=paragraph,
         references=_references(paragraph),
         settings=settings.to_toml(),
     )
 
 
-def _further_answers(result: Result) -> list[tuple[str, str]]:
-    """The title and the sentence of each extra that has one."""
+def _further_answers(result: Result, drawn: dict[str, Any]) -> list[tuple[str, str]]:
+    """Each extra's title and sentence, unless that would describe a layer which is not drawn."""
     answers = []
     for name, part in result.extras.items():
         found = result.declaration_of(name) or recognise(part)
-        sentence = found.sentence(part) if found else part.attrs.get("sentence")
+        sentence = part.attrs.get("sentence")
+        if found and (not found.layers(part) or any(key.startswith(name) for key in drawn)):
+            sentence = found.sentence(part)
         if sentence:
             answers.append((found.title if found else name, sentence))
     return answers

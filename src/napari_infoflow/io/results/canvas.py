@@ -10,6 +10,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.axis import Axis
 from matplotlib.figure import Figure
+from matplotlib.ticker import MaxNLocator
 from numpy.typing import ArrayLike
 
 from ...core.errors import InputError
@@ -120,7 +121,7 @@ def figure_of(plot: Plot) -> Figure:
     return labelled(axes, plot.caption)
 
 
-def labelled(axes: Axes, caption: str) -> Figure:
+def labelled(axes: Axes, caption: str = "") -> Figure:
     figure: Any = axes.figure
     figure.set_label(caption)
     return figure
@@ -151,7 +152,9 @@ def _draw_matrix(axes: Axes, matrix: Matrix) -> None:
     values = np.asarray(matrix.values, float)
     low, high = matrix.limits or colour_limits(values, signed=matrix.signed)
     colours = SIGNED if matrix.signed else UNSIGNED
-    cells = axes.pcolormesh(x, y, values, cmap=colours, vmin=low, vmax=high, rasterized=True)
+    cells = axes.pcolormesh(
+        _edges(x), _edges(y), values, cmap=colours, vmin=low, vmax=high, rasterized=True
+    )
     axes.yaxis.set_inverted(True)
     colour_bar(axes, cells, matrix.label)
     if matrix.starred is not None:
@@ -160,9 +163,18 @@ def _draw_matrix(axes: Axes, matrix: Matrix) -> None:
         axes.scatter(x[columns], y[rows], size, "white", marker="*", edgecolors="black", lw=0.4)
 
 
+def _edges(centres: np.ndarray) -> np.ndarray:
+    if len(centres) == 1:
+        return centres + np.array([-0.5, 0.5])
+    padded = np.pad(centres, 1, "reflect", reflect_type="odd")
+    return (padded[1:] + padded[:-1]) / 2
+
+
 def _places(axis: Axis, values: ArrayLike) -> np.ndarray:
     """Where `values` lie along an axis. Names are counted, and written on it."""
     values = np.asarray(values)
+    if values.dtype.kind in "iu":
+        axis.set_major_locator(MaxNLocator("auto", integer=True, steps=[1, 2, 5, 10]))
     if values.dtype.kind in "iuf":
         return values.astype(float)
     places, every = np.arange(len(values)), 1 + (len(values) - 1) // MOST_NAMES

@@ -61,9 +61,9 @@ def figures(result: Result) -> dict[str, Figure]:
     drawn = {}
     circles = RADIUS.layers(result.radius) if result.radius else []
     if result.field is not None:
-        drawn["flow"] = _marked(_flow(result, result.field), circles)
+        drawn["flow"] = labelled(_marked(_flow(result, result.field), circles))
     elif result.tracks is not None:
-        drawn["tracks"] = _marked(_tracks(result, result.tracks), circles)
+        drawn["tracks"] = labelled(_marked(_tracks(result, result.tracks), circles))
     if result.radius:
         drawn |= {name: figure_of(plot) for name, plot in RADIUS.plots(result.radius).items()}
     if result.leaders is not None:
@@ -122,13 +122,14 @@ def _overlays(result: Result, layers: Sequence[Drawing]) -> Iterator[tuple[str, 
     """A figure for each layer in colour, by its column. Agents that change in time give none."""
     for layer in layers:
         if isinstance(layer, GridMap):
-            yield "", _marked(_map(result, layer), layers)
+            caption = f"{layer.label}, as the mean over time." if "t" in layer.values.dims else ""
+            yield "", labelled(_marked(_map(result, layer), layers), caption)
         elif isinstance(layer, AgentValues) and "t" not in layer.table:
-            yield layer.column, _marked(_agents(result, layer), layers)
+            yield layer.column, labelled(_marked(_agents(result, layer), layers), f"{layer.label}.")
 
 
-def _marked(axes: Axes, layers: Sequence[Drawing]) -> Figure:
-    """The figure, with the circles and outlines among `layers`."""
+def _marked(axes: Axes, layers: Sequence[Drawing]) -> Axes:
+    """Add the circles and outlines among `layers`."""
     for layer in layers:
         if isinstance(layer, ScaleCircle):
             middle = float(np.mean(axes.get_xlim())), float(np.mean(axes.get_ylim()))
@@ -140,7 +141,7 @@ def _marked(axes: Axes, layers: Sequence[Drawing]) -> Figure:
                 axes.scatter(rows["x"], rows["y"], size, "none", edgecolors="black")
             elif min((flags := maps[layer.column]).shape) > 1:
                 axes.contour(flags["x"], flags["y"], flags, [0.5], colors="black", linewidths=1)
-    return labelled(axes, "")
+    return axes
 
 
 def _flow(result: Result, field: xr.Dataset) -> Axes:
