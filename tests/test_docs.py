@@ -52,7 +52,8 @@ def call_of(name):
     """A function's signature as the reference writes it, or a class's name."""
     if inspect.isclass(public := getattr(nif, name)):
         return name
-    bare = [p.replace(annotation=p.empty) for p in inspect.signature(public).parameters.values()]
+    written = inspect.signature(inspect.unwrap(public))  # with **options, not each of them
+    bare = [p.replace(annotation=p.empty) for p in written.parameters.values()]
     return f"{name}{inspect.Signature(bare)}".replace(repr(math.pi), "π")
 
 
