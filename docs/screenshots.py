@@ -19,7 +19,7 @@ from PIL import Image, ImageQt
 from qtpy.QtCore import QEventLoop, QTimer
 from qtpy.QtWidgets import QAbstractButton, QFileDialog
 
-from napari_infoflow.viewer.layers.samples import sample_path
+from napari_infoflow.viewer.layers.files import sample_path
 from napari_infoflow.viewer.widgets.dock import PROBLEM_STYLE
 from napari_infoflow.viewer.widgets.jobs import JobRunner
 

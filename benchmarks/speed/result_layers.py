@@ -9,9 +9,9 @@ import pandas as pd
 from napari.components import ViewerModel
 
 import napari_infoflow as nif
-from napari_infoflow.viewer.layers.influence.marks import resize_circle, roles_layer
 from napari_infoflow.viewer.layers.placement import Placement
-from napari_infoflow.viewer.layers.result import Analysis, show_analysis
+from napari_infoflow.viewer.layers.result import ShownResult, show_result
+from napari_infoflow.viewer.layers.stage import resize_circle, roles_layer
 
 from .timing import best_time, row, timed
 
@@ -41,10 +41,10 @@ def _cells(filmed, count):
     leaders.attrs = filmed.leaders.attrs | {"kind": "cells"}
     result = replace(filmed, field=None, tracks=tracks, leaders=leaders)
 
-    analysis = Analysis(result, "cells", Placement.alone(result.calibration))
+    analysis = ShownResult(result, "cells", Placement.alone(result.calibration))
     building, layers = timed(analysis.layers)
     viewer = ViewerModel()
-    adding, shown = timed(lambda: show_analysis(viewer, analysis, layers))
+    adding, shown = timed(lambda: show_result(viewer, analysis, layers))
     case = f"{count:,} cells over {FRAMES} frames"
     yield row(f"Layers, {case}", f"{building:.2f} s in the background, {adding:.2f} s to add")
 

@@ -32,22 +32,22 @@ contributions:
       python_name: napari_infoflow.viewer.widgets.result_reader:get_reader
     - id: napari-infoflow.write_table
       title: Save a layer as a table with units
-      python_name: napari_infoflow.viewer.layers.result_writers:write_table
+      python_name: napari_infoflow.viewer.layers.files:write_table
     - id: napari-infoflow.write_image
       title: Save a map to scale
-      python_name: napari_infoflow.viewer.layers.result_writers:write_image
+      python_name: napari_infoflow.viewer.layers.files:write_image
     - id: napari-infoflow.write_result
       title: Save the result that these layers show
-      python_name: napari_infoflow.viewer.layers.result_writers:write_result
+      python_name: napari_infoflow.viewer.layers.files:write_result
     - id: napari-infoflow.sample_flock
       title: Open the flock sample
-      python_name: napari_infoflow.viewer.layers.samples:flock
+      python_name: napari_infoflow.viewer.layers.files:flock
     - id: napari-infoflow.sample_leader_zones
       title: Open the leader zones sample
-      python_name: napari_infoflow.viewer.layers.samples:leader_zones
+      python_name: napari_infoflow.viewer.layers.files:leader_zones
     - id: napari-infoflow.sample_independent
       title: Open the independent cells sample
-      python_name: napari_infoflow.viewer.layers.samples:independent
+      python_name: napari_infoflow.viewer.layers.files:independent
   widgets:
     - { command: napari-infoflow.analyse, display_name: Analyse movie, tabify: true }
     - { command: napari-infoflow.flow, display_name: Flow, tabify: true }

@@ -4,7 +4,7 @@ import pytest
 from napari_infoflow.viewer.layers import arrows
 from napari_infoflow.viewer.layers.arrows import show_field
 from napari_infoflow.viewer.layers.placement import Placement
-from napari_infoflow.viewer.layers.record import record_of
+from napari_infoflow.viewer.layers.showing import record_of
 
 
 def drawn(layer):

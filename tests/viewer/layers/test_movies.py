@@ -9,10 +9,9 @@ from napari_infoflow.core.data import Calibration
 from napari_infoflow.core.errors import InputError
 from napari_infoflow.io import AmbiguousAxesError, read_stack
 from napari_infoflow.settings.reading import StackSettings
+from napari_infoflow.viewer.layers.files import open_layer, sample_layers
 from napari_infoflow.viewer.layers.movies import stack_from_layer
-from napari_infoflow.viewer.layers.opening import open_layer
-from napari_infoflow.viewer.layers.samples import sample_layers
-from napari_infoflow.viewer.layers.show import show_layer
+from napari_infoflow.viewer.layers.showing import show_layer
 
 MOVIE = np.random.default_rng(0).integers(0, 255, (5, 20, 30), dtype=np.uint8)
 HYPERSTACK = np.stack([MOVIE, MOVIE // 2], axis=1)

@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 
 from napari_infoflow.core.errors import InputError
+from napari_infoflow.viewer.layers.images import labels_from_layer
 from napari_infoflow.viewer.layers.placement import Placement
-from napari_infoflow.viewer.layers.regions import labels_from_layer
 
 WHOLE = {"t": range(6), "y": range(40), "x": range(60)}
 CALIBRATED = {"scale": (10, 0.5, 0.5), "translate": (0, 3, -8), "units": ("s", "um", "um")}

@@ -7,7 +7,7 @@ import tifffile
 from napari.components import ViewerModel
 
 import napari_infoflow as nif
-from napari_infoflow.viewer.layers.influence import values
+from napari_infoflow.viewer.layers import stage
 from napari_infoflow.viewer.layers.result import result_layers
 
 
@@ -75,7 +75,7 @@ def test_shuffled_rows_give_the_same_score_on_the_same_spot(tracked):
 
 
 def test_of_too_many_cells_the_strongest_are_drawn(viewer, tracked, monkeypatch):
-    monkeypatch.setattr(values, "MOST_POINTS", 600)
+    monkeypatch.setattr(stage, "MOST_POINTS", 600)
     nif.add_to_viewer(viewer, tracked)
     drawn = viewer.layers["Result leader score"].features["track_id"].unique()
     strength = (tracked.leaders["net"] * tracked.leaders["confidence"]).abs()

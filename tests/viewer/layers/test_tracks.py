@@ -4,11 +4,10 @@ import pytest
 
 from napari_infoflow.core.data import Calibration
 from napari_infoflow.core.errors import InputError
+from napari_infoflow.viewer.layers.files import notes_of, open_layer
 from napari_infoflow.viewer.layers.movies import stack_from_layer
-from napari_infoflow.viewer.layers.opening import notes_of, open_layer
 from napari_infoflow.viewer.layers.placement import Placement
-from napari_infoflow.viewer.layers.record import record_of
-from napari_infoflow.viewer.layers.show import show_layer
+from napari_infoflow.viewer.layers.showing import record_of, show_layer
 from napari_infoflow.viewer.layers.tracks import (
     is_tracks,
     tracks_from_layer,

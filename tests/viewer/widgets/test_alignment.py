@@ -3,7 +3,7 @@ import pytest
 from qtpy.QtCore import QPointF, Qt
 
 import napari_infoflow as nif
-from napari_infoflow.viewer.layers.record import record_of
+from napari_infoflow.viewer.layers.showing import record_of
 from napari_infoflow.viewer.widgets.alignment import AlignmentWidget
 from napari_infoflow.viewer.widgets.flow import FlowWidget
 from napari_infoflow.viewer.widgets.simulate import SimulateWidget

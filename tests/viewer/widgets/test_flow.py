@@ -5,7 +5,7 @@ import tifffile
 import xarray as xr
 
 import napari_infoflow as nif
-from napari_infoflow.viewer.layers.record import record_of
+from napari_infoflow.viewer.layers.showing import record_of
 from napari_infoflow.viewer.widgets.flow import FlowWidget
 
 

@@ -4,7 +4,7 @@ import pytest
 from qtpy.QtCore import Qt
 
 import napari_infoflow as nif
-from napari_infoflow.viewer.layers.record import record_of
+from napari_infoflow.viewer.layers.showing import record_of
 from napari_infoflow.viewer.widgets.influence.table import AgentTable
 from napari_infoflow.viewer.widgets.influence.widget import InfluenceWidget
 

@@ -4,7 +4,7 @@ from napari.layers import Layer
 
 from napari_infoflow.settings.simulation import RenderSettings
 from napari_infoflow.simulation import PRESETS
-from napari_infoflow.viewer.layers.simulated import ZONES, simulated_layers
+from napari_infoflow.viewer.layers.files import ZONES, simulated_layers
 from napari_infoflow.viewer.widgets.flow import FlowWidget
 from napari_infoflow.viewer.widgets.modes.widget import ModesWidget
 

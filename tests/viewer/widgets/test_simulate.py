@@ -2,7 +2,7 @@ import pandas as pd
 
 import napari_infoflow as nif
 from napari_infoflow.simulation import PRESETS
-from napari_infoflow.viewer.layers.record import record_of
+from napari_infoflow.viewer.layers.showing import record_of
 from napari_infoflow.viewer.widgets.simulate import SimulateWidget
 
 

@@ -1,7 +1,7 @@
 """A vector field as a Vectors layer."""
 
-import weakref
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, Literal, Self
 
 import numpy as np
@@ -11,16 +11,14 @@ from napari.components import ViewerModel
 from napari.layers import Layer, Vectors
 
 from ...core.data import AXES, Calibration
-from .maps import colour_limits
+from ...core.grid import grid_spacing
+from .images import colour_limits
 from .placement import Placement
-from .record import KEY, kind_of, metadata, record_of
-from .show import LayerData, show_layer, update_layer
+from .showing import KEY, LayerData, kind_of, metadata, record_of, show_layer, update_layer
 
 ColourBy = Literal["speed", "direction"]
 COLORMAPS = {"speed": "plasma", "direction": "hsv"}
 MOST_ARROWS = 50_000  # napari visits every arrow at each step, so a larger field is shown by frame
-
-_followed: weakref.WeakSet[ViewerModel] = weakref.WeakSet()
 
 
 @dataclass(frozen=True)
@@ -40,8 +38,7 @@ class ArrowStyle:
         speed = np.hypot(sample["vy"].to_numpy(), sample["vx"].to_numpy())
         speeds = colour_limits(speed)
         usual = max(colour_limits(speed, percentile=75)[1], speeds[1] / 2)
-        gaps = np.abs(np.r_[np.diff(field["y"]), np.diff(field["x"])])
-        spacing = float(gaps.min()) if gaps.size else 16 * placement.pixel_size
+        spacing = float(grid_spacing(field["y"], field["x"], 16 * placement.pixel_size).min())
         length = 0.9 * spacing / (usual * Calibration.of(field).frame_interval)
         limits = speeds if colour_by == "speed" else (-180.0, 180.0)
         # On a fine grid an arrow's head is too small to see, but a wedge still points.
@@ -130,10 +127,9 @@ def recolour(layer: Vectors, colour_by: ColourBy) -> None:
 
 def follow_frames(viewer: ViewerModel) -> None:
     """From now on, keep fields that are drawn a frame at a time on the viewer's frame."""
-    if viewer not in _followed:
-        _followed.add(viewer)
-        reference = weakref.ref(viewer)
-        viewer.dims.events.point.connect(lambda: _draw_current_frame(reference()), position="last")
+    moved = viewer.dims.events.point
+    if KEY not in moved.callback_refs:
+        moved.connect(partial(_draw_current_frame, viewer), ref=KEY, position="last")
     _draw_current_frame(viewer)
 
 
@@ -159,7 +155,7 @@ def is_field(layer: Layer) -> bool:
     return kind_of(layer) == "field"
 
 
-def _draw_current_frame(viewer: Any) -> None:
+def _draw_current_frame(viewer: ViewerModel) -> None:
     for layer in filter(is_field, viewer.layers):
         record = record_of(layer)
         if record.get("frame") is None:

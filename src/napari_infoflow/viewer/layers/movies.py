@@ -14,8 +14,7 @@ from ...core.errors import InputError
 from ...io import axes_from_labels, calibration, lazy_frames, open_image, select_stack
 from ...settings.reading import StackSettings
 from .placement import Placement, napari_unit, standard_unit
-from .record import kind_of, metadata, record_of
-from .show import LayerData
+from .showing import LayerData, kind_of, metadata, record_of
 
 UNNAMED = "_"
 

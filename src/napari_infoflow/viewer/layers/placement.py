@@ -6,6 +6,7 @@ from typing import Any, Self
 
 import numpy as np
 import pint
+from napari.components import ViewerModel
 from napari.layers import Layer
 from numpy.typing import ArrayLike
 
@@ -97,20 +98,20 @@ class Placement:
             "axis_labels": tuple(shown),
         }
 
-    def position(self, world: ArrayLike) -> dict[str, float]:
-        """The frame and the result's coordinates at a click or at ``viewer.dims.point``."""
-        point = np.r_[np.zeros(len(self.axes)), world, 1.0][-len(self.axes) - 1 :]
-        data = np.linalg.solve(self.matrix, point)
+    def position(self, viewer: ViewerModel, world: ArrayLike) -> dict[str, float]:
+        """The frame and the result's coordinates at a point in the viewer, such as a click."""
+        units = (viewer.dims.units or self.units)[-len(self.axes) :]
+        factors = standard_factors(units) / standard_factors(self.units)[-len(units) :]
+        point = np.r_[np.zeros(len(self.axes)), np.asarray(world)[-len(units) :] * factors, 1.0]
+        data = np.linalg.solve(self.matrix, point[-len(self.axes) - 1 :])
         return {
             axis: float(data[self.axes.index(axis)] * self.steps[axis])
             for axis in self._known(self.axes)
         }
 
-    def frame(self, viewer: Any) -> int:
+    def frame(self, viewer: ViewerModel) -> int:
         """The frame that the viewer's time slider is on."""
-        units = (viewer.dims.units or self.units)[-len(self.axes) :]
-        point = np.array(viewer.dims.point[-len(units) :]) * standard_factors(units)
-        return round(self.position(point / standard_factors(self.units)[-len(units) :])["t"])
+        return round(self.position(viewer, viewer.dims.point)["t"])
 
     def from_layer(self, layer: Layer, axes: str) -> np.ndarray:
         """The matrix from another layer's data coordinates to the source's, along `axes`."""
@@ -123,6 +124,25 @@ class Placement:
 
     def _known(self, axes: str) -> str:
         return "".join(axis for axis in axes if axis in self.steps and axis in self.axes)
+
+
+def go_to(viewer: ViewerModel, layer: Any) -> None:
+    """Move the sliders to the nearest frame that has a point of `layer`, and centre on it."""
+    if not len(layer.data):
+        return
+    units = (viewer.dims.units or layer.units)[-layer.ndim :]
+    factors = standard_factors(layer.units) / standard_factors(units)
+    now = layer.world_to_data(np.array(viewer.dims.point[-layer.ndim :]) / factors)
+    sliders = [index for index, axis in enumerate(layer.axis_labels) if axis in ("t", "z")]
+    first = sliders[:1]
+    nearest = np.abs(layer.data[:, first] - np.array(now)[first]).sum(axis=1).argmin()
+    world = np.array(layer.data_to_world(layer.data[nearest])) * factors
+    for index in sliders:
+        viewer.dims.set_point(index - layer.ndim, world[index])
+    camera = viewer.scene.camera
+    half = np.array(viewer.canvas.size) / camera.zoom / 2
+    if viewer.dims.ndisplay == 2 and (np.abs(world[-2:] - camera.center[-2:]) > 0.95 * half).any():
+        camera.center = tuple(world[-2:])
 
 
 def world_matrix(layer: Layer) -> np.ndarray:

@@ -1,36 +1,51 @@
-"""A whole result in the viewer."""
+"""A whole result in the viewer, on the layers that it came from or else on its own data."""
 
 from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from itertools import count
+from pathlib import Path
 from typing import Any, Self
 from weakref import WeakValueDictionary
 
+import numpy as np
+import pandas as pd
+import xarray as xr
 from napari.components import ViewerModel
-from napari.layers import Layer
+from napari.layers import Layer, Tracks
 
+from ...core.errors import InputError
+from ...core.words import count
 from ...influence import Agents, as_agents
 from ...result import Extra, Result
-from .arrows import follow_frames
-from .influence.extras import extra_layers
-from .influence.leaders import flagged_layer, score_layer
-from .influence.marks import circle_layer
-from .influence.stage import Stage
-from .maps import show_only
+from ...settings.reading import StackSettings
+from .arrows import field_layer, first_frame, follow_frames, is_field
+from .files import open_movie
+from .findings import extra_layers, flagged_layer, score_layer
+from .movies import is_movie, stack_from_layer
 from .placement import Placement
-from .record import KEY, kind_of, record_of
-from .result_inputs import holds_field, input_layers
-from .show import LayerData, find_layer, show_layer
+from .showing import (
+    MARKS,
+    OVER_MAPS,
+    LayerData,
+    find_layer,
+    kind_of,
+    metadata,
+    record_in,
+    record_of,
+    show_finding,
+    show_layer,
+)
+from .stage import MOST_POINTS, Stage, circle_layer
+from .tracks import is_tracks, tracks_from_layer, tracks_layer
 
-MARKS = ("marks", "radius")
-OVER_MAPS = ("field", *MARKS)
+FAINT = 0.1  # a confidence below which a score's colour cannot be seen
 
 _serials = count()
 
 
 @dataclass(eq=False)
-class Analysis:
+class ShownResult:
     """A result with its place in the viewer. Each layer made from it has it in its record."""
 
     result: Result
@@ -75,7 +90,7 @@ class Analysis:
     def is_of(self, layer: Layer) -> bool:
         """Whether `layer` holds what was analysed. A flow that was measured again does not."""
         if kind_of(layer) == "field":
-            return holds_field(layer, self.result)
+            return _holds_field(layer, self.result)
         return record_of(layer).get("data") is self.data or self.inputs.get("data") is layer
 
     def layers(self) -> list[LayerData]:
@@ -91,14 +106,26 @@ class Analysis:
         if result.radius is not None and result.radius.radius is not None:
             made.append(circle_layer(self.stage, result.radius.radius, name=f"{name} radius"))
         layers = [self.own(layer) for layer in made if layer is not None]
-        maps = [options for _, options, _ in layers if options["metadata"][KEY]["kind"] == "map"]
-        for options in maps[1:]:
+        for _, options, _ in [layer for layer in layers if record_in(layer)["kind"] == "map"][1:]:
             options["visible"] = False
         return layers
 
+    def colour_key(self) -> str:
+        """What the colours of the leader score mean, or why there are none."""
+        if (leaders := self.result.leaders) is None:
+            return ""
+        if not (leaders["confidence"] > FAINT).any():
+            return "No score stands out from noise, so the leader map is left clear."
+        key = "Red leads and blue follows, in bits; uncertain scores fade."
+        if leaders["is_leader"].any():
+            key += " Yellow marks the reliable leaders."
+        if self.stage.moves and len(self.data) > MOST_POINTS:
+            key += " Of so many cells, only the strongest are drawn; the table has them all."
+        return key
+
     def own(self, layer_data: LayerData) -> LayerData:
-        """Mark a layer as one of this analysis, so that it goes when the analysis is replaced."""
-        layer_data[1]["metadata"][KEY]["analysis"] = self
+        """Mark a layer as one of this result, so that it goes when the result is replaced."""
+        record_in(layer_data)["analysis"] = self
         return layer_data
 
     def add(self, name: str, options: dict[str, Any], extra: Extra) -> None:
@@ -114,14 +141,35 @@ def add_to_viewer(viewer: ViewerModel, result: Result, *, name: str | None = Non
 
     They are drawn on the movie or the tracks that they came from, if the viewer has them. Layers
     of an earlier result of the same `name` are updated in place, and an open Influence widget
-    shows the plots. By default the name is that of the input.
+    shows the plots.
+
+    Parameters
+    ----------
+    viewer : napari.Viewer
+        A ``ViewerModel``, which has no window, will do.
+    result : Result
+        From `analyze` or `load`.
+    name : str, optional
+        What the names of the layers start with. By default, the name of the input.
+
+    Returns
+    -------
+    list of napari.layers.Layer
+        The layers that were added or updated.
+
+    Examples
+    --------
+    >>> import napari_infoflow as nif
+    >>> from napari.components import ViewerModel
+    >>> result = nif.analyze(nif.simulate(100, 60, 40, 3, 0.3))
+    >>> [layer.name for layer in nif.add_to_viewer(ViewerModel(), result, name="cells")]
+    ['cells', 'cells leader score', 'cells radius']
     """
-    viewer = getattr(viewer, "__wrapped__", viewer)
-    analysis, below = _placed(result, viewer.layers, name)
-    findings = analysis.layers()
-    shown = [show_layer(viewer, layer) for layer in below]
+    shown, below = _placed(result, viewer.layers, name)
+    findings = shown.layers()
+    layers = [show_layer(viewer, layer) for layer in below]
     follow_frames(viewer)
-    return shown + show_analysis(viewer, analysis, findings)
+    return layers + show_result(viewer, shown, findings)
 
 
 def result_layers(result: Result, present: Iterable[Layer] = ()) -> list[LayerData]:
@@ -130,74 +178,134 @@ def result_layers(result: Result, present: Iterable[Layer] = ()) -> list[LayerDa
     A reader cannot update layers, so where the result's name is taken, it gets a number.
     """
     present = list(present)
-    analysis, below = _placed(result, present, None)
+    shown, below = _placed(result, present, None)
     taken = {layer.name for layer in present}
-    if {f"{analysis.name} flow", f"{analysis.name} leader score"} & taken:
-        names = (f"{analysis.name} {number}" for number in count(2))
+    if {f"{shown.name} flow", f"{shown.name} leader score"} & taken:
+        names = (f"{shown.name} {number}" for number in count(2))
         free = next(name for name in names if f"{name} leader score" not in taken)
-        analysis, below = _placed(result, present, free)
-    layers = below + analysis.layers()
-    layers.sort(key=lambda layer: layer[1]["metadata"][KEY]["kind"] in OVER_MAPS)
-    for _, options, _ in layers:  # so that running it again updates them
-        options["metadata"][KEY] |= dict.fromkeys(("slot", "name"), options["name"])
+        shown, below = _placed(result, present, free)
+    layers = below + shown.layers()
+    layers.sort(key=lambda layer: record_in(layer)["kind"] in OVER_MAPS)
+    for layer in layers:  # so that running it again updates them
+        record_in(layer).update(slot=layer[1]["name"], name=layer[1]["name"])
     return layers
+
+
+def show_result(viewer: ViewerModel, shown: ShownResult, findings: list[LayerData]) -> list[Layer]:
+    """Show ``shown.layers()``, and remove what an earlier result of that name left."""
+    layers = [show_finding(viewer, finding) for finding in findings]
+    for layer in list(viewer.layers):
+        if (earlier := record_of(layer).get("analysis", shown)) is shown:
+            continue
+        if earlier.name == shown.name and find_layer(viewer, layer.name) is layer:
+            viewer.layers.remove(layer)
+        elif kind_of(layer) in MARKS:
+            layer.visible = False  # two results' circles and labels would overprint
+    if layers:
+        viewer.layers.selection.active = layers[0]
+        if shown.stage.moves and len(shown.stage.space) == 3:
+            viewer.dims.ndisplay = 3  # one plane would show hardly any cell
+    return layers
+
+
+def shown_results(viewer: ViewerModel) -> list[ShownResult]:
+    """Those that have a layer in the viewer, the newest first."""
+    found = {record_of(layer).get("analysis") for layer in viewer.layers}
+    return sorted(filter(None, found), key=lambda shown: -shown.serial)
+
+
+def data_of(
+    layer: Layer, settings: StackSettings | None = None
+) -> xr.DataArray | pd.DataFrame | xr.Dataset:
+    """The stack, tracks or field that a layer holds. `settings` choose the part of a movie."""
+    if is_movie(layer):
+        return stack_from_layer(layer, settings).stack
+    if is_tracks(layer):
+        return tracks_from_layer(layer)[0]
+    if is_field(layer):
+        return record_of(layer)["data"]
+    raise InputError(f"The layer “{layer.name}” is not a movie, tracks or a flow.")
+
+
+def base_name(layer: Layer) -> str:
+    """What the findings about a layer of tracks or vectors are named after."""
+    return layer.name.removesuffix(" flow") if kind_of(layer) == "field" else layer.name
 
 
 def _placed(
     result: Result, present: Iterable[Layer], name: str | None
-) -> tuple[Analysis, list[LayerData]]:
-    inputs = input_layers(result, present, name)
-    analysis = Analysis(result, inputs.name, inputs.placement)
-    if inputs.origin is not None:
-        analysis.inputs["data"] = inputs.origin
-    return analysis, inputs.layers
+) -> tuple[ShownResult, list[LayerData]]:
+    """Where a result goes among the layers that are `present`, and what to add below it."""
+    present, source = list(present)[::-1], result.provenance.source
+    for layer in present:
+        if (placement := _if_analysed(layer, result)) is not None:
+            return ShownResult(
+                result, name or base_name(layer), placement, WeakValueDictionary(data=layer)
+            ), []
+    stem = Path(source).stem if source else "Result"
+    layers: list[LayerData] = []
+    for layer in filter(is_movie, present):
+        if (placement := _if_filmed(layer, result)) is not None:
+            stem = layer.name if result.field is not None else stem
+            break
+    else:
+        layers, placement = _backdrop(result, name or stem)
+    name, settings = name or stem, result.settings
+    if result.field is not None:
+        steps = {"stack": settings.stack, "flow": settings.flow}
+        record: dict[str, Any] = {"settings": steps, "source": source, "mask": result.mask}
+        frame, title = first_frame(result.field), f"{name} flow"
+        layers.append(field_layer(result.field, placement, name=title, frame=frame, **record))
+    elif result.tracks is not None:
+        record = {"settings": {"tracks": settings.tracks}, "source": source}
+        layers.append(tracks_layer(result.tracks, placement, name=name, **record))
+    else:
+        raise InputError("This result has neither a flow nor tracks, so it cannot be drawn.")
+    return ShownResult(result, name, record_in(layers[-1])["placement"]), layers
 
 
-def show_analysis(viewer: ViewerModel, analysis: Analysis, layers: list[LayerData]) -> list[Layer]:
-    """Show ``analysis.layers()``, and remove what an earlier analysis of that name left."""
-    shown = [show_finding(viewer, layer) for layer in layers]
-    for layer in list(viewer.layers):
-        earlier = record_of(layer).get("analysis", analysis)
-        stale = earlier is not analysis and earlier.name == analysis.name
-        if stale and find_layer(viewer, layer.name) is layer:
-            viewer.layers.remove(layer)
-        elif earlier is not analysis and kind_of(layer) in MARKS:
-            layer.visible = False  # two analyses' circles and labels would overprint
-    if shown:
-        viewer.layers.selection.active = shown[0]
-    if shown and analysis.stage.moves and len(analysis.stage.space) == 3:
-        viewer.dims.ndisplay = 3  # one plane would show hardly any cell
-    return shown
+def _holds_field(layer: Layer, result: Result) -> bool:
+    """Whether a layer shows the very vectors of the result. It keeps its own view of them."""
+    if kind_of(layer) != "field" or result.field is None:
+        return False
+    shown, own = record_of(layer)["data"]["vy"].to_numpy(), result.field["vy"].to_numpy()
+    return shown.size == own.size and np.may_share_memory(shown, own)
 
 
-def show_finding(viewer: ViewerModel, layer_data: LayerData) -> Layer:
-    """Show a layer. A map takes the place of the others, since two cannot be read at once."""
-    layer = show_layer(viewer, layer_data)
-    layer.visible = layer_data[1].get("visible", True)
-    if kind_of(layer) == "map":
-        add_colour_bar(layer)
-        _put_under_marks(viewer, layer)
-        if layer.visible:
-            show_only(viewer, layer)
-            viewer.layers.selection.active = layer
-    return layer
+def _if_analysed(layer: Layer, result: Result) -> Placement | None:
+    """The placement of a layer that holds the result's field or tracks."""
+    if _holds_field(layer, result):
+        return record_of(layer)["placement"]
+    is_table = kind_of(layer) == "tracks" or isinstance(layer, Tracks)
+    if is_table and result.tracks is not None and len(layer.data) == len(result.tracks):
+        with suppress(InputError):
+            tracks, placement = tracks_from_layer(layer)
+            return placement if tracks.equals(result.tracks) else None
+    return None
 
 
-def _put_under_marks(viewer: ViewerModel, layer: Layer) -> None:
-    """Unless that would put it under a movie."""
-    index = place = viewer.layers.index(layer)
-    while place and kind_of(viewer.layers[place - 1]) in OVER_MAPS:
-        place -= 1
-    if place < index:
-        viewer.layers.move(index, place)
+def _if_filmed(layer: Any, result: Result) -> Placement | None:
+    """The placement on a movie that has the very frame which the result keeps."""
+    if (frame := result.background) is None:
+        return None
+    with suppress(InputError, KeyError):
+        movie = stack_from_layer(layer, result.settings.stack)
+        if np.array_equal(movie.stack.sel(frame.coords), frame, equal_nan=True):
+            return Placement.on(layer, movie.placement.axes, result.calibration.pixel_size)
+    return None
 
 
-def add_colour_bar(layer: Any) -> None:
-    if kind_of(layer) == "map":
-        (layer.face_colorbar if hasattr(layer, "face_color") else layer.colorbar).visible = True
-
-
-def analyses(viewer: ViewerModel) -> list[Analysis]:
-    """Those that have a layer in the viewer, the newest first."""
-    found = {record_of(layer).get("analysis") for layer in viewer.layers}
-    return sorted(filter(None, found), key=lambda analysis: -analysis.serial)
+def _backdrop(result: Result, name: str) -> tuple[list[LayerData], Placement | None]:
+    """The movie if its file is still there and the same, and otherwise the frame that was kept."""
+    if (frame := result.background) is None:
+        return [], None
+    if source := result.settings.images.signal_movie or result.provenance.source:
+        with suppress(InputError):
+            movie = open_movie(Path(source), result.settings.stack.scene)
+            if (placement := _if_filmed(Layer.create(*movie), result)) is not None:
+                return [movie], placement
+    size = result.calibration.pixel_size
+    grid = {axis: (float(frame[axis][0]) * size, size) for axis in "yx"}
+    options = Placement.alone(result.calibration).options("yx", **grid)
+    options |= {"name": f"{name} frame {int(frame['t'])}", "metadata": metadata("still")}
+    return [(frame.to_numpy(), options, "image")], None

@@ -12,8 +12,7 @@ from ...core.errors import InputError
 from ...io import tidy_tracks, tracks_from_labels
 from .movies import image_of_layer, layer_attrs
 from .placement import Placement, standard_unit
-from .record import kind_of, metadata, record_of
-from .show import LayerData
+from .showing import LayerData, kind_of, metadata, record_of
 
 LARGEST_ID = 10**7  # napari keeps a table as long as the largest id
 MOST_TRACK_AXES = 4

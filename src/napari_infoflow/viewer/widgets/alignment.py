@@ -16,8 +16,8 @@ from ...core.errors import InputError
 from ...flow import alignment, alignment_landscape, alignment_map, alignment_vs_radius, piv
 from ...settings.alignment import AlignmentSettings
 from ..layers.arrows import is_field, replace_field
-from ..layers.maps import map_layer, show_map
-from ..layers.record import record_of
+from ..layers.images import map_layer
+from ..layers.showing import record_of, show_finding
 from ..layers.tracks import is_tracks, tracks_onto
 from .dock import Dock
 from .flow import FlowWidget
@@ -71,7 +71,7 @@ class AlignmentWidget(Dock):
         def show(terms: xr.DataArray) -> None:
             name, placement = f"{layer.name} alignment", record_of(layer)["placement"]
             layer_data = map_layer(terms, placement, name=name, signed=True, limits=(-1, 1))
-            show_map(self.viewer, layer_data, under=layer)
+            show_finding(self.viewer, layer_data, under=layer)
             self.say("Red is where arrows and cells agree, and blue where they are opposed.")
 
         self._run(partial(alignment_map, radius=self.form.get().radius), show)

@@ -12,10 +12,9 @@ from ...result import Provenance
 from ...settings import Settings
 from ..layers.arrows import show_field
 from ..layers.movies import Movie
-from ..layers.result import Analysis, analyses, show_analysis
-from ..layers.show import LayerData
+from ..layers.result import ShownResult, show_result, shown_results
+from ..layers.showing import LayerData
 from .dock import Dock
-from .influence.words import colour_key
 from .legend import ArrowLegend
 from .movie_input import MovieInput, Request
 from .opener import Opener
@@ -29,7 +28,7 @@ class AnalyseWidget(Dock):
     def __init__(self, napari_viewer: ViewerModel) -> None:
         super().__init__(napari_viewer)
         self.settings = Settings()
-        self.analysis: Analysis | None = None
+        self.analysis: ShownResult | None = None
         self.movie = MovieInput(self.viewer)
         self.opener = self.add(Opener(self, self.movie))
         self.opener.fold.hide()
@@ -85,7 +84,7 @@ class AnalyseWidget(Dock):
         self.settings = settings
         self.defaults_button.setVisible(settings != Settings())
 
-    def _show(self, found: tuple[Movie, Analysis, list[LayerData], str]) -> None:
+    def _show(self, found: tuple[Movie, ShownResult, list[LayerData], str]) -> None:
         movie, analysis, layers, answer = found
         result: Any = analysis.result
         arrows = show_field(
@@ -99,7 +98,7 @@ class AnalyseWidget(Dock):
             mask=result.mask,
         )
         arrows.visible = True
-        show_analysis(self.viewer, analysis, layers)
+        show_result(self.viewer, analysis, layers)
         self.analysis = analysis
         self.legend.describe(arrows)
         self.answer.setText(answer)
@@ -107,7 +106,7 @@ class AnalyseWidget(Dock):
         self.reveal(self.details_button)
 
     def _forget_if_gone(self) -> None:
-        if self.analysis is not None and self.analysis not in analyses(self.viewer):
+        if self.analysis is not None and self.analysis not in shown_results(self.viewer):
             self.analysis = None
             self.answer.setText("")
             self.legend.hide()
@@ -121,13 +120,13 @@ def _for_movie(settings: Settings, movie: Movie) -> Settings:
 
 def _analyse(
     request: Request, settings: Settings, layer: Any, name: str
-) -> tuple[Movie, Analysis, list[LayerData], str]:
+) -> tuple[Movie, ShownResult, list[LayerData], str]:
     movie, mask = request()
     settings = _for_movie(settings, movie)
     image = signal_image(layer, movie.stack, settings)
     result = analyze(movie.stack, settings, mask=mask, image=image)
     if movie.source:
         result = replace(result, provenance=Provenance.of(movie.source))
-    analysis = Analysis(result, name, movie.placement, image=image)
-    answer = "\n\n".join([*result.sentences.values(), colour_key(result)])
+    analysis = ShownResult(result, name, movie.placement, image=image)
+    answer = "\n\n".join([*result.sentences.values(), analysis.colour_key()])
     return movie, analysis, analysis.layers(), answer

@@ -13,8 +13,7 @@ from ...flow import piv, suggest_window, summarise
 from ...settings import Settings
 from ...settings.flow import FlowSettings
 from ..layers.arrows import ColourBy, recolour, show_field
-from ..layers.record import record_of
-from ..layers.show import find_layer
+from ..layers.showing import find_layer, record_of
 from ..layers.tracks import tracks_onto
 from .dock import Dock
 from .editors import Choice

@@ -11,8 +11,8 @@ from ...core.data import Calibration
 from ...core.errors import InputError
 from ...flow import MAP_KINDS, flow_map, kymograph, velocity_correlation
 from ..layers.arrows import is_field
-from ..layers.maps import colour_limits, map_layer, show_map
-from ..layers.record import record_of
+from ..layers.images import colour_limits, map_layer
+from ..layers.showing import record_of, show_finding
 from .dock import Dock
 from .editors import Choice
 from .parts import Answer, Fold, side_by_side
@@ -57,7 +57,7 @@ class FlowViews(Fold):
                 signed=kind not in UNSIGNED,
                 limits=(0, 1) if kind == "order" else None,
             )
-            show_map(self._dock.viewer, layer_data, under=layer)
+            show_finding(self._dock.viewer, layer_data, under=layer)
             self._explain(f"The map shows {_named(kind, values)}. {MEANINGS[kind]}")
 
         self._run(partial(flow_map, kind=kind), show)

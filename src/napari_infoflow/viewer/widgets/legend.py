@@ -7,7 +7,7 @@ from qtpy.QtGui import QImage, QPixmap
 from qtpy.QtWidgets import QHBoxLayout, QLabel, QWidget
 
 from ...core.data import Calibration
-from ..layers.record import record_of
+from ..layers.showing import record_of
 from .parts import column, set_tooltip
 
 SHADES = 128

@@ -17,10 +17,9 @@ from ...io import AmbiguousAxesError
 from ...pipeline import label_image, mask_on
 from ...settings import Settings
 from ...settings.reading import StackSettings
+from ..layers.images import is_regions, labels_from_layer, labels_layer
 from ..layers.movies import Movie, is_movie, stack_from_layer
-from ..layers.regions import is_regions, labels_from_layer
-from ..layers.result_labels import labels_layer
-from ..layers.show import show_layer
+from ..layers.showing import show_layer
 from .form import SettingsForm
 from .jobs import JobRunner
 from .parts import Answer, Rows, column

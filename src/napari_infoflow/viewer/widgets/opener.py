@@ -12,10 +12,9 @@ from ...core.errors import InputError
 from ...io import UnknownColumnsError, kind_of
 from ...settings.reading import StackSettings, TrackSettings
 from ..layers.arrows import follow_frames
+from ..layers.files import notes_of, open_layer, open_movie
 from ..layers.movies import is_movie, stack_from_layer
-from ..layers.opening import notes_of, open_layer, open_movie
-from ..layers.record import KEY
-from ..layers.show import LayerData
+from ..layers.showing import KEY, LayerData
 from .dock import Dock
 from .editors import Choice, Tick
 from .form import SettingsForm

@@ -14,7 +14,7 @@ from ...flow import as_mask, piv, sample_pairs, summarise, typical_grain, window
 from ...settings.flow import FlowSettings
 from ..layers.arrows import ColourBy, field_layer, window_layer
 from ..layers.movies import Movie
-from ..layers.show import LayerData, remove_layer, show_layer
+from ..layers.showing import LayerData, remove_layer, show_layer
 from .dock import Dock
 from .editors import Choice, Tick
 from .form import SettingsForm

@@ -8,9 +8,9 @@ from napari.utils.notifications import show_info
 
 from ...core.errors import InputError
 from ..layers.arrows import follow_frames
+from ..layers.files import notes_of, open_layer
 from ..layers.movies import Movie, is_movie, stack_from_layer
-from ..layers.opening import notes_of, open_layer
-from ..layers.show import LayerData
+from ..layers.showing import LayerData
 
 
 def get_reader(path: str | list[str]) -> Callable[[str], list[LayerData]] | None:

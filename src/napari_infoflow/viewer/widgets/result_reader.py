@@ -9,8 +9,8 @@ from qtpy.QtCore import QTimer
 
 from ...io.results import is_result, load
 from ..layers.arrows import follow_frames
-from ..layers.result import add_colour_bar, result_layers
-from ..layers.show import LayerData
+from ..layers.result import result_layers
+from ..layers.showing import LayerData, add_colour_bar
 from .result_files import open_dock
 
 

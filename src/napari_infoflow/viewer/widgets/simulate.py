@@ -7,8 +7,8 @@ from napari.components import ViewerModel
 from ...core.data import Calibration
 from ...settings.simulation import RenderSettings, SimulationSettings
 from ...simulation import PRESETS, calibration
-from ..layers.show import LayerData, remove_layer, show_layer
-from ..layers.simulated import MOVIE, ZONES, simulated_layers
+from ..layers.files import MOVIE, ZONES, simulated_layers
+from ..layers.showing import LayerData, remove_layer, show_layer
 from .dock import Dock
 from .editors import Choice, Tick
 from .form import SettingsForm

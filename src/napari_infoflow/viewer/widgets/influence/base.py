@@ -10,10 +10,9 @@ from qtpy.QtCore import QTimer
 
 from ....pipeline import extra
 from ....settings import Settings
-from ...layers.influence.extras import extra_layers
-from ...layers.record import record_of
-from ...layers.result import Analysis, analyses, show_analysis, show_finding
-from ...layers.show import LayerData
+from ...layers.findings import extra_layers
+from ...layers.result import ShownResult, show_result, shown_results
+from ...layers.showing import LayerData, record_of, show_finding
 from ..dock import Dock
 from ..result_files import Recipe
 from .choice import AgentChoice
@@ -31,7 +30,7 @@ class AnalysisDock(Dock):
     def __init__(self, napari_viewer: ViewerModel) -> None:
         super().__init__(napari_viewer)
         self.choice = self.add(AgentChoice(self.viewer))
-        self.analysis: Analysis | None = None
+        self.analysis: ShownResult | None = None
         self._newest = -1
         self._soon = QTimer(self)  # waits until all the layers of a result are in
         self._soon.setSingleShot(True)
@@ -42,24 +41,24 @@ class AnalysisDock(Dock):
         for layer in self.viewer.layers:
             self._watch(layer)
 
-    def present(self, analysis: Analysis | None) -> None:
+    def present(self, analysis: ShownResult | None) -> None:
         """Show this analysis in the dock, or none."""
         raise NotImplementedError
 
     def analyse(
-        self, then: Callable[[Analysis], Any] = lambda _: None, *, reuse: bool = False
+        self, then: Callable[[ShownResult], Any] = lambda _: None, *, reuse: bool = False
     ) -> None:
         """Analyse the choice, show it, and call `then`. With `reuse`, only if it has changed."""
         request, earlier = self.choice.request(), self.analysis if reuse else None
 
-        def work() -> tuple[Analysis, list[LayerData]]:
+        def work() -> tuple[ShownResult, list[LayerData]]:
             analysis = request.analyse(earlier)
             str(analysis.result)  # its sentences read the whole field, and are kept
             return analysis, [] if analysis is earlier else analysis.layers()
 
-        def done(found: tuple[Analysis, list[LayerData]]) -> None:
+        def done(found: tuple[ShownResult, list[LayerData]]) -> None:
             if found[1]:
-                show_analysis(self.viewer, *found)
+                show_result(self.viewer, *found)
                 self._newest = found[0].serial  # what was typed in the meantime stays
                 self.refresh()
             then(found[0])
@@ -67,7 +66,7 @@ class AnalysisDock(Dock):
         self.run(work, done, inputs=request.layers.values())
 
     def extend(
-        self, analysis: Analysis, wanted: dict[str, dict[str, Any]], then: Callable[[], Any]
+        self, analysis: ShownResult, wanted: dict[str, dict[str, Any]], then: Callable[[], Any]
     ) -> None:
         """Add further analyses, given as in ``Settings.extras``, with their layers."""
 
@@ -78,7 +77,7 @@ class AnalysisDock(Dock):
             return found, [analysis.own(layer) for layers in made for layer in layers]
 
         def done(outcome: tuple[dict[str, Any], list[LayerData]]) -> None:
-            if analysis not in analyses(self.viewer):
+            if analysis not in shown_results(self.viewer):
                 return
             for name, values in outcome[0].items():
                 analysis.add(name, wanted[name], values)
@@ -101,7 +100,7 @@ class AnalysisDock(Dock):
 
     def refresh(self) -> None:
         """Turn to an analysis that has just appeared, or else to that of the picked layer."""
-        present = analyses(self.viewer)
+        present = shown_results(self.viewer)
         with self.reporting():
             if present and present[0].serial > self._newest:
                 self._newest = present[0].serial

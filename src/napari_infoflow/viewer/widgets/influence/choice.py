@@ -12,14 +12,11 @@ from ....pipeline import label_image
 from ....settings import Settings
 from ....settings.influence import IMAGE_SIGNALS, MOTION_SIGNALS, InfluenceSettings
 from ...layers.arrows import is_field
+from ...layers.files import open_movie
+from ...layers.images import is_regions, labels_layer
 from ...layers.movies import is_movie
-from ...layers.opening import open_movie
-from ...layers.record import kind_of, record_of
-from ...layers.regions import is_regions
-from ...layers.result import Analysis
-from ...layers.result_inputs import base_name
-from ...layers.result_labels import labels_layer
-from ...layers.show import show_layer
+from ...layers.result import ShownResult, base_name
+from ...layers.showing import kind_of, record_of, show_layer
 from ...layers.tracks import is_tracks, tracks_from_layer
 from ..editors import Whole
 from ..form import SettingsForm
@@ -98,7 +95,7 @@ class AgentChoice(QWidget):
         regions, extras = self.regions.get(), dict(self._extras)
         return Request(self.picker.get(), self.form.get(), channels, regions, extras)
 
-    def follow(self, analysis: Analysis) -> None:
+    def follow(self, analysis: ShownResult) -> None:
         """Show the choices that gave an analysis."""
         present = {role: at for role, at in analysis.inputs.items() if at in self._viewer.layers}
         for layer in filter(analysis.is_of, self._viewer.layers):

@@ -16,12 +16,11 @@ from ....result import Provenance, background_of
 from ....settings import Settings
 from ....settings.influence import IMAGE_SIGNALS, InfluenceSettings
 from ...layers.arrows import is_field
+from ...layers.images import labels_from_layer
 from ...layers.movies import Movie, stack_from_layer
 from ...layers.placement import Placement
-from ...layers.record import record_of
-from ...layers.regions import labels_from_layer
-from ...layers.result import Analysis
-from ...layers.result_inputs import base_name
+from ...layers.result import ShownResult, base_name
+from ...layers.showing import record_of
 from ...layers.tracks import tracks_from_layer
 from ..result_files import Recipe
 
@@ -58,7 +57,7 @@ class Request:
         regions = {} if self.regions is None else {"regions": self.regions}
         return {"data": self.layer} | regions | movies
 
-    def analyse(self, earlier: Analysis | None = None) -> Analysis:
+    def analyse(self, earlier: ShownResult | None = None) -> ShownResult:
         """Find the radius and the leaders, unless the `earlier` analysis is this very one."""
         got, record = self.gather(), record_of(self.layer)
         if earlier is not None and self._repeats(earlier, got):
@@ -70,9 +69,9 @@ class Request:
             result = replace(result, background=background_of(stack))
         result = replace(result, mask=record.get("mask"))
         inputs = WeakValueDictionary(self.layers)
-        return Analysis(result, base_name(self.layer), got.placement, inputs, got.image)
+        return ShownResult(result, base_name(self.layer), got.placement, inputs, got.image)
 
-    def recipe(self, shown: Analysis | None) -> Recipe:
+    def recipe(self, shown: ShownResult | None) -> Recipe:
         """What replays this request, with the extras of the `shown` analysis if it is this one."""
         got, record = self.gather(), record_of(self.layer)
         if not got.replays:
@@ -111,7 +110,7 @@ class Request:
         replays = all(movie.source for movie in movies)
         return Gathered(data, placement, settings, image, regions, replays)
 
-    def _repeats(self, earlier: Analysis, got: Gathered) -> bool:
+    def _repeats(self, earlier: ShownResult, got: Gathered) -> bool:
         result = earlier.result
         return (
             (got.replays or dict(earlier.inputs) == self.layers)
@@ -141,7 +140,7 @@ def _labels(layer: Any, placement: Placement, data: Any) -> np.ndarray:
     )
 
 
-def agents_of(analysis: Analysis) -> Agents:
+def agents_of(analysis: ShownResult) -> Agents:
     """A result that was made elsewhere reads its signal from the files that its settings name."""
     settings, source = analysis.result.settings, analysis.result.provenance.source
     signals = {settings.influence.signal, settings.influence.target_signal}

@@ -11,7 +11,7 @@ from ....core.data import Calibration
 from ....core.errors import InputError
 from ....core.words import count, digits
 from ....influence import AGENT_NOUNS, FALSE_DISCOVERY_RATE, MOST_IN_MATRIX
-from ...layers.result import Analysis
+from ...layers.result import ShownResult
 from ..editors import Choice, Whole
 from ..parts import Answer, Fold
 from ..plot import GREEN, PINK, Plot
@@ -70,7 +70,7 @@ class Views(Fold):
         self.view.edited.connect(self._draw)
         self.toggled.connect(lambda: dock.reveal(self))
 
-    def present(self, analysis: Analysis | None) -> None:
+    def present(self, analysis: ShownResult | None) -> None:
         self.setVisible(analysis is not None)
         kept = [name for name in VIEWS if analysis and name in analysis.result.extras]
         if kept and self.view.get() not in kept:

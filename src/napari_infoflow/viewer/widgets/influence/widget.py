@@ -4,11 +4,10 @@ from collections.abc import Hashable
 
 from napari.components import ViewerModel
 
-from ...layers.influence.marks import resize_circle, roles_layer
-from ...layers.influence.picking import go_to
-from ...layers.record import kind_of, record_of
-from ...layers.result import Analysis
-from ...layers.show import remove_layer, show_layer
+from ...layers.placement import go_to
+from ...layers.result import ShownResult
+from ...layers.showing import kind_of, record_of, remove_layer, show_layer
+from ...layers.stage import resize_circle, roles_layer
 from ..parts import Answer, Fold, side_by_side
 from ..result_files import ResultFiles
 from .base import AnalysisDock
@@ -16,7 +15,6 @@ from .plots import RadiusPlots
 from .scan import TimeStepScan
 from .table import AgentTable
 from .views import MOST_IN_MATRIX, Views
-from .words import colour_key
 
 
 class InfluenceWidget(AnalysisDock):
@@ -53,7 +51,7 @@ class InfluenceWidget(AnalysisDock):
         self.table_fold.toggled.connect(self._fill_table)
         self.present(None)
 
-    def present(self, analysis: Analysis | None) -> None:
+    def present(self, analysis: ShownResult | None) -> None:
         result = analysis.result if analysis else None
         self.cutoff_buttons.hide()
         self.plots.hide()
@@ -63,7 +61,7 @@ class InfluenceWidget(AnalysisDock):
             self.views.present(None)
             return
         sentences = [result.sentences.get("radius"), result.sentences.get("leaders")]
-        self.answer.setText("\n\n".join(filter(None, [*sentences, colour_key(result)])))
+        self.answer.setText("\n\n".join(filter(None, [*sentences, analysis.colour_key()])))
         if result.radius is not None:
             self.plots.draw(result.radius)
         self.views.present(analysis)
@@ -78,7 +76,7 @@ class InfluenceWidget(AnalysisDock):
         elif self.analysis is not None:
             remove_layer(self.viewer, f"{self.analysis.name} selected")
 
-    def _compare_labels(self, analysis: Analysis) -> None:
+    def _compare_labels(self, analysis: ShownResult) -> None:
         if analysis.stage.kind == "labels" and len(analysis.stage.agents) <= MOST_IN_MATRIX:
             self.views.open("region_matrix")
 

@@ -11,10 +11,9 @@ from ....core.errors import InputError
 from ....core.words import count
 from ....influence import AGENT_NOUNS, PairDecomposition, PairModes, decompose_pair, pair_modes
 from ....settings.modes import DecompositionSettings
-from ...layers.influence.marks import roles_layer
-from ...layers.influence.picking import agent_under
-from ...layers.result import Analysis
-from ...layers.show import show_layer
+from ...layers.result import ShownResult
+from ...layers.showing import show_layer
+from ...layers.stage import roles_layer
 from ..form import SettingsForm
 from ..influence.base import AnalysisDock
 from ..influence.request import agents_of
@@ -63,7 +62,7 @@ class PairPanel(Rows):
         if not all(names):
             raise InputError("Click a pair in the viewer, or type both numbers.")
 
-        def split(analysis: Analysis) -> None:
+        def split(analysis: ShownResult) -> None:
             work, done = partial(_split, analysis, names, settings), partial(self._show, analysis)
             self._dock.run(work, done, inputs=[self._dock.choice.picker.get()])
 
@@ -75,7 +74,7 @@ class PairPanel(Rows):
         if (analysis := self._dock.analysis) is None:
             return
         noun = AGENT_NOUNS[analysis.stage.kind]
-        if (agent := agent_under(self._dock.viewer, analysis.stage, world)) is None:
+        if (agent := analysis.stage.agent_at(self._dock.viewer, world)) is None:
             raise InputError(
                 f"There is no {noun} there. Click the {ENDS[len(self._picked)]} again."
             )
@@ -93,7 +92,7 @@ class PairPanel(Rows):
         else:
             self._dock.analyse(self._start_picking, reuse=True)
 
-    def _start_picking(self, analysis: Analysis) -> None:
+    def _start_picking(self, analysis: ShownResult) -> None:
         self.clear()
         viewer = self._dock.viewer
         if viewer.layers.selection.active is not None:
@@ -116,11 +115,13 @@ class PairPanel(Rows):
         if self.picking and np.abs(np.array(event.pos) - start).max() <= DRAG:
             self._dock.attempt(partial(self.pick, world))
 
-    def _mark(self, analysis: Analysis, roles: list[tuple[Hashable, str]]) -> None:
+    def _mark(self, analysis: ShownResult, roles: list[tuple[Hashable, str]]) -> None:
         rings = roles_layer(analysis.stage, roles, name=f"{analysis.name} pair")
         show_layer(self._dock.viewer, analysis.own(rings), select=False).visible = True
 
-    def _show(self, analysis: Analysis, found: tuple[PairDecomposition, PairModes | str]) -> None:
+    def _show(
+        self, analysis: ShownResult, found: tuple[PairDecomposition, PairModes | str]
+    ) -> None:
         if analysis is not self._dock.analysis:
             return
         self.decomposition, modes = parts, _ = found
@@ -145,7 +146,7 @@ def _details(parts: PairDecomposition) -> str:
 
 
 def _split(
-    analysis: Analysis, names: list[str], settings: DecompositionSettings
+    analysis: ShownResult, names: list[str], settings: DecompositionSettings
 ) -> tuple[PairDecomposition, PairModes | str]:
     """The decomposition, and the modes or the reason why there are none."""
     agents = agents_of(analysis)
@@ -162,7 +163,7 @@ def _split(
         return parts, str(error)
 
 
-def _agent_named(analysis: Analysis, name: str) -> Hashable:
+def _agent_named(analysis: ShownResult, name: str) -> Hashable:
     ids = analysis.stage.agents.index
     typed: Any = name
     if ids.dtype.kind in "iuf" and name.removeprefix("-").replace(".", "", 1).isdecimal():

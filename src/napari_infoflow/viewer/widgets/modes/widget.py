@@ -5,10 +5,9 @@ from typing import Any
 from napari.components import ViewerModel
 
 from ....influence import MODE_WORDS
-from ...layers.influence.extras import SPLITS, part_name
-from ...layers.maps import show_only
-from ...layers.result import Analysis
-from ...layers.show import find_layer
+from ...layers.findings import SPLITS, part_name
+from ...layers.result import ShownResult
+from ...layers.showing import find_layer, show_only
 from ..editors import Choice
 from ..influence.base import AnalysisDock
 from ..influence.drawing import zero_line
@@ -56,7 +55,7 @@ class ModesWidget(AnalysisDock):
         self.map.edited.connect(self._show_map)
         self.present(None)
 
-    def present(self, analysis: Analysis | None) -> None:
+    def present(self, analysis: ShownResult | None) -> None:
         self._describe_map()
         self.pair.clear()
         self.plot.hide()

@@ -1,8 +1,10 @@
-"""A Labels or Shapes layer as a label image on a movie's pixels."""
+"""Pixels that lie on a movie: heat maps, and masks and regions as they are drawn or stored."""
 
 from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
+import xarray as xr
 from napari.layers import Labels, Layer, Shapes
 from numpy.typing import ArrayLike
 from scipy import ndimage
@@ -10,10 +12,68 @@ from skimage.draw import polygon
 
 from ...core.data import in_memory
 from ...core.errors import InputError
+from ...core.grid import grid_spacing
 from ...work import tell_progress
 from .placement import Placement
+from .showing import LayerData, metadata
 
 Drawn = Iterator[tuple[float, np.ndarray]]  # a time in the layer's coordinates, and its image
+
+SIGNED_COLORMAP = {"name": "blue-white-red", "colors": ["#2166ac", "#f7f7f7", "#b2182b"]}
+
+
+def map_layer(
+    values: xr.DataArray,
+    placement: Placement,
+    *,
+    name: str,
+    signed: bool = False,
+    limits: tuple[float, float] | None = None,
+    **record: Any,
+) -> LayerData:
+    """A heat map of `values` over (y, x) or (t, y, x), transparent where they are NaN.
+
+    A `signed` map is centred on zero. `record` goes into the layer's record.
+    """
+    axes = "".join(map(str, values.dims))
+    shown = placement.layer_axes(axes)
+    image = values.expand_dims([axis for axis in shown if axis not in axes]).transpose(*shown)
+    spacing = grid_spacing(values["y"], values["x"], lone=placement.pixel_size)
+    grid = {axis: (float(values[axis][0]), gap) for axis, gap in zip("yx", spacing, strict=True)}
+    if "t" in axes:
+        grid["t"] = float(values["t"][0]), float(np.diff(values["t"][:2]).sum()) or 1
+    options = {
+        "name": name,
+        "rgb": False,
+        "colormap": SIGNED_COLORMAP if signed else "viridis",
+        "contrast_limits": limits or colour_limits(values.to_numpy(), signed=signed),
+        "opacity": 0.6,
+        "metadata": metadata("map", values, placement=placement, **record),
+    }
+    return image.to_numpy().astype(np.float32), options | placement.options(axes, **grid), "image"
+
+
+def colour_limits(
+    values: np.ndarray, *, signed: bool = False, percentile: float = 98
+) -> tuple[float, float]:
+    """Limits that start or centre at zero, and that a few extreme values do not stretch."""
+    sizes = np.abs(values[np.isfinite(values)])
+    top = float(np.percentile(sizes, percentile) or sizes.max() or 1) if sizes.size else 1.0
+    return (-top if signed else 0.0, top)
+
+
+def labels_layer(
+    labels: np.ndarray, placement: Placement, *, name: str, **starts: int
+) -> LayerData:
+    """A (y, x) or (t, y, x) label image that starts at these frame and pixel numbers, or at 0."""
+    axes = "tyx"[-labels.ndim :]
+    shown = placement.layer_axes(axes)
+    missing = tuple(index for index, axis in enumerate(shown) if axis not in axes)
+    steps = placement.steps
+    grid = {axis: (starts.get(axis, 0) * steps[axis], steps[axis]) for axis in axes}
+    options = {"name": name, "opacity": 0.3, "metadata": metadata("zones")}
+    image = np.expand_dims(labels.astype(np.uint8) if labels.dtype == bool else labels, missing)
+    return image, options | placement.options(axes, **grid), "labels"
 
 
 def is_regions(layer: Layer) -> bool:

@@ -1,4 +1,22 @@
-"""Add a layer, or update the one that an earlier run made."""
+"""Add a layer, or update the one that an earlier run made.
+
+Our layers carry a record in ``layer.metadata["infoflow"]``, for other widgets and for scripts:
+
+kind
+    "movie", "field", "tracks", "map", "marks", "preview", ...
+data
+    The stack, field, table or result that the layer shows, in its own units.
+settings
+    The settings that made it, by section: ``{"stack": StackSettings, "flow": FlowSettings}``.
+source
+    The path of the input file, or None.
+placement
+    The `Placement` that lines it up with its movie. Layers derived from it use the same.
+stack, mask
+    For a field that was measured here: the stack, and the mask or None.
+analysis
+    For a finding: the `ShownResult` that it belongs to.
+"""
 
 from typing import Any
 
@@ -6,13 +24,33 @@ import numpy as np
 from napari.components import ViewerModel
 from napari.layers import Layer
 
-from .record import KEY, record_of
-
 LayerData = tuple[Any, dict[str, Any], str]  # napari's (data, options, layer type)
 
+KEY = "infoflow"
+MARKS = ("marks", "radius")
+OVER_MAPS = ("field", *MARKS)
 USERS_CHOICES = {"name", "opacity", "blending", "visible", "tail_length", "tail_width"}
 CHEAP_TO_COMPARE = {"scale", "translate", "axis_labels", "length", "edge_width", "vector_style"}
 ONLY_AT_CREATION = {"ndim", "rgb", "multiscale"}
+
+
+def record_of(layer: Layer) -> dict[str, Any]:
+    """The layer's record. It is empty for a layer that is not ours."""
+    return layer.metadata.get(KEY, {})
+
+
+def kind_of(layer: Layer) -> str | None:
+    return record_of(layer).get("kind")
+
+
+def record_in(layer_data: LayerData) -> dict[str, Any]:
+    """The record of a layer that is still to be made."""
+    return layer_data[1]["metadata"][KEY]
+
+
+def metadata(kind: str, data: Any = None, **more: Any) -> dict[str, Any]:
+    """The ``metadata`` of a new layer."""
+    return {KEY: {"kind": kind, "data": data, "settings": {}, "source": None} | more}
 
 
 def show_layer(viewer: ViewerModel, layer_data: LayerData, *, select: bool = True) -> Layer:
@@ -38,6 +76,40 @@ def show_layer(viewer: ViewerModel, layer_data: LayerData, *, select: bool = Tru
     if selected and not select:
         viewer.layers.selection = selected
     return new
+
+
+def show_finding(viewer: ViewerModel, layer_data: LayerData, under: Layer | None = None) -> Layer:
+    """Show a layer, even one that was hidden. A map gets a colour bar, and hides the other maps.
+
+    It goes below the arrows and marks on top of the list, and below the layer `under`.
+    """
+    layers, layer = viewer.layers, show_layer(viewer, layer_data)
+    layer.visible = layer_data[1].get("visible", True)
+    if kind_of(layer) != "map":
+        return layer
+    add_colour_bar(layer)
+    index = layers.index(layer)
+    place = min(index, layers.index(under)) if under in layers else index
+    while place and kind_of(layers[place - 1]) in OVER_MAPS:
+        place -= 1
+    if place < index:
+        layers.move(index, place)
+    if layer.visible:
+        show_only(viewer, layer)
+    return layer
+
+
+def show_only(viewer: ViewerModel, layer: Layer) -> None:
+    """Select a map and hide the others, since two cannot be read at once."""
+    for other in viewer.layers:
+        if kind_of(other) == "map" and other.visible != (other is layer):
+            other.visible = other is layer
+    viewer.layers.selection.active = layer
+
+
+def add_colour_bar(layer: Any) -> None:
+    if kind_of(layer) == "map":
+        (layer.face_colorbar if hasattr(layer, "face_color") else layer.colorbar).visible = True
 
 
 def find_layer(viewer: ViewerModel, name: str) -> Layer | None:
