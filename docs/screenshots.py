@@ -97,7 +97,7 @@ def tune_flow(user):
     user.viewer.layers.clear()
     user.viewer.open_sample(PLUGIN, "flock")
     flow = user.open("Flow")
-    flow.preview.tick.click()
+    flow.preview.tick.native.click()
     flow.form.put(window=64)
     user.wait()
     user.press("Suggest window")
@@ -115,10 +115,10 @@ def save_settings(user):
 
 
 def analyse_tracks(user):
-    user.dock.choice.picker.setCurrentText("flock tracks")
+    user.dock.choice.picker.native.setCurrentText("flock tracks")
     user.press("Find radius and leaders")
     user.viewer.layers.clear()
-    user.open("Simulate").preset.setCurrentText("Leader cells")
+    user.open("Simulate").preset.native.setCurrentText("Leader cells")
     user.press("Simulate")
     user.open("Influence")
     user.press("Find radius and leaders")

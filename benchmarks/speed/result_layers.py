@@ -67,7 +67,7 @@ def _sorting(leaders):
     os.environ.setdefault("QT_QPA_PLATFORM", "offscreen")
     from napari.qt import get_qapp
 
-    from napari_infoflow.viewer.widgets.influence.table import AgentTable
+    from napari_infoflow.viewer.widgets.table import AgentTable
 
     _application = get_qapp()
     table, columns = AgentTable(), cycle((2, 4))

@@ -60,7 +60,7 @@ def preview_time(pair, frames):
     viewer.dims.set_current_step(0, 0)
     dock.preview.drawn.connect(loop.quit)
     dock.preview.jobs.failed.connect(lambda: loop.exit(1))
-    dock.preview.tick.put(True)
+    dock.preview.tick.value = True
     loop.exec()
 
     def step():

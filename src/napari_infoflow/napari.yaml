@@ -8,10 +8,10 @@ contributions:
       python_name: napari_infoflow.viewer.widgets.analyse:AnalyseWidget
     - id: napari-infoflow.influence
       title: Find the interaction radius and the leaders
-      python_name: napari_infoflow.viewer.widgets.influence.widget:InfluenceWidget
+      python_name: napari_infoflow.viewer.widgets.influence:InfluenceWidget
     - id: napari-infoflow.modes
       title: Split influence into its kinds
-      python_name: napari_infoflow.viewer.widgets.modes.widget:ModesWidget
+      python_name: napari_infoflow.viewer.widgets.modes:ModesWidget
     - id: napari-infoflow.batch
       title: Analyse many movies and compare conditions
       python_name: napari_infoflow.viewer.widgets.batch:BatchWidget
@@ -26,10 +26,10 @@ contributions:
       python_name: napari_infoflow.viewer.widgets.simulate:SimulateWidget
     - id: napari-infoflow.read
       title: Open tracks, vectors or a movie
-      python_name: napari_infoflow.viewer.widgets.reader:get_reader
+      python_name: napari_infoflow.viewer.widgets.readers:data_reader
     - id: napari-infoflow.read_result
       title: Open a saved result
-      python_name: napari_infoflow.viewer.widgets.result_reader:get_reader
+      python_name: napari_infoflow.viewer.widgets.readers:result_reader
     - id: napari-infoflow.write_table
       title: Save a layer as a table with units
       python_name: napari_infoflow.viewer.layers.files:write_table

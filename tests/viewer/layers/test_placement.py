@@ -23,7 +23,9 @@ def test_a_map_lies_on_the_pixels_that_it_describes(viewer, make_field, transfor
     layer = show_layer(viewer, map_layer(shown, placement, name="map", signed=True))
     world = movie.data_to_world((2, 7.5 + 8 * 3, 7.5 + 8 * 1))
     np.testing.assert_allclose(layer.world_to_data(world), (1, 3, 1)[-layer.ndim :], atol=1e-9)
-    assert placement.position(viewer, world) == pytest.approx({"t": 2, "y": 31.5 / 4, "x": 15.5 / 4})
+    assert placement.position(viewer, world) == pytest.approx(
+        {"t": 2, "y": 31.5 / 4, "x": 15.5 / 4}
+    )
     assert layer.units == movie.units[-layer.ndim :] and viewer.layers.units is not None
     assert layer.contrast_limits[0] == -layer.contrast_limits[1] < 0
 

@@ -75,6 +75,18 @@ def finish(qtbot):
 
 
 @pytest.fixture
+def ask(finish):
+    """``ask(dock, name)`` puts one of the dock's further questions, and gives the reply."""
+
+    def ask(dock, name):
+        dock.questions.choice.value = name
+        finish(dock, dock.questions.show_button)
+        return dock.message.text() or dock.questions.finding.answer.text()
+
+    return ask
+
+
+@pytest.fixture
 def drifting():
     """A texture of 6 frames of 96 x 128 that moves 2 rows down and 3 columns left in each."""
     texture = gaussian_filter(np.random.default_rng(0).random((96, 128)), 1.5, mode="wrap")

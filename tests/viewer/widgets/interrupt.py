@@ -9,7 +9,7 @@ import napari
 import numpy as np
 from qtpy.QtWidgets import QApplication
 
-from napari_infoflow import Settings
+from napari_infoflow.analyses import Settings
 
 viewer = napari.Viewer()
 rng = np.random.default_rng(0)
@@ -32,7 +32,7 @@ RUNS = [(name, how) for how in ("cancel", "remove", "undock") for name in ("Flow
 for name, how in [*RUNS, ("Analyse movie", "close")]:
     movie = viewer.add_image(endless, contrast_limits=(0, 1))
     frame, flow = viewer.window.add_plugin_dock_widget("napari-infoflow", name)
-    flow.movie.picker.put(movie)
+    flow.movie.picker.value = movie
     flow.use_settings(Settings(flow={"window": 32}))
     chunks = []
     flow.jobs.progressed.connect(lambda _, done, __, chunks=chunks: chunks.append(done))

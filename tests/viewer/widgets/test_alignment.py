@@ -21,7 +21,7 @@ def docks(open_dock, finish):
 
 def test_score_curve_and_map_are_the_scripts(docks, viewer, finish):
     _, dock = docks
-    field, tracks = (record_of(picker.get())["data"] for picker in (dock.field, dock.tracks))
+    field, tracks = (record_of(picker.value)["data"] for picker in (dock.field, dock.tracks))
     dock.form.put(radius=6)
     finish(dock, dock.run_button)
     expected = nif.alignment(field, tracks, 6)
@@ -42,7 +42,7 @@ def test_a_click_on_the_landscape_applies_its_window(docks, viewer, finish, qtbo
     spot = dock.plot.mapFromScene(dock.plot.plotItem.vb.mapViewToScene(QPointF(3, 1)))
     qtbot.mouseClick(dock.plot.viewport(), Qt.MouseButton.LeftButton, pos=spot)
     finish(dock)
-    window, record = round(1.5 * 160 / np.sqrt(40)), record_of(dock.field.get())
+    window, record = round(1.5 * 160 / np.sqrt(40)), record_of(dock.field.value)
     assert flow.form.get().window == record["settings"]["flow"].window == window
     assert record["data"].window == window and f"{window} px window" in flow.answer.text()
     finish(flow, flow.run_button)

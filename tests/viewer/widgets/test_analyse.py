@@ -33,7 +33,7 @@ def test_the_whole_workflow_by_its_buttons(
     press(analyse, "Open file…")
     analyse.movie.form.put(channel=1)
     press(analyse, "Analyse movie")
-    result = analyse.analysis.result
+    result = analyse.shown.result
     assert result.radius.radius == pytest.approx(28, rel=0.12)
     assert str(result.radius) in analyse.answer.text() and "µm/s" in analyse.answer.text()
     circle = viewer.layers["flock radius"]
@@ -45,8 +45,8 @@ def test_the_whole_workflow_by_its_buttons(
     qtbot.waitUntil(lambda: influence.plots.isVisible())
     layers = list(viewer.layers)
     press(influence, "Find radius and leaders")
-    assert list(viewer.layers) == layers and influence.analysis.result is not result
-    assert influence.analysis.result.leaders.equals(result.leaders)
+    assert list(viewer.layers) == layers and influence.shown.result is not result
+    assert influence.shown.result.leaders.equals(result.leaders)
 
     plot = influence.plots.profile
     influence.reveal(plot)

@@ -28,9 +28,9 @@ def test_typed_calibration_gives_the_speed_on_screen(flow, viewer, finish, drift
     assert "0.05 µm/s" in flow.answer.text() and "µm/s" in flow.legend.ticks[-1].text()
     np.testing.assert_allclose(np.median(viewer.layers[-1].data[:, 1], 0), (0, 0, 3), atol=0.02)
 
-    flow.movie.picker.put(viewer.add_image(drifting))
+    flow.movie.picker.value = viewer.add_image(drifting)
     assert flow.movie.form.get().pixel_size is None
-    flow.movie.picker.put(viewer.layers["cells"])
+    flow.movie.picker.value = viewer.layers["cells"]
     assert flow.movie.form.get().pixel_size == 0.5
 
 
@@ -50,13 +50,15 @@ def test_a_rerun_updates_the_layer_and_its_record_replays(flow, viewer, finish, 
     record = record_of(layer)
     stack = nif.read_stack(record["source"], **dict(record["settings"]["stack"]))
     xr.testing.assert_identical(nif.piv(stack, **dict(record["settings"]["flow"])), record["data"])
-    flow.colours.put("direction")
+    flow.colours.value = "direction"
     assert np.ptp(layer.edge_color, axis=0).max() < 0.3 and flow.legend.ticks[1].text() == "down"
 
 
 def test_arrows_stay_inside_a_drawn_mask(flow, viewer, finish, drifting):
     viewer.add_image(drifting)
-    flow.movie.mask_picker.put(viewer.add_shapes([[[10, 60], [50, 120]]], shape_type="rectangle"))
+    flow.movie.mask_picker.value = viewer.add_shapes(
+        [[[10, 60], [50, 120]]], shape_type="rectangle"
+    )
     finish(flow, flow.run_button)
     starts = viewer.layers[-1].data[:, 0, 1:]
     assert len(starts) > 20 and (starts >= (9, 59)).all() and (starts <= (51, 121)).all()
@@ -97,7 +99,7 @@ def test_the_preview_shows_what_the_run_will_give(flow, viewer, finish, drifting
     movie = viewer.add_image(drifting[[0, 1, 2, 1, 0]], name="cells")
     flow.form.put(equalise=equalise)
     viewer.dims.set_current_step(0, 0)
-    finish(flow, flow.preview.tick)
+    finish(flow, flow.preview.tick.native)
     preview = viewer.layers["Preview"]
     assert viewer.layers.selection.active is movie and np.median(preview.data[:, 1, 1]) > 1.9
     for frame in (1, 4, 3):
@@ -118,7 +120,7 @@ def test_the_preview_shows_what_the_run_will_give(flow, viewer, finish, drifting
 
 def test_a_preview_that_cannot_be_made_leaves_no_old_arrows(flow, viewer, finish, drifting, qtbot):
     viewer.add_image(drifting, name="cells")
-    finish(flow, flow.preview.tick)
+    finish(flow, flow.preview.tick.native)
     flow.form.put(window=256)
     finish(flow)
     qtbot.waitUntil(lambda: names(viewer) == ["cells"])
@@ -139,10 +141,8 @@ def test_suggest_uses_tracks_where_there_are_any(flow, viewer, finish, drifting)
     assert flow.form.get().window == round(np.sqrt(96 * 128 / 8))
 
 
-def test_maps_and_plots(flow, viewer, finish, drifting, qtbot):
-    views = flow.views
-    finish(flow, views.map_button)
-    assert "Measure the flow first" in flow.message.text()
+def test_maps_and_plots(flow, viewer, finish, drifting, qtbot, ask):
+    assert "Measure the flow first" in ask(flow, "speed")
     viewer.add_image(drifting, name="cells")
     finish(flow, flow.run_button)
     for kind, value in {
@@ -151,21 +151,24 @@ def test_maps_and_plots(flow, viewer, finish, drifting, qtbot):
         "vorticity": 0,
         "order": 1,
     }.items():
-        views.quantity.put(kind)
-        finish(flow, views.map_button)
+        assert f"The map shows {kind}" in ask(flow, kind)
         layer = viewer.layers[f"cells flow {kind}"]
         assert np.nanmedian(layer.data) == pytest.approx(value, abs=0.02)
     assert [layer.name for layer in viewer.layers if layer.visible][1:] == [
         layer.name,
         "cells flow",
     ]
-    finish(flow, views.kymograph_button)
-    assert np.nanmedian(views.plot.plotItem.items[0].image) == pytest.approx(1, abs=0.01)
-    finish(flow, views.correlation_button)
-    assert "correlation length" in views.answer.text()
-    assert views.plot.listDataItems()[0].yData[0] == 1
-    views.expand()
-    qtbot.waitUntil(lambda: views.plot.geometry().bottom() < views.rows.height())  # not cut off
+    flow.questions.forms["kymograph"].put(quantity="order")
+    ask(flow, "kymograph")
+    (plot,) = flow.questions.finding.plots
+    assert np.nanmedian(plot.plotItem.items[0].image) == pytest.approx(1, abs=0.01)
+    assert "correlation length" in ask(flow, "velocity_correlation")
+    assert plot.listDataItems()[0].yData[0] == 1
+    flow.questions.expand()
+    rows = flow.questions.rows
+    qtbot.waitUntil(
+        lambda: plot.mapTo(rows, plot.rect().bottomLeft()).y() < rows.height()
+    )  # not cut off
 
 
 def test_unknown_columns_are_mapped_in_a_dialog(flow, viewer, finish, tmp_path):
@@ -176,7 +179,7 @@ def test_unknown_columns_are_mapped_in_a_dialog(flow, viewer, finish, tmp_path):
     dialog = flow.opener.dialog
     assert dialog.columns() == {"t": "frame"} and not dialog.ok_button.isEnabled()
     for role, name in {"track_id": "who", "y": "down", "x": "across"}.items():
-        dialog.choices[role].put(name)
+        dialog.choices[role].value = name
     finish(flow, dialog.ok_button)
     np.testing.assert_array_equal(viewer.layers["mine"].data, rows)
     assert record_of(viewer.layers["mine"])["settings"]["tracks"].columns["x"] == "across"
@@ -204,7 +207,7 @@ def test_another_programs_field_lies_on_the_movie_with_its_calibration(
 
 def test_a_closed_dock_previews_no_more(flow, viewer, finish, drifting, qtbot):
     viewer.add_image(drifting, name="cells")
-    finish(flow, flow.preview.tick)
+    finish(flow, flow.preview.tick.native)
     flow.close()
     viewer.dims.set_current_step(0, 0)
     assert not flow.preview.jobs.busy

@@ -5,8 +5,8 @@ from qtpy.QtCore import Qt
 
 import napari_infoflow as nif
 from napari_infoflow.viewer.layers.showing import record_of
-from napari_infoflow.viewer.widgets.influence.table import AgentTable
-from napari_infoflow.viewer.widgets.influence.widget import InfluenceWidget
+from napari_infoflow.viewer.widgets.influence import InfluenceWidget
+from napari_infoflow.viewer.widgets.table import AgentTable
 
 
 @pytest.fixture
@@ -23,22 +23,12 @@ def analysed(dock, finish, add_tracks, led_tracks):
     return dock
 
 
-@pytest.fixture
-def ask(finish):
-    def ask(dock, name):
-        dock.views.view.put(name)
-        finish(dock, dock.views.show_button)
-        return dock.message.text() or dock.views.answer.text()
-
-    return ask
-
-
 def names(viewer):
     return {layer.name for layer in viewer.layers}
 
 
 def test_tracks_give_the_radius_to_scale_and_rings_on_the_leaders(analysed, viewer, led_tracks):
-    radius = analysed.analysis.result.radius
+    radius = analysed.shown.result.radius
     assert radius.radius == pytest.approx(3, rel=0.05) and str(radius) in analysed.answer.text()
     assert viewer.layers["cells radius"].size == pytest.approx([2 * radius.radius])
     rings = viewer.layers["cells leaders"]
@@ -50,17 +40,17 @@ def test_tracks_give_the_radius_to_scale_and_rings_on_the_leaders(analysed, view
 
 
 def test_dragging_resizes_the_circle_without_counting_again(analysed, viewer, finish):
-    circle, found = viewer.layers["cells radius"], analysed.analysis
+    circle, found = viewer.layers["cells radius"], analysed.shown
     analysed.plots.lines[1].setValue(4.5)
     assert circle.size == pytest.approx([9]) and "cutoff" in str(circle.text.values)
-    assert not analysed.jobs.busy and analysed.analysis is found
+    assert not analysed.jobs.busy and analysed.shown is found
     assert [line.value() for line in analysed.plots.lines] == [4.5] * 3
     analysed.reset_button.click()
     assert circle.size == pytest.approx([2 * found.result.radius.radius])
 
     analysed.plots.lines[0].setValue(4.5)
     finish(analysed, analysed.use_button)
-    assert analysed.analysis.result.leaders.attrs["radius"] == 4.5
+    assert analysed.shown.result.leaders.attrs["radius"] == 4.5
     assert viewer.layers["cells radius"] is circle
 
 
@@ -105,7 +95,7 @@ def test_further_questions_join_the_result_and_replay(analysed, viewer, ask):
     arrows = viewer.layers["cells links"]
     assert (arrows.features["source"] < 10).mean() > 0.8
     assert np.linalg.norm(arrows.data[:, 1], axis=1).max() <= 3.2
-    result = analysed.analysis.result
+    result = analysed.shown.result
     again = nif.analyze(result.tracks, result.settings)
     assert again.extras.keys() == {"influence_by_direction", "leader_movie", "strongest_links"}
     assert all(again.extras[name].equals(extra) for name, extra in result.extras.items())
@@ -120,7 +110,14 @@ def test_two_cells_get_their_own_circles(dock, viewer, finish, add_tracks, ask):
     circles = viewer.layers["cells own radii"]
     radii = pd.Series(circles.size / 2).groupby(circles.features["track_id"]).first()
     assert radii.tolist() == pytest.approx([2, 4], rel=0.1)
-    assert "pink" in ask(dock, "te_vs_cutoff") and len(dock.plots.te.listDataItems()) == 2
+    assert "highest within" in ask(dock, "te_vs_cutoff")
+    pooled, pairs = dock.shown.result.radius.curve, dock.shown.result.extras["te_vs_cutoff"]
+    for view, name, scale in ((dock.plots.te, "te", 1), (dock.plots.slope, "slope", 1000)):
+        *_, blue, pink = view.listDataItems()
+        assert pink.name() == "Single pairs"
+        np.testing.assert_allclose(blue.yData, scale * pooled[name])
+        np.testing.assert_allclose(pink.yData, scale * pairs[name])
+        assert 0.5 < np.nanmax(np.abs(pink.yData)) / np.nanmax(np.abs(blue.yData)) < 2
 
 
 @pytest.fixture
@@ -146,11 +143,11 @@ def test_drawn_regions_give_a_matrix_for_any_signal(
     halves = viewer.add_shapes([[(0, 0), (59, 29)], [(0, 30), (59, 59)]])
     dock.choice.form.put(signal=signal, lag=3)
     assert dock.choice.channels["ratio"].isVisible() == (signal == "ratio")
-    dock.choice.channels["signal"].movie.put(above)
-    dock.choice.channels["ratio"].movie.put(below)
-    dock.choice.regions.put(halves)
+    dock.choice.channels["signal"].movie.value = above
+    dock.choice.channels["ratio"].movie.value = below
+    dock.choice.regions.value = halves
     finish(dock, dock.run_button)
-    assert "largest from 1 to 2" in dock.views.answer.text(), dock.message.text()
+    assert "largest from 1 to 2" in dock.questions.finding.answer.text(), dock.message.text()
     painted = viewer.layers["cells leader score"].data
     assert painted[30, 10] > 0 >= painted[30, 45]
 
@@ -180,20 +177,20 @@ def test_3d_tracks_are_drawn_at_their_depth(dock, viewer, finish, add_tracks):
 
 
 def test_the_answer_follows_the_picked_layer_and_a_script(analysed, viewer, qtbot, led_tracks):
-    first = analysed.analysis
+    first = analysed.shown
     result = nif.analyze(led_tracks[led_tracks["t"] < 60], {"influence": {"lag": 2}})
     nif.add_to_viewer(viewer, result, name="early")
-    qtbot.waitUntil(lambda: analysed.analysis.result is result)
+    qtbot.waitUntil(lambda: analysed.shown.result is result)
     assert analysed.choice.form.get().lag == 2 and analysed.choice.form.get().box is None
     np.testing.assert_array_equal(
-        analysed.plots.te.listDataItems()[0].yData, result.radius.curve.te
+        analysed.plots.te.listDataItems()[-1].yData, result.radius.curve.te
     )
 
-    analysed.choice.picker.put(viewer.layers["cells"])
-    qtbot.waitUntil(lambda: analysed.analysis is first)
+    analysed.choice.picker.value = viewer.layers["cells"]
+    qtbot.waitUntil(lambda: analysed.shown is first)
     for layer in [layer for layer in viewer.layers if record_of(layer).get("analysis") is first]:
         viewer.layers.remove(layer)
-    qtbot.waitUntil(lambda: analysed.analysis is None)
+    qtbot.waitUntil(lambda: analysed.shown is None)
     assert not analysed.answer.text() and not analysed.plots.isVisible()
 
 
@@ -215,4 +212,4 @@ def test_an_interrupted_run_leaves_nothing(dock, viewer, finish, add_tracks, led
     assert dock.jobs.busy
     {"cancel": dock.cancel_button.click, "remove": viewer.layers.clear, "close": dock.close}[how]()
     finish(dock)
-    assert set(viewer.layers) <= {layer} and dock.analysis is None
+    assert set(viewer.layers) <= {layer} and dock.shown is None

@@ -1,5 +1,8 @@
+import ast
+import inspect
 import threading
 import time
+from pathlib import Path
 
 import numba
 import numpy as np
@@ -95,6 +98,22 @@ def test_errors_become_plain_messages(dock, finish, error, shown):
         finish(dock)
         assert shown in dock.message.text() and dock.message.isVisible()
         assert dock.message.textFormat().name == "PlainText"
+
+
+def test_no_signal_is_connected_to_a_function_that_the_collector_can_empty():
+    calls = [
+        (path.name, node)
+        for path in Path(inspect.getfile(Dock)).parent.glob("*.py")
+        for node in ast.walk(ast.parse(path.read_text("utf-8")))
+        if isinstance(node, ast.Call)
+        and ast.unparse(node.func).endswith((".connect", ".singleShot"))
+    ]
+    closures = [
+        f"{name}:{call.lineno}"
+        for name, call in calls
+        if any(isinstance(argument, ast.Lambda | ast.Call) for argument in call.args)
+    ]
+    assert len(calls) > 40 and not closures
 
 
 def test_compilation_is_announced(dock, finish):

@@ -6,7 +6,7 @@ from napari_infoflow.settings.simulation import RenderSettings
 from napari_infoflow.simulation import PRESETS
 from napari_infoflow.viewer.layers.files import ZONES, simulated_layers
 from napari_infoflow.viewer.widgets.flow import FlowWidget
-from napari_infoflow.viewer.widgets.modes.widget import ModesWidget
+from napari_infoflow.viewer.widgets.modes import ModesWidget
 
 
 @pytest.fixture
@@ -15,14 +15,14 @@ def dock(open_dock):
 
 
 def test_a_filmed_relay_is_unique_for_one_hop_and_redundant_for_two(
-    dock, open_dock, viewer, finish
+    dock, open_dock, viewer, finish, ask
 ):
     relay = PRESETS["Relay"]
     for layer in simulated_layers(relay, RenderSettings()):
         viewer.add_layer(Layer.create(*layer))
     flow = open_dock(FlowWidget)
     finish(flow, flow.run_button)
-    dock.choice.regions.put(viewer.layers[ZONES])
+    dock.choice.regions.value = viewer.layers[ZONES]
     a, b, c = ((0, y, x) for y, x, _ in relay.relay)
 
     def click(*places):
@@ -40,11 +40,11 @@ def test_a_filmed_relay_is_unique_for_one_hop_and_redundant_for_two(
     np.testing.assert_allclose(marks.data, np.array([a, c, b])[:, 1:], atol=10)
     assert dock.pair.path.isVisible() and not dock.pair.picking
 
-    analysis = dock.analysis
+    analysis = dock.shown
     assert click(a, b).bars["share"]["unique"] >= 0.7
-    assert dock.analysis is analysis
+    assert dock.shown is analysis
 
-    finish(dock, dock.lag_button)
+    ask(dock, "modes_vs_lag")
     by_lag = analysis.result.extras["modes_vs_lag"]["intrinsic"]
     assert by_lag.idxmax() == 1 and by_lag.max() > 0.02
 
@@ -58,7 +58,7 @@ def test_each_mode_has_a_layer_and_one_shows(dock, viewer, finish, add_tracks, l
     layers = [viewer.layers[f"cells {part}"] for part in parts]
     assert [layer.visible for layer in layers] == [True] + [False] * 5
     assert len({tuple(layer.face_contrast_limits) for layer in layers[:3]}) == 1
-    dock.map.put(("decomposition_map", "redundant"))
+    dock.map.value = "Redundant"
     assert [layer for layer in layers if layer.visible] == [layers[4]]
     assert "Relayed through a neighbour" in dock.answer.text()
 
@@ -66,7 +66,7 @@ def test_each_mode_has_a_layer_and_one_shows(dock, viewer, finish, add_tracks, l
     finish(dock, dock.pair.pick_button)
     cell = led_tracks.query("track_id == 7 and t == 50").iloc[0]
     dock.pair.pick((50, cell["y"], cell["x"]))
-    assert dock.pair.source.text() == "7"
+    assert dock.pair.source.value == "7"
     dock.close()
     assert not dock.pair.picking
 
@@ -76,7 +76,7 @@ def test_each_mode_has_a_layer_and_one_shows(dock, viewer, finish, add_tracks, l
 )
 def test_a_pair_that_cannot_be_used(dock, finish, add_tracks, led_tracks, target, message):
     add_tracks(led_tracks[led_tracks["t"] < 30])
-    dock.pair.source.setText("0")
-    dock.pair.target.setText(target)
+    dock.pair.source.value = "0"
+    dock.pair.target.value = target
     finish(dock, dock.pair.explain_button)
     assert message in dock.message.text()

@@ -16,7 +16,7 @@ def test_the_manifest_names_only_what_exists():
 
 
 def test_docks_fit_a_small_screen_and_draw_through_every_change(
-    real_viewer, finish, qtbot, tmp_path
+    real_viewer, finish, qtbot, ask, tmp_path
 ):
     viewer = real_viewer
     viewer.window.resize(1366, 768)
@@ -33,18 +33,19 @@ def test_docks_fit_a_small_screen_and_draw_through_every_change(
 
     flow = docks["Flow"]
     flow.movie.form.put(frames=(58, 62))
-    finish(flow, flow.preview.tick)
+    finish(flow, flow.preview.tick.native)
     qtbot.wait(50)
     for window in (16, 48, 24):  # fewer and more arrows in one layer
         flow.form.put(window=window)
         finish(flow, flow.run_button)
         qtbot.wait(50)
         assert not flow.message.text()
-    finish(flow, flow.views.map_button)  # after the preview's removal, this once crashed OpenGL
-    finish(flow, flow.views.correlation_button)
-    dark = flow.views.plot.backgroundBrush().color().lightness()
+    ask(flow, "speed")  # after the preview's removal, napari alone crashes here
+    ask(flow, "velocity_correlation")
+    (plot,) = flow.questions.finding.plots
+    dark = plot.backgroundBrush().color().lightness()
     viewer.theme = "light"
-    assert flow.views.plot.backgroundBrush().color().lightness() > dark + 100
+    assert plot.backgroundBrush().color().lightness() > dark + 100
     picture = viewer.screenshot(flash=False)[..., :3].astype(int)
     assert (np.ptp(picture, axis=-1) > 50).mean() > 0.01  # colour on the grey movie
 

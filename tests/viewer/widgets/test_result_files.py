@@ -6,7 +6,7 @@ import napari_infoflow as nif
 from napari_infoflow.cli import main
 from napari_infoflow.viewer.widgets.analyse import AnalyseWidget
 from napari_infoflow.viewer.widgets.flow import FlowWidget
-from napari_infoflow.viewer.widgets.influence.widget import InfluenceWidget
+from napari_infoflow.viewer.widgets.influence import InfluenceWidget
 
 
 def same_numbers(one, other):
@@ -26,14 +26,14 @@ def test_widget_script_and_command_line_agree(
     viewer.add_shapes(
         [[(20, 30), (20, 300), (330, 300), (330, 30)]], shape_type="ellipse", name="mask"
     )
-    flow.movie.mask_picker.put(viewer.layers["mask"])
+    flow.movie.mask_picker.value = viewer.layers["mask"]
     flow.movie.form.put(channel=1, frames=(2, 40), crop=(10, 5, 360, 350))
     flow.form.put(window=20)
     finish(flow, flow.run_button)
     dock.choice.form.put(signal="intensity", target_signal="heading", seed=4)
-    dock.choice.channels["signal"].number.put(0)
+    dock.choice.channels["signal"].number.value = 0
     finish(dock, dock.run_button)
-    shown = dock.analysis.result
+    shown = dock.shown.result
     assert 0.3 < shown.mask.mean() < 0.7 and shown.calibration.unit == "µm"
 
     choose(tmp_path / "it's.toml")
@@ -57,9 +57,9 @@ def test_widget_script_and_command_line_agree(
     finish(one_click, one_click.files.load_settings_button)
     finish(flow, flow.run_button)
     finish(dock, dock.run_button)
-    assert same_numbers(dock.analysis.result, shown) and dock.analysis.result is not shown
+    assert same_numbers(dock.shown.result, shown) and dock.shown.result is not shown
     finish(one_click, one_click.run_button)
-    assert same_numbers(one_click.analysis.result, shown)
+    assert same_numbers(one_click.shown.result, shown)
 
 
 def test_save_open_export_and_report(
@@ -70,7 +70,7 @@ def test_save_open_export_and_report(
     assert "no result yet" in dock.message.text()
     add_tracks(led_tracks[led_tracks["t"] < 60], name="it's \"<b>")
     finish(dock, dock.run_button)
-    result, answer = dock.analysis.result, dock.answer.text()
+    result, answer = dock.shown.result, dock.answer.text()
 
     finish(dock, dock.files.script_button)
     script = {"viewer": viewer}

@@ -9,7 +9,7 @@ from napari_infoflow.viewer.widgets.simulate import SimulateWidget
 def test_every_preset_runs_and_replaces_the_last(open_dock, viewer, finish):
     dock = open_dock(SimulateWidget)
     for name, preset in PRESETS.items():
-        dock.preset.put(name)
+        dock.preset.value = name
         assert dock.form.get() == preset
         dock.form.put(frames=3)
         finish(dock, dock.run_button)
@@ -22,6 +22,6 @@ def test_every_preset_runs_and_replaces_the_last(open_dock, viewer, finish):
             assert layers["zones"].data.shape == layers["movie"].data.shape[1:]
         expected = nif.simulate(**dict(preset) | {"frames": 3})
         pd.testing.assert_frame_equal(record_of(layers["tracks"])["data"], expected)
-    dock.film.put(False)
+    dock.film.value = False
     finish(dock, dock.run_button)
     assert [layer.name for layer in viewer.layers] == ["Simulated tracks"]

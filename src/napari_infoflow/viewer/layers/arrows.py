@@ -12,7 +12,7 @@ from napari.layers import Layer, Vectors
 
 from ...core.data import AXES, Calibration
 from ...core.grid import grid_spacing
-from .images import colour_limits
+from ...core.plot import colour_limits
 from .placement import Placement
 from .showing import KEY, LayerData, kind_of, metadata, record_of, show_layer, update_layer
 
@@ -34,8 +34,8 @@ class ArrowStyle:
     @classmethod
     def of(cls, field: xr.Dataset, placement: Placement, colour_by: ColourBy) -> Self:
         """Most arrows end before the next one starts, and few pass two."""
-        sample = field.isel(t=slice(None, None, 1 + field.sizes["t"] // 50))
-        speed = np.hypot(sample["vy"].to_numpy(), sample["vx"].to_numpy())
+        some = field.isel(t=slice(None, None, 1 + field.sizes["t"] // 50))
+        speed = np.hypot(some["vy"].to_numpy(), some["vx"].to_numpy())
         speeds = colour_limits(speed)
         usual = max(colour_limits(speed, percentile=75)[1], speeds[1] / 2)
         spacing = float(grid_spacing(field["y"], field["x"], 16 * placement.pixel_size).min())

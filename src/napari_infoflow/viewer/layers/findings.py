@@ -1,4 +1,4 @@
-"""What was found about each agent, as coloured cells or as a map."""
+"""The layer for each kind of drawing that an analysis can declare."""
 
 from typing import Any
 
@@ -7,13 +7,12 @@ import pandas as pd
 import xarray as xr
 from skimage.measure import find_contours
 
+from ...analyses import AgentValues, Circles, Drawing, GridMap, Links, Outlines, ScaleCircle
 from ...core.data import Calibration
 from ...core.grid import grid_spacing
-from ...flow import MAP_KINDS
-from ...influence import MODE_WORDS, PART_WORDS
-from .images import colour_limits, map_layer
+from .images import map_layer
 from .showing import LayerData, metadata
-from .stage import Stage, lines_layer, links_layer, own_circles_layer, rings_layer
+from .stage import Stage, circle_layer, lines_layer, links_layer, own_circles_layer, rings_layer
 
 LEADER = "#ffd700"
 # Clear at zero, so that a faded score leaves the movie to be seen.
@@ -25,77 +24,40 @@ GLOWING = {
     "name": "clear-viridis",
     "colors": ["#44015400", "#3b528b90", "#21918cc0", "#5ec962e0", "#fde725ff"],
 }
-SPLITS = {"mode_map": MODE_WORDS, "decomposition_map": PART_WORDS}
+COLORMAPS: dict[str, Any] = {"viridis": "viridis", "fading": FADING, "glowing": GLOWING}
 
 
-def extra_layers(stage: Stage, name: str, extra: Any) -> list[LayerData]:
-    """No layers for an extra that is a curve, or that found nothing."""
-    match name:
-        case "agent_radii" if extra["radius"].notna().any():
-            title = f"{stage.name} own radii"
-            if stage.kind == "regions":
-                return [
-                    value_layer(
-                        stage, extra, "radius", name=title, limits=(0, extra["radius"].max())
-                    )
-                ]
-            return [own_circles_layer(stage, extra, name=title)]
-        case "onset_times" if extra["onset"].notna().any():
-            first, last = extra["onset"].quantile([0, 0.98])
-            limits = (first, last if last > first else first + 1)
-            return [value_layer(stage, extra, "onset", name=f"{stage.name} onset", limits=limits)]
-        case "leader_movie":
-            return [score_layer(stage, extra, name=f"{stage.name} leader movie")]
-        case "strongest_links" if len(extra):
-            return [links_layer(stage, extra, name=f"{stage.name} links")]
-        case "mode_map" | "decomposition_map":
-            return _split_layers(stage, name, extra)
-        case _ if name in MAP_KINDS:
-            signed, title = name in ("divergence", "vorticity"), f"{stage.name} flow {name}"
-            return [map_layer(extra, stage.placement, name=title, signed=signed)]
-    return []
+def drawing_layer(stage: Stage, drawing: Drawing) -> LayerData:
+    """A drawing on the data that it came from, named after that and then after the drawing."""
+    name = f"{stage.name} {drawing.name}"
+    match drawing:
+        case Circles():
+            return own_circles_layer(stage, drawing.table, drawing.column, name=name)
+        case AgentValues():
+            return _values_layer(stage, drawing, name)
+        case Outlines():
+            return _outlines_layer(stage, drawing, name)
+        case ScaleCircle():
+            return circle_layer(stage, drawing.radius, drawing.name, name=name)
+        case Links():
+            return links_layer(stage, drawing.table, name=name)
+        case GridMap():
+            values, signed, limits = drawing.values, drawing.signed, drawing.limits
+            return map_layer(values, stage.placement, name=name, signed=signed, limits=limits)
 
 
-def part_name(stage: Stage, split: str, part: str) -> str:
-    """The name of the layer for one part of one of the `SPLITS`."""
-    return f"{stage.name} {SPLITS[split][part].label.lower()}"
-
-
-def _split_layers(stage: Stage, split: str, table: pd.DataFrame) -> list[LayerData]:
-    """The parts share one colour scale, so that they can be compared by eye."""
-    limits = 0.0, round_size(colour_limits(table[list(SPLITS[split])].max(axis=1).to_numpy())[1])
-    return [
-        value_layer(
-            stage, table, part, name=part_name(stage, split, part), limits=limits, colormap=GLOWING
-        )
-        for part in SPLITS[split]
-    ]
-
-
-def score_layer(stage: Stage, table: pd.DataFrame, *, name: str) -> LayerData:
-    """``net`` × ``confidence``, for a table from `leaders` or `leader_movie`.
-
-    The colours span the unfaded scores, so a map of noise stays clear instead of being stretched.
-    """
-    faded = table.assign(faded_net=table["net"] * table["confidence"])
-    _, top = colour_limits(table["net"].to_numpy(), signed=True)
-    top = round_size(max(top, float(faded["faded_net"].abs().quantile(0.995))))
-    return value_layer(stage, faded, "faded_net", name=name, limits=(-top, top), colormap=FADING)
-
-
-def flagged_layer(stage: Stage, table: pd.DataFrame, *, name: str) -> LayerData | None:
-    """Rings round the leading cells, or outlines of the leading regions. None without leaders."""
-    if not table["is_leader"].any():
-        return None
-    flagged = table[table["is_leader"]]
+def _outlines_layer(stage: Stage, drawing: Outlines, name: str) -> LayerData:
+    """Rings round cells, or one outline round neighbouring regions."""
+    flagged = drawing.table[drawing.table[drawing.column]]
     style: dict[str, Any] = {"name": name, "colour": LEADER}
     style["metadata"] = metadata("marks", table=flagged)
     if stage.kind != "regions":
-        return rings_layer(stage, stage.drawn_rows(flagged, "net"), 1.6 * stage.dot, **style)
-    flags = as_image(stage, table, "is_leader")
+        rows = stage.drawn_rows(flagged, "net" if "net" in flagged else None)
+        return rings_layer(stage, rows, 1.6 * stage.dot, **style)
+    flags = _as_image(stage, drawing.table, drawing.column)
     corner = np.array([flags[axis][0] for axis in "yx"])
-    step = grid_spacing(flags["y"], flags["x"], stage.placement.pixel_size)
-    outlines = [corner + (line - 1) * step for line in find_contours(np.pad(flags, 1), 0.5)]
+    spacing = grid_spacing(flags["y"], flags["x"], stage.placement.pixel_size)
+    outlines = [corner + (line - 1) * spacing for line in find_contours(np.pad(flags, 1), 0.5)]
     starts, ends = (
         pd.DataFrame(np.concatenate([line[part] for line in outlines]), columns=["y", "x"])
         for part in (slice(-1), slice(1, None))
@@ -103,22 +65,16 @@ def flagged_layer(stage: Stage, table: pd.DataFrame, *, name: str) -> LayerData 
     return lines_layer(stage, starts, ends, **style)
 
 
-def value_layer(
-    stage: Stage,
-    table: pd.DataFrame,
-    column: str,
-    *,
-    name: str,
-    limits: tuple[float, float],
-    colormap: Any = "viridis",
-) -> LayerData:
-    """A column of a table by agent: Points on tracked cells, and an Image for regions or labels.
-
-    A table with a ``t`` column has a row for each agent in each frame. NaN is not drawn.
-    """
-    fades = colormap in (FADING, GLOWING)
+def _values_layer(stage: Stage, drawing: AgentValues, name: str) -> LayerData:
+    """Points on tracked cells, and an Image for regions or labels. NaN is not drawn."""
+    table, column, limits = drawing.table, drawing.column, drawing.limits
+    if drawing.colours == "fading":
+        table = table.assign(**{f"faded_{column}": table[column] * table["confidence"]})
+        column = f"faded_{column}"
+    colormap = COLORMAPS[drawing.colours]
+    fades = drawing.colours != "viridis"
     if stage.kind == "regions" or (stage.kind == "labels" and stage.regions is not None):
-        image = as_image(stage, table, column)
+        image = _as_image(stage, table, column)
         data, options, kind = map_layer(
             image, stage.placement, name=name, limits=limits, table=table
         )
@@ -139,13 +95,7 @@ def value_layer(
     return points, style | options, "points"
 
 
-def round_size(size: float) -> float:
-    """The nearest of 1, 2, 5, 10 and so on, since napari's colour bar labels only round numbers."""
-    sizes = 10 ** np.floor(np.log10(size)) * np.array([1, 2, 5, 10])
-    return float(sizes[np.abs(np.log(sizes / size)).argmin()])
-
-
-def as_image(stage: Stage, table: pd.DataFrame, column: str) -> xr.DataArray:
+def _as_image(stage: Stage, table: pd.DataFrame, column: str) -> xr.DataArray:
     """The column over (y, x), or over (t, y, x) where it or the labels change in time."""
     attrs = Calibration.of(table).attrs
     if stage.kind == "regions":

@@ -13,6 +13,7 @@ from skimage.draw import polygon
 from ...core.data import in_memory
 from ...core.errors import InputError
 from ...core.grid import grid_spacing
+from ...core.plot import colour_limits
 from ...work import tell_progress
 from .placement import Placement
 from .showing import LayerData, metadata
@@ -51,15 +52,6 @@ def map_layer(
         "metadata": metadata("map", values, placement=placement, **record),
     }
     return image.to_numpy().astype(np.float32), options | placement.options(axes, **grid), "image"
-
-
-def colour_limits(
-    values: np.ndarray, *, signed: bool = False, percentile: float = 98
-) -> tuple[float, float]:
-    """Limits that start or centre at zero, and that a few extreme values do not stretch."""
-    sizes = np.abs(values[np.isfinite(values)])
-    top = float(np.percentile(sizes, percentile) or sizes.max() or 1) if sizes.size else 1.0
-    return (-top if signed else 0.0, top)
 
 
 def labels_layer(

@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from itertools import count
 from pathlib import Path
 from typing import Any, Self
 from weakref import WeakValueDictionary
@@ -14,14 +15,14 @@ import xarray as xr
 from napari.components import ViewerModel
 from napari.layers import Layer, Tracks
 
+from ...analyses import LEADERS, RADIUS, Declaration, declared, extra_names
 from ...core.errors import InputError
-from ...core.words import count
 from ...influence import Agents, as_agents
 from ...result import Extra, Result
 from ...settings.reading import StackSettings
 from .arrows import field_layer, first_frame, follow_frames, is_field
 from .files import open_movie
-from .findings import extra_layers, flagged_layer, score_layer
+from .findings import drawing_layer
 from .movies import is_movie, stack_from_layer
 from .placement import Placement
 from .showing import (
@@ -36,7 +37,7 @@ from .showing import (
     show_finding,
     show_layer,
 )
-from .stage import MOST_POINTS, Stage, circle_layer
+from .stage import MOST_POINTS, Stage
 from .tracks import is_tracks, tracks_from_layer, tracks_layer
 
 FAINT = 0.1  # a confidence below which a score's colour cannot be seen
@@ -95,20 +96,18 @@ class ShownResult:
 
     def layers(self) -> list[LayerData]:
         """The layers of all the findings. Of several maps, only the first is visible."""
-        result, name = self.result, self.name
-        made: list[LayerData | None] = []
-        if result.leaders is not None:
-            made.append(score_layer(self.stage, result.leaders, name=f"{name} leader score"))
-        for extra, values in result.extras.items():
-            made += extra_layers(self.stage, extra, values)
-        if result.leaders is not None:
-            made.append(flagged_layer(self.stage, result.leaders, name=f"{name} leaders"))
-        if result.radius is not None and result.radius.radius is not None:
-            made.append(circle_layer(self.stage, result.radius.radius, name=f"{name} radius"))
-        layers = [self.own(layer) for layer in made if layer is not None]
+        result, known = self.result, extra_names()
+        extras = [(declared(name), found) for name, found in result.extras.items() if name in known]
+        findings = [(LEADERS, result.leaders), *extras, (RADIUS, result.radius)]
+        layers = [layer for finding in findings for layer in self.layers_of(*finding)]
         for _, options, _ in [layer for layer in layers if record_in(layer)["kind"] == "map"][1:]:
             options["visible"] = False
         return layers
+
+    def layers_of(self, declaration: Declaration, found: Any) -> list[LayerData]:
+        """The layers of what one analysis found, if it was run."""
+        drawings = () if found is None else declaration.layers(found)
+        return [self.own(drawing_layer(self.stage, drawing)) for drawing in drawings]
 
     def colour_key(self) -> str:
         """What the colours of the leader score mean, or why there are none."""

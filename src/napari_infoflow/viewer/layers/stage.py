@@ -3,15 +3,16 @@
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
+import xarray as xr
 from napari.components import ViewerModel
 from numpy.typing import ArrayLike
 from scipy.spatial import KDTree
 
-from ...core.data import position_columns
+from ...core.data import Calibration, position_columns
 from ...core.words import digits
 from .placement import Placement
 from .showing import LayerData, metadata
@@ -38,6 +39,14 @@ class Stage:
     agents: pd.DataFrame  # by id: the positions, with the ``kind`` of agent in attrs
     tracks: pd.DataFrame | None = None  # for cells to follow
     regions: np.ndarray | None = None  # the label image, where the agents are labels
+
+    @classmethod
+    def on_grid(cls, name: str, placement: Placement, field: xr.Dataset) -> Self:
+        """For a field that has not been analysed: its windows stand in for the agents."""
+        windows = pd.MultiIndex.from_product([field["y"].values, field["x"].values], names=[*"yx"])
+        agents = windows.to_frame(index=False)
+        agents.attrs = Calibration.of(field).attrs | {"kind": "regions"}
+        return cls(name, placement, agents)
 
     @property
     def kind(self) -> str:
@@ -176,10 +185,10 @@ def lines_layer(
     return np.stack([first, last - first], axis=1), style | more | options, "vectors"
 
 
-def circle_layer(stage: Stage, radius: float, *, name: str) -> LayerData:
-    """The interaction radius, to scale, in the middle of the data."""
+def circle_layer(stage: Stage, radius: float, what: str, *, name: str) -> LayerData:
+    """A distance, to scale, in the middle of the data."""
     centre = stage.extent.mean().to_frame().T
-    style = _captioned(stage, "radius", radius) | {"metadata": metadata("radius")}
+    style = _captioned(stage, what, radius) | {"metadata": metadata("radius", what=what)}
     return rings_layer(stage, centre, 2 * radius, name=name, colour=CIRCLE, **style)
 
 
@@ -190,11 +199,11 @@ def resize_circle(layer: Any, stage: Stage, distance: float, what: str) -> None:
         setattr(layer, name, value)
 
 
-def own_circles_layer(stage: Stage, radii: pd.DataFrame, *, name: str) -> LayerData:
-    """Each cell's own radius round it, for a table from `agent_radii`."""
-    rows = stage.drawn_rows(radii.dropna(subset="radius"))
+def own_circles_layer(stage: Stage, radii: pd.DataFrame, column: str, *, name: str) -> LayerData:
+    """A circle round each agent, with the radius in a column of a table by agent."""
+    rows = stage.drawn_rows(radii.dropna(subset=column))
     thin = {"border_width": stage.stroke / 2, "metadata": metadata("marks", table=radii)}
-    return rings_layer(stage, rows, 2 * rows["radius"], name=name, colour=f"{CIRCLE}99", **thin)
+    return rings_layer(stage, rows, 2 * rows[column], name=name, colour=f"{CIRCLE}99", **thin)
 
 
 def roles_layer(stage: Stage, roles: Sequence[tuple[Any, str]], *, name: str) -> LayerData:

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from napari.layers import Labels, Layer, Points, Tracks
 
-from ...core.data import Calibration, position_columns
+from ...core.data import Calibration, position_columns, rescale_tracks
 from ...core.errors import InputError
 from ...io import tidy_tracks, tracks_from_labels
 from .movies import image_of_layer, layer_attrs
@@ -79,19 +79,14 @@ def tracks_from_layer(layer: Layer) -> tuple[pd.DataFrame, Placement]:
 def tracks_onto(layer: Layer, placement: Placement, calibration: Calibration) -> pd.DataFrame:
     """A layer's tracks in the units of a movie or a field, which has this placement."""
     tracks, own = tracks_from_layer(layer)
-    unit, positions = Calibration.of(tracks).unit, tracks[["y", "x"]].to_numpy()
     if standard_unit(layer.units[-1])[1] == standard_unit(placement.units[-1])[1]:
         matrix = placement.from_layer(layer, "yx")[:2] * placement.pixel_size  # as they are shown
-        positions = positions / [own.steps["y"], own.steps["x"]] @ matrix[:, :2].T + matrix[:, 2]
-    elif unit == "px":
-        positions = positions * calibration.pixel_size
-    elif unit != calibration.unit:
-        raise InputError(
-            f"The tracks are in {unit}, but the movie is in {calibration.unit}. Set the movie's "
-            "pixel size, so that they can be lined up."
-        )
-    moved = tracks.assign(y=positions[:, 0], x=positions[:, 1])
-    moved.attrs = tracks.attrs | calibration.attrs
+        pixels = tracks[["y", "x"]].to_numpy() / [own.steps["y"], own.steps["x"]]
+        y, x = (pixels @ matrix[:, :2].T + matrix[:, 2]).T
+        moved = tracks.assign(y=y, x=x)
+    else:
+        moved = rescale_tracks(tracks, calibration)
+    moved.attrs = moved.attrs | calibration.attrs
     return moved
 
 

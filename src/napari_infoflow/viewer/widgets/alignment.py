@@ -4,27 +4,26 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any
 
-import numpy as np
 import pandas as pd
 import xarray as xr
 from napari.components import ViewerModel
 from napari.layers import Layer
-from qtpy.QtWidgets import QApplication
 
 from ...core.data import Calibration
 from ...core.errors import InputError
+from ...core.plot import Marker, Matrix, Plot, Series
 from ...flow import alignment, alignment_landscape, alignment_map, alignment_vs_radius, piv
 from ...settings.alignment import AlignmentSettings
 from ..layers.arrows import is_field, replace_field
 from ..layers.images import map_layer
 from ..layers.showing import record_of, show_finding
 from ..layers.tracks import is_tracks, tracks_onto
-from .dock import Dock
+from .dock import Answer, Dock, docks_of, side_by_side
 from .flow import FlowWidget
-from .form import SettingsForm
-from .parts import Answer, side_by_side
-from .pickers import LayerPicker
-from .plot import GREY, Plot
+from .forms import LayerPicker, SettingsForm
+from .plots import PlotView
+
+SCORE = "Alignment score"
 
 
 class AlignmentWidget(Dock):
@@ -58,15 +57,15 @@ class AlignmentWidget(Dock):
         self.add(side_by_side(self.run_button, self.map_button, self.radius_button))
         self.add(self.landscape_button)
         self.answer = self.add(Answer())
-        self.plot = self.add(Plot(self.viewer, height=220))
+        self.plot = self.add(PlotView(self.viewer, height=220))
         self._landscape: tuple[Layer, xr.DataArray] | None = None  # while it is in the plot
-        self.plot.clicked.connect(lambda x, _: self.attempt(partial(self.apply_window, round(x))))
+        self.plot.clicked.connect(self._clicked)
 
     def score(self) -> None:
         self._run(partial(alignment, radius=self.form.get().radius), self._show_score)
 
     def add_map(self) -> None:
-        layer = self.field.get()
+        layer = self.field.value
 
         def show(terms: xr.DataArray) -> None:
             name, placement = f"{layer.name} alignment", record_of(layer)["placement"]
@@ -80,7 +79,7 @@ class AlignmentWidget(Dock):
         self._run(alignment_vs_radius, self._show_radii)
 
     def plot_landscape(self) -> None:
-        layer = self.field.get()
+        layer = self.field.value
 
         def work(_: xr.Dataset, tracks: pd.DataFrame) -> xr.DataArray:
             record = record_of(layer)
@@ -99,8 +98,8 @@ class AlignmentWidget(Dock):
         if layer not in self.viewer.layers:
             raise InputError("The flow layer of this plot was removed. Compare windows again.")
         window = int(landscape["window"][column])
-        for dock in QApplication.allWidgets():
-            if isinstance(dock, FlowWidget) and dock.viewer is self.viewer:
+        for dock in docks_of(self.viewer):
+            if isinstance(dock, FlowWidget):
                 dock.form.put(window=window)
         record = record_of(layer)
         settings = record["settings"]["flow"].model_copy(update={"window": window})
@@ -115,7 +114,7 @@ class AlignmentWidget(Dock):
         self.run(work, show, inputs=[layer])
 
     def _run(self, work: Callable[[xr.Dataset, pd.DataFrame], Any], done: Callable) -> None:
-        field, tracks = self.field.get(), self.tracks.get()
+        field, tracks = self.field.value, self.tracks.value
         if field is None:
             raise InputError("Measure the flow first, in the Flow widget.")
         if tracks is None:
@@ -127,60 +126,51 @@ class AlignmentWidget(Dock):
             inputs=[field, tracks],
         )
 
-    def _start_plot(self, x_label: str, y_label: str, answer: str) -> None:
+    def _clicked(self, x: float, _: float) -> None:
+        self.attempt(partial(self.apply_window, round(x)))
+
+    def _show(self, plot: Plot, answer: str) -> None:
         self._landscape = None
-        self.plot.start(x_label, y_label)
+        self.plot.draw(plot)
         self.answer.setText(answer)
         self.reveal(self.plot)
 
     def _show_score(self, score: xr.DataArray) -> None:
         radius = f"{score.attrs['radius']:.3g} {Calibration.of(score).unit}"
         _check_scored(score, radius)
-        self._start_plot(
-            "Frame",
-            "Alignment score",
+        self._show(
+            _score_plot(score["t"], "Frame", score),
             f"The alignment score is {float(score.mean()):.2f}, over the "
             f"{float(score['coverage'].mean()):.0%} of arrows with a moving cell within {radius}.",
         )
-        self._draw_curve(score["t"], score)
 
     def _show_radii(self, score: xr.DataArray) -> None:
         unit = score.attrs["unit"]
         _check_scored(score, f"{float(score['radius'].max()):.3g} {unit}")
-        self._start_plot(
-            f"R ({unit})",
-            "Alignment score",
+        self._show(
+            _score_plot(score["radius"], f"R ({unit})", score, Marker(score.attrs["R0"])),
             f"The upright line is R0 = {score.attrs['R0']:.3g} {unit}, the radius of a circle that "
             "holds one cell. A fall beyond it means that the arrows follow single cells.",
         )
-        self._draw_curve(score["radius"], score)
-        self.plot.marker(score.attrs["R0"])
-
-    def _draw_curve(self, x: xr.DataArray, score: xr.DataArray) -> None:
-        self.plot.line(x, score["coverage"], colour=GREY, name="share of arrows", dashed=True)
-        self.plot.line(x, score, name="score", dots=len(score) < 30)
-        self.plot.setYRange(min(0, float(score.min())), 1)
 
     def _show_landscape(self, layer: Layer, landscape: xr.DataArray) -> None:
         _check_scored(landscape, "reach")
         at_one_cell = landscape.sel(radius_ratio=1, method="nearest")
         best = at_one_cell.isel(window_ratio=int(at_one_cell.fillna(-1).argmax("window_ratio")))
-        self._start_plot(
-            "Window / γ0 (px below)",
-            "R / R0",
+        ratios, windows = landscape["window_ratio"].to_numpy(), landscape["window"].to_numpy()
+        scores = Matrix(
+            [f"{ratio:g}\n{window}" for ratio, window in zip(ratios, windows, strict=True)],
+            [f"{ratio:g}" for ratio in landscape["radius_ratio"].to_numpy()],
+            landscape.T,
+            SCORE,
+            limits=(min(float(landscape.min()), 0.9), 1.0),
+        )
+        self._show(
+            Plot("Window / γ0 (px below)", "R / R0", matrix=scores),
             f"Cells are γ0 = {landscape.attrs['gamma0']:.3g} {landscape.attrs['unit']} apart. At "
             f"R = R0, the radius that holds one cell, a window of {int(best['window'])} px scores "
-            f"highest ({float(best):.2f}). "
-            "Click a column to apply its window.",
+            f"highest ({float(best):.2f}). Click a column to apply its window.",
         )
-        columns, rows = (np.arange(size) for size in landscape.shape)
-        limits = (min(float(landscape.min()), 0.9), 1.0)
-        self.plot.heat_map(landscape.T, columns, rows, limits=limits)
-        ratios, windows = landscape["window_ratio"].to_numpy(), landscape["window"].to_numpy()
-        self.plot.name_ticks(
-            "bottom", [f"{r:g}\n{w}" for r, w in zip(ratios, windows, strict=True)]
-        )
-        self.plot.name_ticks("left", [f"{ratio:g}" for ratio in landscape["radius_ratio"].values])
         self._landscape = layer, landscape
 
 
@@ -189,3 +179,11 @@ def _check_scored(score: xr.DataArray, reach: str) -> None:
         raise InputError(
             f"No arrow has a moving cell within {reach}. Check that the tracks lie on the movie."
         )
+
+
+def _score_plot(x: xr.DataArray, x_label: str, score: xr.DataArray, *markers: Marker) -> Plot:
+    series = (
+        Series(x, score["coverage"], style="dashed", colour="grey", name="share of arrows"),
+        Series(x, score, style="dotted line" if len(score) < 30 else "line", name="score"),
+    )
+    return Plot(x_label, SCORE, series, markers, y_limits=(min(0, float(score.min())), 1))

@@ -7,19 +7,18 @@ from typing import Any
 
 from napari.components import ViewerModel
 
+from ...analyses import Settings
 from ...pipeline import analyze, signal_image
 from ...result import Provenance
-from ...settings import Settings
 from ..layers.arrows import show_field
 from ..layers.movies import Movie
 from ..layers.result import ShownResult, show_result, shown_results
 from ..layers.showing import LayerData
-from .dock import Dock
-from .legend import ArrowLegend
-from .movie_input import MovieInput, Request
-from .opener import Opener
-from .parts import Answer
-from .result_files import Recipe, ResultFiles, open_dock
+from .dock import Answer, Dock, open_dock
+from .movie import MovieInput, MovieReader, Opener
+from .picked import Recipe
+from .plots import ArrowLegend
+from .result_files import ResultFiles
 
 
 class AnalyseWidget(Dock):
@@ -28,7 +27,7 @@ class AnalyseWidget(Dock):
     def __init__(self, napari_viewer: ViewerModel) -> None:
         super().__init__(napari_viewer)
         self.settings = Settings()
-        self.analysis: ShownResult | None = None
+        self.shown: ShownResult | None = None
         self.movie = MovieInput(self.viewer)
         self.opener = self.add(Opener(self, self.movie))
         self.opener.fold.hide()
@@ -62,19 +61,19 @@ class AnalyseWidget(Dock):
         self.viewer.layers.events.removed.connect(self._forget_if_gone)
 
     def analyse(self) -> None:
-        name = self.movie.picker.currentText()
-        work = partial(_analyse, self.movie.request(), self.settings, self.movie.picker.get(), name)
+        name = self.movie.picker.current_choice
+        work = partial(_analyse, self.movie.reader(), self.settings, self.movie.picker.value, name)
         self.run(work, self._show, inputs=self.movie.layers)
 
     def recipe(self) -> Callable[[], Recipe]:
-        request, settings, name = (
-            self.movie.request(),
+        reader, settings, name = (
+            self.movie.reader(),
             self.settings,
-            self.movie.picker.currentText(),
+            self.movie.picker.current_choice,
         )
 
         def read() -> Recipe:
-            movie, mask = request()
+            movie, mask = reader()
             return Recipe(_for_movie(settings, movie), movie.source, name, mask)
 
         return read
@@ -85,29 +84,29 @@ class AnalyseWidget(Dock):
         self.defaults_button.setVisible(settings != Settings())
 
     def _show(self, found: tuple[Movie, ShownResult, list[LayerData], str]) -> None:
-        movie, analysis, layers, answer = found
-        result: Any = analysis.result
+        movie, shown, layers, answer = found
+        result: Any = shown.result
         arrows = show_field(
             self.viewer,
             result.field,
             movie.placement,
-            name=f"{analysis.name} flow",
+            name=f"{shown.name} flow",
             settings={"stack": movie.settings, "flow": result.settings.flow},
             source=movie.source,
             stack=movie.stack,
             mask=result.mask,
         )
         arrows.visible = True
-        show_result(self.viewer, analysis, layers)
-        self.analysis = analysis
+        show_result(self.viewer, shown, layers)
+        self.shown = shown
         self.legend.describe(arrows)
         self.answer.setText(answer)
         self.details_button.show()
         self.reveal(self.details_button)
 
     def _forget_if_gone(self) -> None:
-        if self.analysis is not None and self.analysis not in shown_results(self.viewer):
-            self.analysis = None
+        if self.shown is not None and self.shown not in shown_results(self.viewer):
+            self.shown = None
             self.answer.setText("")
             self.legend.hide()
             self.details_button.hide()
@@ -119,14 +118,14 @@ def _for_movie(settings: Settings, movie: Movie) -> Settings:
 
 
 def _analyse(
-    request: Request, settings: Settings, layer: Any, name: str
+    reader: MovieReader, settings: Settings, layer: Any, name: str
 ) -> tuple[Movie, ShownResult, list[LayerData], str]:
-    movie, mask = request()
+    movie, mask = reader()
     settings = _for_movie(settings, movie)
     image = signal_image(layer, movie.stack, settings)
     result = analyze(movie.stack, settings, mask=mask, image=image)
     if movie.source:
         result = replace(result, provenance=Provenance.of(movie.source))
-    analysis = ShownResult(result, name, movie.placement, image=image)
-    answer = "\n\n".join([*result.sentences.values(), analysis.colour_key()])
-    return movie, analysis, analysis.layers(), answer
+    shown = ShownResult(result, name, movie.placement, image=image)
+    answer = "\n\n".join([*result.sentences.values(), shown.colour_key()])
+    return movie, shown, shown.layers(), answer

@@ -6,22 +6,21 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from magicgui.widgets import CheckBox
 from napari.components import ViewerModel
 from qtpy.QtCore import Qt, QUrl
 from qtpy.QtGui import QDesktopServices
 from qtpy.QtWidgets import QFileDialog, QTableWidget, QTableWidgetItem
 
+from ...analyses import Settings
 from ...core.errors import InputError
+from ...core.plot import Plot, Series
 from ...core.words import digits
 from ...io.results import load
 from ...pipeline import REPORT, RESULT, Batch, Sample, find_samples, run_batch
-from ...settings import Settings
 from ..layers.result import add_to_viewer
-from .dock import Dock
-from .editors import Tick
-from .influence.drawing import dots, error_bars, zero_line
-from .parts import Answer, set_tooltip, side_by_side
-from .plot import BLUE, Plot
+from .dock import Answer, Dock, set_tooltip, side_by_side
+from .plots import PlotView
 from .result_files import SETTINGS
 
 COLUMNS = {"Input": 104, "Condition": 72, "Replicate": 66, "Radius": 64}
@@ -117,13 +116,13 @@ class BatchWidget(Dock):
             self.button(NO_FOLDER, "", self._choose_folder), "Results go to", "A folder."
         )
         self.overwrite = self.add(
-            Tick(),
+            CheckBox(),
             "Replace results",
             "Also where the folder has results of other data or settings.",
         )
         self.run_button = self.add(self.button("Run batch", "Analyse every input.", self.start))
         self.answer = self.add(Answer())
-        self.plot = self.add(Plot(self.viewer))
+        self.plot = self.add(PlotView(self.viewer))
         self.report_button = self.button("Open report", "In your web browser.", self._open_report)
         self.show_button = self.button(
             "Show selected", "Add the selected input's result to the viewer.", self._show_selected
@@ -140,7 +139,7 @@ class BatchWidget(Dock):
             raise InputError("Add some movies, a folder or a sample sheet first.")
         if self.folder is None:
             raise InputError("Choose the folder that the results go to.")
-        overwrite = self.overwrite.get()
+        overwrite = self.overwrite.value
         work = partial(run_batch, samples, self.folder, self._settings(), overwrite=overwrite)
         self.run(work, partial(self._show, samples))
 
@@ -179,20 +178,10 @@ class BatchWidget(Dock):
         unit = batch.table.attrs["units"]["radius"]
         if not unit or batch.table["radius"].isna().all():
             return
-        self.plot.start("", f"Radius ({unit})")
-        zero_line(self.plot)
-        groups = batch.table.groupby(batch.table["condition"].fillna("no condition"), sort=False)
-        for place, (_, movies) in enumerate(groups):
-            movies = movies.dropna(subset="radius")
-            x = place + np.linspace(-0.3, 0.3, len(movies) + 2)[1:-1]
-            middle, half = (
-                (movies["high"] + movies["low"]) / 2,
-                (movies["high"] - movies["low"]) / 2,
-            )
-            error_bars(self.plot, x, middle, half)
-            dots(self.plot, x, movies["radius"], colour=BLUE, size=8)
-        self.plot.name_ticks("bottom", [str(name) for name, _ in groups])
-        self.plot.setXRange(-0.5, len(groups) - 0.5)
+        movies = batch.table.dropna(subset="radius")
+        conditions = movies["condition"].fillna("no condition").to_numpy(str)
+        radii = Series(conditions, movies["radius"], (movies["high"] - movies["low"]) / 2, "dots")
+        self.plot.draw(Plot("", f"Radius ({unit})", (radii,), zero_line=True))
 
     def _open_report(self) -> None:
         if self.batch is not None:

@@ -7,23 +7,23 @@ from typing import Any, get_args
 from napari.components import ViewerModel
 from napari.layers import Tracks
 
+from ...analyses import Declaration, Settings, extras
 from ...core.data import Calibration
 from ...core.errors import InputError
 from ...flow import piv, suggest_window, summarise
-from ...settings import Settings
 from ...settings.flow import FlowSettings
-from ..layers.arrows import ColourBy, recolour, show_field
-from ..layers.showing import find_layer, record_of
+from ..layers.arrows import ColourBy, is_field, recolour, show_field
+from ..layers.findings import drawing_layer
+from ..layers.result import base_name
+from ..layers.showing import LayerData, find_layer, record_of, show_finding
+from ..layers.stage import Stage
 from ..layers.tracks import tracks_onto
-from .dock import Dock
-from .editors import Choice
-from .flow_views import FlowViews
-from .form import SettingsForm
-from .legend import ArrowLegend
-from .movie_input import MovieInput, Request
-from .opener import Opener
-from .parts import Answer, side_by_side
+from .dock import Answer, Dock, side_by_side
+from .forms import Choice, LayerPicker, SettingsForm
+from .movie import MovieInput, MovieReader, Opener
+from .plots import ArrowLegend
 from .preview import Preview
+from .questions import Questions
 
 
 class FlowWidget(Dock):
@@ -48,29 +48,51 @@ class FlowWidget(Dock):
         self.add(side_by_side(self.suggest_button, self.run_button))
         self.legend = self.add(ArrowLegend())
         self.answer = self.add(Answer())
-        self.views = self.add(FlowViews(self))
+        self.field = LayerPicker(self.viewer, is_field)
+        picking = self.field, "Flow", "A layer of arrows."
+        self.questions = self.add(
+            Questions(self, "Maps and plots of the flow", extras("flow"), self._ask, picking)
+        )
 
         self.preview.drawn.connect(self.legend.describe)
-        self.preview.tick.toggled.connect(self._make_way)
-        self.colours.edited.connect(self._recolour)
-        self.views.picker.edited.connect(self._describe)
-        self.views.picker.layer_changed.connect(self._describe_if_new)
+        self.preview.tick.changed.connect(self._make_way)
+        self.colours.changed.connect(self._recolour)
+        self.field.changed.connect(self._describe)
+        self.field.layer_changed.connect(self._describe_if_new)
         self._describe()
 
     def measure(self) -> None:
-        request, settings = self.movie.request(), self.form.get()
-        self.preview.tick.put(False)
+        reader, settings = self.movie.reader(), self.form.get()
+        self.preview.turn_off()
         done = partial(self._show, self._layer_name(), settings)
-        self.run(partial(_measure, request, settings), done, inputs=self.movie.layers)
+        self.run(partial(_measure, reader, settings), done, inputs=self.movie.layers)
 
     def suggest(self) -> None:
         layers = [layer for layer in reversed(self.viewer.layers) if isinstance(layer, Tracks)]
-        work = partial(_suggest, self.movie.request(), layers)
+        work = partial(_suggest, self.movie.reader(), layers)
         self.run(work, self._apply, inputs=[*self.movie.layers, *layers])
 
     def use_settings(self, settings: Settings) -> None:
         self.form.set(settings.flow)
         self.movie.use_settings(settings)
+
+    def _ask(self, declaration: Declaration, options: dict[str, Any]) -> None:
+        if (layer := self.field.value) is None:
+            raise InputError("Measure the flow first.")
+        field, placement = record_of(layer)["data"], record_of(layer)["placement"]
+        stage = Stage.on_grid(base_name(layer), placement, field)
+
+        def work() -> tuple[Any, list[LayerData]]:
+            found = declaration.run(field, None, None, options)
+            return found, [drawing_layer(stage, drawing) for drawing in declaration.layers(found)]
+
+        def done(outcome: tuple[Any, list[LayerData]]) -> None:
+            for finding in outcome[1]:
+                show_finding(self.viewer, finding, under=layer)
+            self.questions.present({declaration.name: outcome[0]})
+            self.reveal(self.questions)
+
+        self.run(work, done, inputs=[layer])
 
     def _apply(self, suggestion: tuple[int, str]) -> None:
         window, basis = suggestion
@@ -78,7 +100,7 @@ class FlowWidget(Dock):
         self.say(f"A window of {window} px suits {basis}.")
 
     def _layer_name(self) -> str:
-        return f"{self.movie.picker.currentText()} flow"
+        return f"{self.movie.picker.current_choice} flow"
 
     def _show(self, name: str, settings: FlowSettings, result: tuple[Any, ...]) -> None:
         movie, mask, field, summary = result
@@ -90,14 +112,14 @@ class FlowWidget(Dock):
             field,
             movie.placement,
             name=name,
-            colour_by=self.colours.get(),
+            colour_by=self.colours.value,
             settings={"stack": movie.settings, "flow": settings},
             source=movie.source,
             stack=movie.stack,
             mask=mask,
         )
         layer.visible = True
-        self.views.picker.put(layer)
+        self.field.value = layer
         self._describe()
 
     def _describe(self) -> None:
@@ -105,14 +127,15 @@ class FlowWidget(Dock):
         self.legend.hide()
         self.answer.setText("")
         self._described = None
-        if (layer := self.views.picker.get()) is not None:
+        self.questions.present({})
+        if (layer := self.field.value) is not None:
             field = self._described = record_of(layer)["data"]
             window = f", {field.attrs['window']} px window" if "window" in field.attrs else ""
             self.legend.describe(layer)
             self.answer.setText(f"“{layer.name}”{window}. {summarise(field)}")
 
     def _describe_if_new(self) -> None:
-        if record_of(self.views.picker.get())["data"] is not self._described:
+        if record_of(self.field.value)["data"] is not self._described:
             self._describe()
 
     def _make_way(self, previewing: bool) -> None:
@@ -125,20 +148,20 @@ class FlowWidget(Dock):
             self._describe()
 
     def _recolour(self) -> None:
-        if (layer := self.views.picker.get()) is not None:
-            recolour(layer, self.colours.get())
+        if (layer := self.field.value) is not None:
+            recolour(layer, self.colours.value)
             self.legend.describe(layer)
 
 
-def _measure(request: Request, settings: FlowSettings) -> tuple[Any, ...]:
-    movie, mask = request()
+def _measure(reader: MovieReader, settings: FlowSettings) -> tuple[Any, ...]:
+    movie, mask = reader()
     field = piv(movie.stack, mask=mask, **settings.model_dump())
     return movie, mask, field, summarise(field)
 
 
-def _suggest(request: Request, layers: list[Tracks]) -> tuple[int, str]:
+def _suggest(reader: MovieReader, layers: list[Tracks]) -> tuple[int, str]:
     """The window, from the top layer of tracks that lies on the movie, or else from its images."""
-    movie, mask = request()
+    movie, mask = reader()
     for layer in layers:
         with suppress(InputError):
             tracks = tracks_onto(layer, movie.placement, Calibration.of(movie.stack))

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import xarray as xr
+from magicgui.widgets import CheckBox
 from qtpy.QtCore import QTimer, Signal
 from qtpy.QtWidgets import QWidget
 
@@ -15,17 +16,15 @@ from ...settings.flow import FlowSettings
 from ..layers.arrows import ColourBy, field_layer, window_layer
 from ..layers.movies import Movie
 from ..layers.showing import LayerData, remove_layer, show_layer
-from .dock import Dock
-from .editors import Choice, Tick
-from .form import SettingsForm
+from .dock import Answer, Dock, Panel, column
+from .forms import Choice, SettingsForm
 from .jobs import COMPILING, JobRunner
-from .movie_input import MovieInput, Request
-from .parts import Answer, Rows, column
+from .movie import MovieInput, MovieReader
 
 ARROWS, WINDOW = "Preview", "Preview window"
 
 
-class _Drawing(NamedTuple):
+class _Previewed(NamedTuple):
     arrows: LayerData
     window: LayerData
     text: str
@@ -34,15 +33,15 @@ class _Drawing(NamedTuple):
 class _Pairs:
     """A movie that is read once, so that a preview costs the same however long it is."""
 
-    def __init__(self, request: Request) -> None:
-        self.read = cache(request)
+    def __init__(self, reader: MovieReader) -> None:
+        self.read = cache(reader)
         self.auto_window = cache(self._auto_window)
 
     def _auto_window(self, settings: FlowSettings) -> int:
         """The window that the whole run will choose, which one pair alone might not."""
         (stack, *_), mask = self.read()
-        samples = sample_pairs(stack, as_mask(mask, stack))
-        return window_from_images(samples, typical_grain(samples), settings)
+        pairs = sample_pairs(stack, as_mask(mask, stack))
+        return window_from_images(pairs, typical_grain(pairs), settings)
 
     def measure(self, frame: int, settings: FlowSettings) -> xr.Dataset:
         """What the whole run gives for this frame. The last frame repeats the last pair."""
@@ -70,10 +69,10 @@ class Preview(QWidget):
         self._viewer, self._movie, self._form, self._colours = dock.viewer, movie, form, colours
         self._pairs: _Pairs | None = None
         self._shown: tuple[Movie, int] | None = None  # what was last asked for
-        rows = Rows()
+        rows = Panel()
         column(self, rows)
         self.tick = rows.add(
-            Tick(),
+            CheckBox(),
             "Live preview",
             "Draw the arrows of the frame on screen, and one window, as you change the settings.",
         )
@@ -85,18 +84,21 @@ class Preview(QWidget):
         self._tidy.setSingleShot(True)
         self._tidy.timeout.connect(self._remove_layers)
 
-        dock.closed.connect(lambda: self.tick.put(False))
+        dock.closed.connect(self.turn_off)
         movie.changed.connect(self._reread)
-        self.tick.edited.connect(self._toggle)
-        for signal in (form.changed, colours.edited):
-            signal.connect(self.refresh)
+        self.tick.changed.connect(self._toggle)
+        form.changed.connect(self.refresh)
+        colours.changed.connect(self.refresh)
         self._viewer.dims.events.point.connect(self._follow_slider)
 
+    def turn_off(self) -> None:
+        self.tick.value = False
+
     def refresh(self) -> None:
-        if not self.tick.get():
+        if not self.tick.value:
             return
         try:
-            self._pairs = self._pairs or _Pairs(self._movie.request())
+            self._pairs = self._pairs or _Pairs(self._movie.reader())
             settings = self._form.get()
         except InputError as error:
             self._fail(str(error))
@@ -106,11 +108,11 @@ class Preview(QWidget):
             return
         movie = self._shown[0]
         self._shown = movie, (frame := movie.placement.frame(self._viewer))
-        work = partial(_draw, self._pairs, frame, settings, self._colours.get())
+        work = partial(_draw, self._pairs, frame, settings, self._colours.value)
         self._submit(work, self._show)
 
     def _toggle(self) -> None:
-        if self.tick.get():
+        if self.tick.value:
             self._reread()
         else:
             self._fail("")
@@ -127,16 +129,16 @@ class Preview(QWidget):
         self.refresh()
 
     def _follow_slider(self) -> None:
-        if self.tick.get() and self._shown:
+        if self.tick.value and self._shown:
             movie, frame = self._shown
             if movie.placement.frame(self._viewer) != frame:
                 self.refresh()
 
-    def _show(self, drawing: _Drawing) -> None:
+    def _show(self, previewed: _Previewed) -> None:
         self._tidy.stop()
-        self.drawn.emit(show_layer(self._viewer, drawing.arrows, select=False))
-        show_layer(self._viewer, drawing.window, select=False)
-        self.answer.setText(drawing.text)
+        self.drawn.emit(show_layer(self._viewer, previewed.arrows, select=False))
+        show_layer(self._viewer, previewed.window, select=False)
+        self.answer.setText(previewed.text)
 
     def _announce(self, label: str) -> None:
         if label == COMPILING:
@@ -153,9 +155,9 @@ class Preview(QWidget):
             remove_layer(self._viewer, name)
 
 
-def _draw(pairs: _Pairs, frame: int, settings: FlowSettings, colour_by: ColourBy) -> _Drawing:
+def _draw(pairs: _Pairs, frame: int, settings: FlowSettings, colour_by: ColourBy) -> _Previewed:
     field, placement = pairs.measure(frame, settings), pairs.read()[0].placement
-    return _Drawing(
+    return _Previewed(
         field_layer(field, placement, name=ARROWS, colour_by=colour_by, kind="preview"),
         window_layer(field, placement, name=WINDOW),
         f"Frame {frame}, {field.attrs['window']} px window. {summarise(field)}",

@@ -3,39 +3,25 @@
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
-import numpy as np
-from qtpy.QtWidgets import QApplication, QFileDialog, QWidget
+from qtpy.QtWidgets import QApplication, QFileDialog
 
+from ...analyses import Settings
 from ...core.errors import InputError
 from ...io import results
 from ...io.results import safe_name
 from ...pipeline import export, report
 from ...result import Result
-from ...settings import Settings
 from ..layers.result import add_to_viewer
-from .dock import Dock
-from .parts import Fold, side_by_side
+from .dock import Fold, docks_of, side_by_side
+from .picked import Recipe
 
 RESULTS, SETTINGS, REPORTS = "Results (*.nc)", "Settings (*.toml)", "Web pages (*.html)"
 
 
-class Recipe(NamedTuple):
-    """What it takes to get the numbers on screen again."""
-
-    settings: Settings
-    source: str | None
-    layer: str  # stands in for a source that is no file
-    mask: np.ndarray | None = None
-    regions: np.ndarray | None = None
-
-    def save(self, path: Path) -> Settings:
-        return results.save_settings(self.settings, path, mask=self.mask, regions=self.regions)
-
-
 class ResultFiles(Fold):
-    """For a dock that has an ``analysis``, a ``recipe()`` and ``use_settings(settings)``."""
+    """For a dock that has a ``shown`` result, a ``recipe()`` and ``use_settings(settings)``."""
 
     def __init__(self, dock: Any) -> None:
         super().__init__("Save, export and replay")
@@ -65,7 +51,7 @@ class ResultFiles(Fold):
         self.add(side_by_side(self.export_button, self.report_button))
         self.add(side_by_side(self.save_settings_button, self.load_settings_button))
         self.add(self.script_button)
-        self.toggled.connect(lambda: dock.reveal(self))
+        self.toggled.connect(self._reveal)
 
     def save(self) -> None:
         result = self._result()
@@ -103,6 +89,9 @@ class ResultFiles(Fold):
     def copy_script(self) -> None:
         self._dock.run(self._dock.recipe(), self._copy)
 
+    def _reveal(self) -> None:
+        self._dock.reveal(self)
+
     def _copy(self, recipe: Recipe) -> None:
         settings = recipe.settings
         if recipe.mask is not None or recipe.regions is not None:
@@ -117,12 +106,12 @@ class ResultFiles(Fold):
         self._dock.say(f"The script is on the clipboard.{where}")
 
     def _result(self) -> Result:
-        if self._dock.analysis is None:
+        if self._dock.shown is None:
             raise InputError("There is no result yet. Run the analysis first.")
-        return self._dock.analysis.result
+        return self._dock.shown.result
 
     def _suggestion(self) -> str:
-        return safe_name(self._dock.analysis.name)
+        return safe_name(self._dock.shown.name)
 
     def _ask(self, title: str, kind: str, stem: str) -> Path | None:
         """The dialog asks before a file is replaced, but only about the name as it was typed."""
@@ -138,17 +127,3 @@ class ResultFiles(Fold):
 
     def _write(self, work: Callable[[], Any], path: Path) -> None:
         self._dock.run(work, lambda _: self._dock.say(f"Saved to {path}"))
-
-
-def docks_of(viewer: Any) -> list[Dock]:
-    """Our docks that are open on this viewer."""
-    widgets: list[QWidget] = QApplication.allWidgets()
-    return [dock for dock in widgets if isinstance(dock, Dock) and dock.viewer is viewer]
-
-
-def open_dock(viewer: Any, name: str) -> None:
-    """Bring one of our docks to the front, where the viewer has a window."""
-    if window := getattr(viewer, "window", None):
-        dock, _ = window.add_plugin_dock_widget("napari-infoflow", name, tabify=True)
-        dock.show()
-        dock.raise_()

@@ -2,6 +2,7 @@
 
 from functools import partial
 
+from magicgui.widgets import CheckBox
 from napari.components import ViewerModel
 
 from ...core.data import Calibration
@@ -9,10 +10,8 @@ from ...settings.simulation import RenderSettings, SimulationSettings
 from ...simulation import PRESETS, calibration
 from ..layers.files import MOVIE, ZONES, simulated_layers
 from ..layers.showing import LayerData, remove_layer, show_layer
-from .dock import Dock
-from .editors import Choice, Tick
-from .form import SettingsForm
-from .parts import Answer
+from .dock import Answer, Dock
+from .forms import Choice, SettingsForm
 
 
 class SimulateWidget(Dock):
@@ -23,25 +22,26 @@ class SimulateWidget(Dock):
         self.add(Answer("Make cells whose interactions are known, and try the analysis on them."))
         self.preset = self.add(Choice(list(PRESETS)), "Scene", "Fills in the settings below.")
         self.form = self.add(SettingsForm(SimulationSettings))
-        self.film = self.add(Tick(), "Also as a movie", "Film the cells as fluorescent nuclei.")
+        self.film = self.add(
+            CheckBox(value=True), "Also as a movie", "Film the cells as fluorescent nuclei."
+        )
         self.camera_form = self.add(SettingsForm(RenderSettings, more="Camera"))
         self.run_button = self.add(
             self.button("Simulate", "Add the tracks and the movie as layers.", self.simulate)
         )
         self.answer = self.add(Answer())
 
-        self.film.put(True)
-        self.film.toggled.connect(self.camera_form.setVisible)
-        self.preset.edited.connect(self._apply_preset)
+        self.film.native.toggled.connect(self.camera_form.setVisible)
+        self.preset.changed.connect(self._apply_preset)
         self._apply_preset()
 
     def simulate(self) -> None:
         settings = self.form.get()
-        camera = self.camera_form.get() if self.film.get() else None
+        camera = self.camera_form.get() if self.film.value else None
         self.run(partial(simulated_layers, settings, camera), partial(self._show, settings))
 
     def _apply_preset(self) -> None:
-        self.form.set(PRESETS[self.preset.get()])
+        self.form.set(PRESETS[self.preset.value])
 
     def _show(self, settings: SimulationSettings, layers: list[LayerData]) -> None:
         for stale in {MOVIE, ZONES} - {options["name"] for _, options, _ in layers}:

@@ -1,33 +1,47 @@
-"""From the layers that the user picked to an analysis. All of it runs off the GUI thread."""
+"""From the layers that the user picked to a result. All of it runs off the GUI thread."""
 
 from dataclasses import dataclass, field, replace
+from pathlib import Path
 from typing import Any, NamedTuple
 from weakref import WeakValueDictionary
 
 import numpy as np
 import pandas as pd
 
-from ....core.data import position_columns
-from ....core.errors import InputError
-from ....influence import Agents
-from ....io import align_tracks
-from ....pipeline import analyze, as_data, signal_image
-from ....result import Provenance, background_of
-from ....settings import Settings
-from ....settings.influence import IMAGE_SIGNALS, InfluenceSettings
-from ...layers.arrows import is_field
-from ...layers.images import labels_from_layer
-from ...layers.movies import Movie, stack_from_layer
-from ...layers.placement import Placement
-from ...layers.result import ShownResult, base_name
-from ...layers.showing import record_of
-from ...layers.tracks import tracks_from_layer
-from ..result_files import Recipe
+from ...analyses import Settings
+from ...core.data import position_columns
+from ...core.errors import InputError
+from ...core.signals import images_needed
+from ...influence import Agents
+from ...io import align_tracks, results
+from ...pipeline import analyze, as_data, signal_image
+from ...result import Provenance, background_of
+from ...settings.influence import InfluenceSettings
+from ..layers.arrows import is_field
+from ..layers.images import labels_from_layer
+from ..layers.movies import Movie, stack_from_layer
+from ..layers.placement import Placement
+from ..layers.result import ShownResult, base_name
+from ..layers.showing import record_of
+from ..layers.tracks import tracks_from_layer
 
-ROLES = ("signal", "ratio")
+MOVIE_ROLES = ("signal", "ratio")
 
 
-class Channel(NamedTuple):
+class Recipe(NamedTuple):
+    """What it takes to get the numbers on screen again."""
+
+    settings: Settings
+    source: str | None
+    layer: str  # stands in for a source that is no file
+    mask: np.ndarray | None = None
+    regions: np.ndarray | None = None
+
+    def save(self, path: Path) -> Settings:
+        return results.save_settings(self.settings, path, mask=self.mask, regions=self.regions)
+
+
+class PickedChannel(NamedTuple):
     layer: Any
     number: int | None
 
@@ -42,23 +56,25 @@ class Gathered(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Request:
+class PickedLayers:
     """A layer of vectors or tracks, and how to analyse it."""
 
     layer: Any
     settings: InfluenceSettings
-    channels: tuple[Channel, ...] = ()  # one for an intensity, and two for a ratio
+    channels: tuple[PickedChannel, ...] = ()  # one for an intensity, and two for a ratio
     regions: Any = None
     extras: dict[Any, dict[str, Any]] = field(default_factory=dict)
 
     @property
     def layers(self) -> dict[str, Any]:
-        movies = {role: channel.layer for role, channel in zip(ROLES, self.channels, strict=False)}
+        movies = {
+            role: channel.layer for role, channel in zip(MOVIE_ROLES, self.channels, strict=False)
+        }
         regions = {} if self.regions is None else {"regions": self.regions}
         return {"data": self.layer} | regions | movies
 
     def analyse(self, earlier: ShownResult | None = None) -> ShownResult:
-        """Find the radius and the leaders, unless the `earlier` analysis is this very one."""
+        """Find the radius and the leaders, unless the `earlier` result is this very one."""
         got, record = self.gather(), record_of(self.layer)
         if earlier is not None and self._repeats(earlier, got):
             return earlier
@@ -72,7 +88,7 @@ class Request:
         return ShownResult(result, base_name(self.layer), got.placement, inputs, got.image)
 
     def recipe(self, shown: ShownResult | None) -> Recipe:
-        """What replays this request, with the extras of the `shown` analysis if it is this one."""
+        """What replays this choice, with the extras of the `shown` result if it is this one."""
         got, record = self.gather(), record_of(self.layer)
         if not got.replays:
             raise InputError(
@@ -98,7 +114,7 @@ class Request:
         if movies and isinstance(data, pd.DataFrame):
             data = align_tracks(data, movies[0].stack)
             placement = placement if "z" in position_columns(data) else movies[0].placement
-        for role, movie in zip(ROLES, movies, strict=False):
+        for role, movie in zip(MOVIE_ROLES, movies, strict=False):
             file = (
                 None if role == "signal" and movie.source == record.get("source") else movie.source
             )
@@ -119,7 +135,7 @@ class Request:
             and np.array_equal(np.asarray(result.regions), np.asarray(got.regions))
         )
 
-    def _read(self, channel: Channel, settings: Settings) -> Movie:
+    def _read(self, channel: PickedChannel, settings: Settings) -> Movie:
         chosen = {} if channel.number is None else {"channel": channel.number}
         return stack_from_layer(channel.layer, settings.updated(stack=chosen).stack)
 
@@ -140,10 +156,11 @@ def _labels(layer: Any, placement: Placement, data: Any) -> np.ndarray:
     )
 
 
-def agents_of(analysis: ShownResult) -> Agents:
+def agents_of(shown: ShownResult) -> Agents:
     """A result that was made elsewhere reads its signal from the files that its settings name."""
-    settings, source = analysis.result.settings, analysis.result.provenance.source
-    signals = {settings.influence.signal, settings.influence.target_signal}
-    if analysis.image is None and source and signals & set(IMAGE_SIGNALS):
-        analysis.image = signal_image(source, as_data(source, settings), settings)
-    return analysis.agents
+    settings, source = shown.result.settings, shown.result.provenance.source
+    signals = settings.influence.signal, settings.influence.target_signal
+    columns = () if shown.result.tracks is None else shown.result.tracks.columns
+    if shown.image is None and source and images_needed(signals, columns):
+        shown.image = signal_image(source, as_data(source, settings), settings)
+    return shown.agents

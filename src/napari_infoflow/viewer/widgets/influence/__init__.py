@@ -1,1 +1,0 @@
-"""The Influence dock: how far does a cell's influence reach, and who leads?"""

@@ -1,0 +1,296 @@
+"""The Modes dock: the kinds of influence, as maps, as curves, and for one pair."""
+
+from collections.abc import Hashable, Iterator, Mapping, Sequence
+from functools import partial
+from typing import Any
+
+import numpy as np
+from magicgui.widgets import LineEdit
+from napari.components import ViewerModel
+from qtpy.QtWidgets import QFrame, QHBoxLayout, QWidget
+
+from ...analyses import declared, extras
+from ...analyses.modes import MODE_COLOURS
+from ...core.errors import InputError
+from ...core.plot import Colour, Plot, Series
+from ...core.words import count
+from ...influence import (
+    AGENT_NOUNS,
+    MODE_WORDS,
+    PART_WORDS,
+    PairDecomposition,
+    PairModes,
+    decompose_pair,
+    pair_modes,
+)
+from ...settings.modes import DecompositionSettings
+from ..layers.result import ShownResult
+from ..layers.showing import find_layer, show_layer, show_only
+from ..layers.stage import roles_layer
+from .choice import ResultDock
+from .dock import Answer, Panel, column, heading, side_by_side
+from .forms import Choice, SettingsForm
+from .picked import agents_of
+from .plots import COLOURS, PlotView
+from .result_files import ResultFiles
+
+SPLITS = {"mode_map": MODE_WORDS, "decomposition_map": PART_WORDS}
+PART_COLOURS: tuple[Colour, ...] = ("blue", "orange", "green")  # as the partners' rings
+DRAG = 4  # screen pixels, past which a press moves the view instead of picking
+ENDS = ("source", "target")
+MOST_DOTS = 60
+
+
+class ModesWidget(ResultDock):
+    """Splits influence into its kinds: as maps, as curves, and for one chosen pair."""
+
+    def __init__(self, napari_viewer: ViewerModel) -> None:
+        super().__init__(napari_viewer)
+        self.run_button = self.add(
+            self.button(
+                "Map the kinds of influence",
+                "Add a layer for each kind: how much of it every cell receives.",
+                partial(self.analyse, self._add_maps, reuse=True),
+            )
+        )
+        self._maps: dict[str, tuple[str, str]] = {}  # each map's layer and sentence, by label
+        self.map = self.add(Choice(), "Show the map of", "One map is visible at a time.")
+        self.answer = self.add(Answer())
+        self.pair = self.add(PairPanel(self))
+        self.add_questions(one for one in extras("modes") if one.name not in SPLITS)
+        self.files = self.add(ResultFiles(self))
+        self.map.changed.connect(self._show_map)
+        self.present(None)
+
+    def present(self, shown: ShownResult | None) -> None:
+        self.pair.clear()
+        super().present(shown)
+
+    def present_extras(self, found: Mapping[str, Any]) -> None:
+        super().present_extras(found)
+        self._maps = {}
+        for name in filter(found.__contains__, SPLITS):
+            table, declaration = found[name], declared(name)
+            for drawing, (part, words) in zip(
+                declaration.layers(table), SPLITS[name].items(), strict=True
+            ):
+                mean = f"On average {table[part].mean():.2g} bit."
+                sentence = f"{words.meaning} {mean} {declaration.sentence(table)}"
+                self._maps[words.label] = drawing.name, sentence
+        with self.map.changed.blocked():
+            self.map.offer(list(self._maps))
+        self.rows.show_row(self.map, bool(self._maps))
+        self.answer.setText(self._maps[self.map.value][1] if self._maps else "")
+
+    def _add_maps(self, shown: ShownResult) -> None:
+        self.extend(shown, {name: {} for name in SPLITS}, self._show_map)
+
+    def _show_map(self) -> None:
+        if self.shown is not None and self._maps:
+            name, sentence = self._maps[self.map.value]
+            self.answer.setText(sentence)
+            if (layer := find_layer(self.viewer, f"{self.shown.name} {name}")) is not None:
+                show_only(self.viewer, layer)
+
+
+class PairPanel(Panel):
+    """One source and one target, chosen by clicking, and what passes between them."""
+
+    def __init__(self, dock: ResultDock) -> None:
+        super().__init__()
+        self._dock = dock
+        self._picked: list[Hashable] = []
+        self.decomposition: PairDecomposition | None = None
+        self.add(heading("One pair"))
+        self.source = self.add(LineEdit(), "From (source)", "A track, region or label number.")
+        self.target = self.add(LineEdit(), "To (target)", "A track, region or label number.")
+        self.form = self.add(SettingsForm(DecompositionSettings, more="Search settings"))
+        self.pick_button = dock.button(
+            "Click a pair", "Click the source in the viewer, and then the target.", self._toggle
+        )
+        self.explain_button = dock.button(
+            "Explain pair", "Split what passes from the source to the target.", self.explain
+        )
+        self.add(side_by_side(self.pick_button, self.explain_button))
+        self.parts, self.modes = self.add(SplitBar(PART_COLOURS)), SplitBar(MODE_COLOURS)
+        self.details = self.add(Answer())
+        self.path = self.add(PlotView(dock.viewer, height=190))
+        self.add(self.modes)
+        dock.closed.connect(self._stop_picking)
+
+    @property
+    def picking(self) -> bool:
+        return self._click in self._dock.viewer.mouse_drag_callbacks
+
+    def clear(self) -> None:
+        self._stop_picking()
+        self.decomposition = None
+        for part in (self.parts, self.details, self.path, self.modes):
+            part.hide()
+
+    def explain(self) -> None:
+        names, settings = [self.source.value.strip(), self.target.value.strip()], self.form.get()
+        if not all(names):
+            raise InputError("Click a pair in the viewer, or type both numbers.")
+
+        def split(shown: ShownResult) -> None:
+            work, done = partial(_split, shown, names, settings), partial(self._show, shown)
+            self._dock.run(work, done, inputs=[self._dock.choice.picker.value])
+
+        self.clear()
+        self._dock.analyse(split, reuse=True)
+
+    def pick(self, world: Any) -> None:
+        """Take the agent at this position in the viewer as the source, or then as the target."""
+        if (shown := self._dock.shown) is None:
+            return
+        noun = AGENT_NOUNS[shown.stage.kind]
+        if (agent := shown.stage.agent_at(self._dock.viewer, world)) is None:
+            raise InputError(
+                f"There is no {noun} there. Click the {ENDS[len(self._picked)]} again."
+            )
+        (self.source, self.target)[len(self._picked)].value = str(agent)
+        self._picked.append(agent)
+        self._mark(shown, list(zip(self._picked, ENDS, strict=False)))
+        if len(self._picked) < len(ENDS):
+            self._dock.say(f"Now click the target {noun}.")
+        else:
+            self.explain()
+
+    def _toggle(self) -> None:
+        if self.picking:
+            self._stop_picking()
+        else:
+            self._dock.analyse(self._start_picking, reuse=True)
+
+    def _start_picking(self, shown: ShownResult) -> None:
+        self.clear()
+        viewer = self._dock.viewer
+        if viewer.layers.selection.active is not None:
+            viewer.layers.selection.active.mode = "pan_zoom"  # or the click would paint
+        viewer.mouse_drag_callbacks.append(self._click)
+        self.pick_button.setText("Stop picking")
+        self._dock.say(f"Click the source {AGENT_NOUNS[shown.stage.kind]} in the viewer.")
+
+    def _stop_picking(self) -> None:
+        if self.picking:
+            self._dock.viewer.mouse_drag_callbacks.remove(self._click)
+        self._picked.clear()
+        self.pick_button.setText("Click a pair")
+
+    def _click(self, _: Any, event: Any) -> Iterator[None]:
+        world, start = event.position, np.array(event.pos)
+        yield
+        while event.type == "mouse_move":
+            yield
+        if self.picking and np.abs(np.array(event.pos) - start).max() <= DRAG:
+            self._dock.attempt(partial(self.pick, world))
+
+    def _mark(self, shown: ShownResult, roles: list[tuple[Hashable, str]]) -> None:
+        rings = roles_layer(shown.stage, roles, name=f"{shown.name} pair")
+        show_layer(self._dock.viewer, shown.own(rings), select=False).visible = True
+
+    def _show(self, shown: ShownResult, found: tuple[PairDecomposition, PairModes | str]) -> None:
+        if shown is not self._dock.shown:
+            return
+        self.decomposition, modes = parts, _ = found
+        self.parts.describe("With the other neighbours", parts)
+        self.modes.describe("With the target's own past", modes)
+        roles = list(parts.positions["role"].items())
+        self._mark(shown, roles if parts.significant else roles[: len(ENDS)])
+        if parts.significant:
+            self.details.setText(_details(parts))
+            if parts.redundant_path or parts.synergistic_path:
+                self.path.draw(_search_plot(parts))
+        self._dock.reveal(self.parts)
+
+
+class SplitBar(QWidget):
+    """A sentence, one stacked bar, and a line for each of its three segments."""
+
+    def __init__(self, colours: Sequence[Colour]) -> None:
+        super().__init__()
+        self.title, self.sentence = heading(), Answer()
+        self._bar = QWidget()
+        self._bar.setFixedHeight(18)
+        self._segments = QHBoxLayout(self._bar)
+        self._segments.setContentsMargins(0, 0, 0, 0)
+        self._segments.setSpacing(0)
+        self.keys = [Answer() for _ in colours]
+        for key, colour in zip(self.keys, map(COLOURS.get, colours), strict=True):
+            segment = QFrame()
+            segment.setStyleSheet(f"background: {colour};")
+            self._segments.addWidget(segment)
+            key.setStyleSheet(f"border-left: 8px solid {colour}; padding-left: 3px;")
+        column(self, self.title, self.sentence, self._bar, *self.keys)
+        self.hide()
+
+    def describe(self, title: str, split: Any) -> None:
+        """Show a pair's result, or a reason why there is none. Chance gets no bar."""
+        self.title.setText(title)
+        self.sentence.setText(str(split))
+        real = getattr(split, "significant", False)
+        for part in (self._bar, *self.keys):
+            part.setVisible(real)
+        for index, bar in enumerate(split.bars.itertuples() if real else ()):
+            self._segments.setStretch(index, max(0, round(1000 * bar.share)))
+            self.keys[index].setText(
+                f"{bar.label}: {bar.share:.0%}, {bar.bits:.3f} bit. {bar.meaning}"
+            )
+        self.show()
+
+
+def _search_plot(found: PairDecomposition) -> Plot:
+    """TE as partners are allowed for one by one. One that chance could give ends the search."""
+    left = [f"+{trial.added} " for trial in found.redundant_path]  # a partner may be on both sides
+    right = [f"+{trial.added}" for trial in found.synergistic_path]
+    names = [*left[::-1], "nobody", *right]
+    series = [Series(names, np.full(len(names), np.nan))]  # puts the names in order
+    paths = (left, found.redundant_path), (right, found.synergistic_path)
+    for (added, path), colour in zip(paths, PART_COLOURS[1:], strict=True):
+        before = "nobody", found.pairwise
+        for name, trial in zip(added, path, strict=True):
+            chance = trial.surrogates[:MOST_DOTS]
+            style: Any = "dotted line" if trial.accepted else "dashed"
+            series.append(Series([name] * len(chance), chance, style="dots", colour="grey"))
+            series.append(Series([before[0], name], [before[1], trial.te], None, style, colour))
+            before = name, trial.te
+    return Plot("redundant  ←  allowing for  →  synergy", "TE (bit)", tuple(series), zero_line=True)
+
+
+def _details(parts: PairDecomposition) -> str:
+    if not parts.candidates:
+        return "There is no third neighbour that could relay it."
+    return (
+        f"The many-body share is {parts.many_body_share:.0%}, with "
+        f"{count(len(parts.candidates), 'neighbour')} searched. Below, they are allowed for one by "
+        "one. Grey dots are chance, and a dashed line did not beat it."
+    )
+
+
+def _split(
+    shown: ShownResult, names: list[str], settings: DecompositionSettings
+) -> tuple[PairDecomposition, PairModes | str]:
+    """The decomposition, and the modes or the reason why there are none."""
+    agents = agents_of(shown)
+    pair = [_agent_named(shown, name) for name in names]
+    reach = None if shown.stage.kind == "labels" else shown.reach
+    # The discrete estimator has its own number of bins, so it prepares its own agents.
+    data, options = (
+        (shown.data, shown.options) if settings.estimator == "discrete" else (agents, {})
+    )
+    parts = decompose_pair(data, pair[0], pair[1], reach, **settings.model_dump(), **options)
+    try:
+        return parts, pair_modes(agents, pair[0], pair[1])
+    except InputError as error:
+        return parts, str(error)
+
+
+def _agent_named(shown: ShownResult, name: str) -> Hashable:
+    ids = shown.stage.agents.index
+    typed: Any = name
+    if ids.dtype.kind in "iuf" and name.removeprefix("-").replace(".", "", 1).isdecimal():
+        typed = float(name) if "." in name else int(name)
+    if typed not in ids:
+        raise InputError(f"There is no {AGENT_NOUNS[shown.stage.kind]} {name} in this data.")
+    return ids[[ids.get_loc(typed)]].item()

@@ -1,1 +1,0 @@
-"""The Modes dock: what kind of influence is it?"""

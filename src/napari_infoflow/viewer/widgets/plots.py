@@ -1,0 +1,249 @@
+"""The one way in which a `Plot` is drawn on screen, and the key to the arrows' colours."""
+
+import html
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import pyqtgraph as pg
+from napari.components import ViewerModel
+from napari.layers import Layer
+from napari.utils.theme import get_theme
+from numpy.typing import ArrayLike
+from qtpy.QtCore import QRectF, Qt, Signal
+from qtpy.QtGui import QImage, QPixmap, QWheelEvent
+from qtpy.QtWidgets import QHBoxLayout, QLabel, QWidget
+
+from ...core.data import Calibration
+from ...core.grid import grid_spacing
+from ...core.plot import Colour, Marker, Matrix, Plot, Series, colour_limits
+from ..layers.showing import record_of
+from .dock import column, set_tooltip
+
+# Told apart by colour-blind readers, and visible in the light and the dark theme.
+COLOURS: dict[Colour, str] = {
+    "blue": "#2f9bdb",
+    "orange": "#e69f00",
+    "green": "#1fb087",
+    "pink": "#cc79a7",
+    "grey": "#8c8c8c",
+}
+LEGEND_ROW = 20
+MOST_NAMES = 12  # on one axis
+MANY_DOTS = 40
+SHADES = 128
+DIRECTIONS = ("left", "down", "right", "up", "left")
+
+
+class PlotView(pg.PlotWidget):
+    """Draws a `Plot` in napari's theme, at a fixed height. It is hidden until then.
+
+    Names on an axis are placed at 0, 1, 2 and so on, in the order in which they first come.
+    """
+
+    clicked = Signal(float, float)
+
+    def __init__(self, viewer: ViewerModel, *, height: int = 200) -> None:
+        super().__init__(enableMenu=False)
+        self._viewer = viewer
+        self.lines: list[pg.InfiniteLine] = []  # of the markers
+        self._legend = self.plotItem.legend = pg.LegendItem(colCount=2, verSpacing=-8, frame=False)
+        self._legend.layout.setContentsMargins(0, 0, 0, 0)
+        self.plotItem.layout.addItem(self._legend, 4, 0, 1, 3)  # below, where it hides no curve
+        self._bar: Any = None
+        self.setFixedHeight(height)
+        self.setMouseEnabled(False, False)
+        self.hideButtons()
+        self.plotItem.setContentsMargins(0, 6, 8, 4)
+        for side in ("left", "bottom"):
+            self.getAxis(side).enableAutoSIPrefix(False)
+        self.scene().sigMouseClicked.connect(self._click)
+        viewer.events.theme.connect(self._follow_theme)
+        self.hide()
+
+    def draw(self, plot: Plot, *, drag_within: tuple[float, float] | None = None) -> None:
+        """Replace what is shown. With `drag_within`, the markers' `lines` can be dragged."""
+        self.plotItem.clear()
+        self.enableAutoRange()
+        self.lines = []
+        set_tooltip(self, plot.caption)
+        for side, label in (("bottom", plot.x_label), ("left", plot.y_label)):
+            self.setLabel(side, html.escape(label))
+            self.getAxis(side).setTicks(None)
+        if self._bar is not None:
+            self._bar.hide()
+        if plot.matrix is not None:
+            self._draw_matrix(plot.matrix)
+        if plot.zero_line:  # it stays in view, so that noise is not stretched into a trend
+            self.addItem(pg.InfiniteLine(0, angle=0, pen=pg.mkPen(COLOURS["grey"])))
+        self._draw_series(plot.series)
+        for marker in plot.markers:
+            self._draw_marker(marker, drag_within)
+        if plot.x_limits:
+            self.setXRange(*plot.x_limits, padding=0.01)
+        if plot.y_limits:
+            self.setYRange(*plot.y_limits, padding=0.03)
+        self._legend.setMaximumHeight(LEGEND_ROW * ((len(self._legend.items) + 1) // 2))
+        self._follow_theme()
+        self.show()
+
+    def wheelEvent(self, event: QWheelEvent) -> None:
+        event.ignore()  # the dock scrolls instead
+
+    def _draw_series(self, all_series: Sequence[Series]) -> None:
+        xs = [np.asarray(series.x) for series in all_series]
+        if names := list(dict.fromkeys(name for x in xs if _are_names(x) for name in x)):
+            self._name_ticks("bottom", names)
+            self.setXRange(-0.5, len(names) - 0.5, padding=0)
+        for series, x in zip(all_series, xs, strict=True):
+            if names:
+                x = np.array([names.index(name) for name in x])
+                x = _spread(x) if series.style == "dots" else x
+            x, y = x.astype(float), np.asarray(series.y, float)
+            self._draw_values(series, x, y)
+            if series.margin is not None:
+                self._draw_margin(series, x, y, np.asarray(series.margin, float))
+
+    def _draw_values(self, series: Series, x: np.ndarray, y: np.ndarray) -> None:
+        colour, name = COLOURS[series.colour], html.escape(series.name) or None
+        if series.style == "bars":
+            width = 0.8 * (np.diff(x).min() if len(x) > 1 else 1)
+            shape = {"x": x, "height": np.nan_to_num(y), "width": width}
+            self.addItem(pg.BarGraphItem(**shape, brush=colour, pen=colour, name=name))
+            return
+        dashes = Qt.PenStyle.DashLine if series.style == "dashed" else Qt.PenStyle.SolidLine
+        pen = None if series.style == "dots" else pg.mkPen(colour, width=2, style=dashes)
+        dots = {}
+        if series.style in ("dots", "dotted line") and np.isfinite(y).any():
+            size = 5 if pen else 3 if len(y) > MANY_DOTS else 8
+            dots = {"symbol": "o", "symbolSize": size, "symbolBrush": colour, "symbolPen": None}
+        self.plotItem.plot(x, y, pen=pen, name=name, connect="finite", antialias=True, **dots)
+
+    def _draw_margin(self, series: Series, x: np.ndarray, y: np.ndarray, half: np.ndarray) -> None:
+        known = np.isfinite(y + half)
+        x, y, half = x[known], y[known], np.broadcast_to(half, known.shape)[known]
+        if series.style not in ("dots", "bars") and len(x) > 1:
+            edges = [pg.PlotCurveItem(x, y + side) for side in (-half, half)]
+            self.addItem(pg.FillBetweenItem(*edges, brush=f"{COLOURS[series.colour]}40"))
+        elif len(x):
+            pen = pg.mkPen(COLOURS["grey"], width=2)
+            self.addItem(pg.ErrorBarItem(x=x, y=y, height=2 * half, pen=pen))
+
+    def _draw_marker(self, marker: Marker, drag_within: tuple[float, float] | None) -> None:
+        colour = COLOURS[marker.colour]
+        if marker.span is not None:
+            tint = pg.LinearRegionItem(
+                marker.span, brush=f"{colour}44", pen=(0,) * 4, movable=False
+            )
+            tint.setZValue(-10)
+            self.addItem(tint)
+        if marker.at is not None:
+            pen = pg.mkPen(colour, width=2)
+            line = pg.InfiniteLine(
+                marker.at, pen=pen, movable=bool(drag_within), bounds=drag_within
+            )
+            self.addItem(line)
+            self.lines.append(line)
+
+    def _draw_matrix(self, matrix: Matrix) -> None:
+        values = np.asarray(matrix.values, float)
+        limits = matrix.limits or colour_limits(values, signed=matrix.signed)
+        x, y = self._centres("bottom", matrix.x), self._centres("left", matrix.y)
+        height, width = (grid_spacing(axis, axis)[0] for axis in (y, x))  # each in its own unit
+        image = pg.ImageItem(values, axisOrder="row-major", levels=limits)
+        image.setRect(QRectF(x[0] - width / 2, y[0] - height / 2, width * len(x), height * len(y)))
+        self.addItem(image)
+        if self._bar is None:
+            self._bar = pg.ColorBarItem(width=10, interactive=False, colorMapMenu=False)
+            self._bar.getAxis("right").setWidth(54)
+            self.plotItem.layout.addItem(self._bar, 2, 5)
+        colormap = "RdBu_r" if matrix.signed else "viridis"
+        self._bar.setColorMap(pg.colormap.get(colormap, source="matplotlib"))
+        self._bar.setImageItem(image)
+        self._bar.setLevels(limits)
+        self._bar.show()
+        if matrix.starred is not None and max(values.shape) <= MOST_NAMES:
+            for row, place in np.argwhere(matrix.starred):
+                bright = values[row, place] > np.mean(limits)
+                star = pg.TextItem("★", "black" if bright else "white", anchor=(0.5, 0.5))
+                star.setPos(x[place], y[row])
+                self.addItem(star, ignoreBounds=True)
+
+    def _centres(self, side: str, axis: ArrayLike) -> np.ndarray:
+        """Where the rows or the columns of a matrix are."""
+        if not _are_names(values := np.asarray(axis)):
+            return values.astype(float)
+        self._name_ticks(side, list(values))
+        return np.arange(len(values))
+
+    def _name_ticks(self, side: str, names: list[Any]) -> None:
+        every = -(-len(names) // MOST_NAMES)
+        self.getAxis(side).setTicks([list(enumerate(map(str, names)))[::every]])
+
+    def _click(self, event: Any) -> None:
+        box = self.plotItem.vb
+        if box.sceneBoundingRect().contains(event.scenePos()):
+            point = box.mapSceneToView(event.scenePos())
+            self.clicked.emit(point.x(), point.y())
+
+    def _follow_theme(self) -> None:
+        theme = get_theme(self._viewer.theme)
+        text = theme.text.as_hex()
+        self.setBackground(theme.background.as_hex())
+        bar = [] if self._bar is None else [self._bar.getAxis("right")]
+        for axis in (self.getAxis("left"), self.getAxis("bottom"), *bar):
+            axis.setPen(text)
+            axis.setTextPen(text)
+        self._legend.setLabelTextColor(text)
+        for _, label in self._legend.items:
+            label.setText(label.text, color=text)
+
+
+def _are_names(axis: np.ndarray) -> bool:
+    return axis.dtype.kind in "OUS"
+
+
+def _spread(places: np.ndarray) -> np.ndarray:
+    """Dots that share a name stand side by side."""
+    spread = places.astype(float)
+    for place in np.unique(places):
+        shared = places == place
+        spread[shared] += np.linspace(-0.3, 0.3, shared.sum() + 2)[1:-1]
+    return spread
+
+
+class ArrowLegend(QWidget):
+    """A strip of the arrows' colours, with what they stand for. It is hidden at first."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._strip = QLabel()
+        self._strip.setScaledContents(True)
+        self._strip.setFixedHeight(8)
+        self.ticks = [QLabel() for _ in DIRECTIONS]
+        row = QWidget()
+        layout = QHBoxLayout(row)
+        layout.setContentsMargins(0, 0, 0, 0)
+        layout.setSpacing(0)
+        for index, tick in enumerate(self.ticks):
+            tick.setTextFormat(Qt.TextFormat.PlainText)
+            if index:
+                layout.addStretch()
+            layout.addWidget(tick)
+        column(self, self._strip, row)
+        self.hide()
+
+    def describe(self, layer: Layer) -> None:
+        style, field = record_of(layer)["style"], record_of(layer)["data"]
+        low, high = style.limits
+        colours = (255 * style.colours(np.linspace(low, high, SHADES))).astype(np.uint8)
+        pixels = colours.tobytes()
+        image = QImage(pixels, SHADES, 1, QImage.Format.Format_RGBA8888)
+        self._strip.setPixmap(QPixmap.fromImage(image.copy()))
+        texts = DIRECTIONS
+        if style.colour_by == "speed":
+            texts = ("0", "", "", "", f"{high:.3g} {Calibration.of(field).speed_unit}")
+        for tick, text in zip(self.ticks, texts, strict=True):
+            tick.setText(text)
+        set_tooltip(self, f"An arrow is as long as {style.length:.2g} frames of travel.")
+        self.show()

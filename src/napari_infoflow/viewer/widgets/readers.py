@@ -1,0 +1,65 @@
+"""Files that are dropped on napari: tracks, fields, movies that it cannot open, and results."""
+
+from collections.abc import Callable
+from contextlib import suppress
+from typing import Any
+
+import napari
+from napari.utils.notifications import show_info
+from qtpy.QtCore import QTimer
+
+from ...core.errors import InputError
+from ...io import results
+from ..layers.arrows import follow_frames
+from ..layers.files import notes_of, open_layer
+from ..layers.movies import Movie, is_movie, stack_from_layer
+from ..layers.result import result_layers
+from ..layers.showing import LayerData, add_colour_bar
+from .dock import open_dock
+
+Reader = Callable[[str], list[LayerData]]
+
+
+def data_reader(path: str | list[str]) -> Reader | None:
+    return None if isinstance(path, list) else _read_data
+
+
+def result_reader(path: str | list[str]) -> Reader | None:
+    return _read_result if isinstance(path, str) and results.is_result(path) else None
+
+
+def _read_data(path: str) -> list[LayerData]:
+    movie = None
+    if viewer := napari.current_viewer():
+        movie = _top_movie(viewer)
+        follow_frames(viewer)
+    layer_data = open_layer(path, movie=movie)
+    if notes := notes_of(layer_data):
+        show_info(notes)
+    return [layer_data]
+
+
+def _top_movie(viewer: napari.Viewer) -> Movie | None:
+    for layer in filter(is_movie, reversed(viewer.layers)):
+        with suppress(InputError):
+            return stack_from_layer(layer)
+    return None
+
+
+def _read_result(path: str) -> list[LayerData]:
+    viewer = napari.current_viewer()
+    layers = result_layers(results.load(path), () if viewer is None else viewer.layers)
+    if viewer is not None:
+        follow_frames(viewer)
+        viewer.layers.events.inserted.connect(_add_colour_bar)  # napari ignores a repeat
+        QTimer.singleShot(0, _show_plots)
+    return layers
+
+
+def _add_colour_bar(event: Any) -> None:
+    add_colour_bar(event.value)
+
+
+def _show_plots() -> None:
+    if viewer := napari.current_viewer():  # it is still open
+        open_dock(viewer, "Influence")

@@ -1,0 +1,45 @@
+import numpy as np
+import pyqtgraph as pg
+import pytest
+
+from napari_infoflow.core.plot import Marker, Matrix, Plot, Series
+from napari_infoflow.viewer.widgets.plots import PlotView
+
+
+@pytest.fixture
+def view(viewer, qtbot):
+    qtbot.addWidget(view := PlotView(viewer))
+    return view
+
+
+def drawn(view, kind):
+    return [item for item in view.plotItem.items if isinstance(item, kind)]
+
+
+def test_names_share_their_places_across_series(view):
+    bars = Series(["a", "b"], [1, np.nan], [0.5, 0.5], "bars")
+    dots = Series(["c", "b", "c"], [1, 2, 3], style="dots")
+    view.draw(Plot("", "", (bars, dots)))
+    assert drawn(view, pg.BarGraphItem)[0].opts["height"].tolist() == [1, 0]
+    assert drawn(view, pg.ErrorBarItem)[0].opts["height"].tolist() == [1]
+    assert drawn(view, pg.PlotDataItem)[0].xData == pytest.approx([1.9, 1, 2.1])
+
+
+def test_a_matrix_covers_its_cells_and_the_next_plot_replaces_it(view):
+    cells = Matrix([10, 20, 30], [4], [[0, 1, 2]], "", starred=[[False, False, True]])
+    view.draw(Plot("", "", matrix=cells))
+    (image,), (star,) = drawn(view, pg.ImageItem), drawn(view, pg.TextItem)
+    assert image.mapRectToParent(image.boundingRect()).getRect() == (5, 3.5, 30, 1)
+    assert (star.x(), star.y()) == (30, 4)
+    view.draw(Plot("", "", (Series([0, 1], [1, 2], [1, 1]),)))
+    assert not drawn(view, pg.ImageItem | pg.TextItem) and drawn(view, pg.FillBetweenItem)
+
+
+def test_a_marker_is_dragged_only_where_that_is_allowed(view):
+    plot = Plot("", "", markers=(Marker(2, (1, 3)), Marker(span=(0, 1))))
+    view.draw(plot)
+    assert [line.movable for line in view.lines] == [False]
+    view.draw(plot, drag_within=(1, 5))
+    (line,) = view.lines
+    line.setValue(9)
+    assert line.movable and line.value() == 5
