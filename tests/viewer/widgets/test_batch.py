@@ -25,6 +25,8 @@ def test_a_batch_compares_typed_conditions_past_a_bad_file(
     assert dock.batch.settings.influence.box == 384
     assert "4 of 5" in dock.answer.text() and "larger in “far”" in dock.answer.text()
     assert dock.table.text(4, OUTCOME) == "failed" and dock.plot.isVisible()
+    drawn = [item.yData.tolist() for item in dock.plot.listDataItems()]
+    assert all(ends in drawn for ends in dock.batch.table[["low", "high"]][:4].to_numpy().tolist())
 
     dock.table.selectRow(2)
     finish(dock, dock.show_button)

@@ -74,7 +74,7 @@ def test_essentials_come_first_with_their_limits_and_tooltips(form):
 
 def test_a_whole_number_is_typed_and_cleared_back_to_auto(form, qtbot):
     box = form.editors["window"].native
-    qtbot.keyClicks(box, "72")  # 7 alone stands for auto
+    qtbot.keyClicks(box, "-72")  # 7 alone stands for auto
     assert form.get().window == 72
     box.selectAll()
     qtbot.keyClick(box, Qt.Key.Key_Backspace)

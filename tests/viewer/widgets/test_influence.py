@@ -90,7 +90,7 @@ def test_further_questions_join_the_result_and_replay(analysed, viewer, ask):
     assert "30 frames" in ask(analysed, "leader_movie")
     assert not viewer.layers["cells leader score"].visible
     assert "need an intensity" in ask(analysed, "onset_times")
-    assert "up to 40" in ask(analysed, "region_matrix")
+    assert "at most 40" in ask(analysed, "region_matrix")
     ask(analysed, "strongest_links")
     arrows = viewer.layers["cells links"]
     assert (arrows.features["source"] < 10).mean() > 0.8

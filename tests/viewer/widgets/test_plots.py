@@ -16,13 +16,11 @@ def drawn(view, kind):
     return [item for item in view.plotItem.items if isinstance(item, kind)]
 
 
-def test_names_share_their_places_across_series(view):
-    bars = Series(["a", "b"], [1, np.nan], [0.5, 0.5], "bars")
-    dots = Series(["c", "b", "c"], [1, 2, 3], style="dots")
-    view.draw(Plot("", "", (bars, dots)))
-    assert drawn(view, pg.BarGraphItem)[0].opts["height"].tolist() == [1, 0]
-    assert drawn(view, pg.ErrorBarItem)[0].opts["height"].tolist() == [1]
-    assert drawn(view, pg.PlotDataItem)[0].xData == pytest.approx([1.9, 1, 2.1])
+def test_bars_stand_on_their_names_with_their_error_bars(view):
+    view.draw(Plot("", "", (Series(["a", "b"], [1, np.nan], [0.5, 0.5], "bars"),)))
+    (bars,), (errors,) = drawn(view, pg.BarGraphItem), drawn(view, pg.ErrorBarItem)
+    assert bars.opts["x"].tolist() == [0, 1] and bars.opts["height"].tolist() == [1, 0]
+    assert errors.opts["height"].tolist() == [1]
 
 
 def test_a_matrix_covers_its_cells_and_the_next_plot_replaces_it(view):

@@ -85,6 +85,8 @@ def tracks_onto(layer: Layer, placement: Placement, calibration: Calibration) ->
         y, x = (pixels @ matrix[:, :2].T + matrix[:, 2]).T
         moved = tracks.assign(y=y, x=x)
     else:
+        if kind_of(layer) != "tracks" and layer.scale[-1] == 1:  # its positions are not pixels
+            tracks.attrs.pop("pixel_size", None)
         moved = rescale_tracks(tracks, calibration)
     moved.attrs = moved.attrs | calibration.attrs
     return moved

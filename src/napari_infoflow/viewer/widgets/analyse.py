@@ -12,7 +12,7 @@ from ...pipeline import analyze, signal_image
 from ...result import Provenance
 from ..layers.arrows import show_field
 from ..layers.movies import Movie
-from ..layers.result import ShownResult, show_result, shown_results
+from ..layers.result import ShownResult, data_of, show_result, shown_results
 from ..layers.showing import LayerData
 from .dock import Answer, Dock, open_dock
 from .movie import MovieInput, MovieReader, Opener
@@ -122,7 +122,7 @@ def _analyse(
 ) -> tuple[Movie, ShownResult, list[LayerData], str]:
     movie, mask = reader()
     settings = _for_movie(settings, movie)
-    image = signal_image(layer, movie.stack, settings)
+    image = signal_image(partial(data_of, layer), movie.stack, settings)
     result = analyze(movie.stack, settings, mask=mask, image=image)
     if movie.source:
         result = replace(result, provenance=Provenance.of(movie.source))

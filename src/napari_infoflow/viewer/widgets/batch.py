@@ -178,10 +178,24 @@ class BatchWidget(Dock):
         unit = batch.table.attrs["units"]["radius"]
         if not unit or batch.table["radius"].isna().all():
             return
-        movies = batch.table.dropna(subset="radius")
-        conditions = movies["condition"].fillna("no condition").to_numpy(str)
-        radii = Series(conditions, movies["radius"], (movies["high"] - movies["low"]) / 2, "dots")
-        self.plot.draw(Plot("", f"Radius ({unit})", (radii,), zero_line=True))
+        groups = batch.table.groupby(batch.table["condition"].fillna("no condition"), sort=False)
+        series = []
+        for place, (_, movies) in enumerate(groups):
+            x = place + np.linspace(-0.3, 0.3, len(movies) + 2)[1:-1]
+            intervals = zip(x, movies["low"], movies["high"], strict=True)
+            series += [Series([at, at], [low, high], colour="grey") for at, low, high in intervals]
+            series.append(Series(x, movies["radius"], style="dots"))
+        names, limits = tuple(str(name) for name, _ in groups), (-0.5, len(groups) - 0.5)
+        self.plot.draw(
+            Plot(
+                "",
+                f"Radius ({unit})",
+                tuple(series),
+                x_limits=limits,
+                x_names=names,
+                zero_line=True,
+            )
+        )
 
     def _open_report(self) -> None:
         if self.batch is not None:

@@ -16,7 +16,8 @@ from napari.layers import Layer
 from pydantic import TypeAdapter, ValidationError
 from pydantic.fields import FieldInfo
 from pydantic_core import to_jsonable_python
-from qtpy.QtCore import QEvent, QObject, Qt, Signal
+from qtpy.QtCore import QEvent, QObject, QRegularExpression, Qt, Signal
+from qtpy.QtGui import QRegularExpressionValidator
 from qtpy.QtWidgets import QComboBox, QLineEdit, QWidget
 
 from ...core.errors import InputError
@@ -204,10 +205,13 @@ class Whole(SpinBox):
         self.native.setAlignment(Qt.AlignmentFlag.AlignCenter)
         _NoWheel(self.native)
         self.line: QLineEdit = self.native.findChild(QLineEdit)
+        if lowest >= 0:
+            self.line.setValidator(QRegularExpressionValidator(QRegularExpression("[0-9]*")))
         if optional:
+            self.value = None
+            self.line.setText("")
             self.line.setPlaceholderText(AUTO)
             self.line.textChanged.connect(self._show_auto)
-            self.value = None
 
     def get_value(self) -> Any:
         if self.line.isModified() and self.line.text().lstrip("-"):  # typed, but not yet entered

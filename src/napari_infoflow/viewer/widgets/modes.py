@@ -242,20 +242,27 @@ class SplitBar(QWidget):
 
 def _search_plot(found: PairDecomposition) -> Plot:
     """TE as partners are allowed for one by one. One that chance could give ends the search."""
-    left = [f"+{trial.added} " for trial in found.redundant_path]  # a partner may be on both sides
-    right = [f"+{trial.added}" for trial in found.synergistic_path]
-    names = [*left[::-1], "nobody", *right]
-    series = [Series(names, np.full(len(names), np.nan))]  # puts the names in order
-    paths = (left, found.redundant_path), (right, found.synergistic_path)
-    for (added, path), colour in zip(paths, PART_COLOURS[1:], strict=True):
-        before = "nobody", found.pairwise
-        for name, trial in zip(added, path, strict=True):
+    left, right = found.redundant_path, found.synergistic_path
+    middle, series = len(left), []
+    for path, side, colour in zip((left, right), (-1, 1), PART_COLOURS[1:], strict=True):
+        x, te = middle, found.pairwise
+        for trial in path:
             chance = trial.surrogates[:MOST_DOTS]
+            across = x + side + np.linspace(-0.15, 0.15, len(chance))
             style: Any = "dotted line" if trial.accepted else "dashed"
-            series.append(Series([name] * len(chance), chance, style="dots", colour="grey"))
-            series.append(Series([before[0], name], [before[1], trial.te], None, style, colour))
-            before = name, trial.te
-    return Plot("redundant  ←  allowing for  →  synergy", "TE (bit)", tuple(series), zero_line=True)
+            series.append(Series(across, chance, style="dots", colour="grey"))
+            series.append(Series([x, x + side], [te, trial.te], None, style, colour))
+            x, te = x + side, trial.te
+    names = [f"+{trial.added}" for trial in (*left[::-1], *right)]
+    names.insert(middle, "nobody")
+    return Plot(
+        "redundant  ←  allowing for  →  synergy",
+        "TE (bit)",
+        tuple(series),
+        x_limits=(-0.5, len(names) - 0.5),
+        x_names=tuple(names),
+        zero_line=True,
+    )
 
 
 def _details(parts: PairDecomposition) -> str:

@@ -1,7 +1,6 @@
 """The one way in which a `Plot` is drawn on screen, and the key to the arrows' colours."""
 
 import html
-from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -31,17 +30,15 @@ COLOURS: dict[Colour, str] = {
 LEGEND_ROW = 20
 MOST_NAMES = 12  # on one axis
 MANY_DOTS = 40
+POINTS = ("dots", "rings")  # the styles with no line
 SHADES = 128
 DIRECTIONS = ("left", "down", "right", "up", "left")
 
 
 class PlotView(pg.PlotWidget):
-    """Draws a `Plot` in napari's theme, at a fixed height. It is hidden until then.
+    """Draws a `Plot` in napari's theme, at a fixed height. It is hidden until then."""
 
-    Names on an axis are placed at 0, 1, 2 and so on, in the order in which they first come.
-    """
-
-    clicked = Signal(float, float)
+    clicked = Signal(float, float)  # x and y; names on an axis count as 0, 1, 2...
 
     def __init__(self, viewer: ViewerModel, *, height: int = 200) -> None:
         super().__init__(enableMenu=False)
@@ -76,7 +73,13 @@ class PlotView(pg.PlotWidget):
             self._draw_matrix(plot.matrix)
         if plot.zero_line:  # it stays in view, so that noise is not stretched into a trend
             self.addItem(pg.InfiniteLine(0, angle=0, pen=pg.mkPen(COLOURS["grey"])))
-        self._draw_series(plot.series)
+        for series in plot.series:
+            x, y = self._places("bottom", series.x), np.asarray(series.y, float)
+            self._draw_values(series, x, y)
+            if series.margin is not None:
+                self._draw_margin(series, x, y, np.asarray(series.margin, float))
+        if plot.x_names:
+            self._places("bottom", plot.x_names)
         for marker in plot.markers:
             self._draw_marker(marker, drag_within)
         if plot.x_limits:
@@ -90,20 +93,6 @@ class PlotView(pg.PlotWidget):
     def wheelEvent(self, event: QWheelEvent) -> None:
         event.ignore()  # the dock scrolls instead
 
-    def _draw_series(self, all_series: Sequence[Series]) -> None:
-        xs = [np.asarray(series.x) for series in all_series]
-        if names := list(dict.fromkeys(name for x in xs if _are_names(x) for name in x)):
-            self._name_ticks("bottom", names)
-            self.setXRange(-0.5, len(names) - 0.5, padding=0)
-        for series, x in zip(all_series, xs, strict=True):
-            if names:
-                x = np.array([names.index(name) for name in x])
-                x = _spread(x) if series.style == "dots" else x
-            x, y = x.astype(float), np.asarray(series.y, float)
-            self._draw_values(series, x, y)
-            if series.margin is not None:
-                self._draw_margin(series, x, y, np.asarray(series.margin, float))
-
     def _draw_values(self, series: Series, x: np.ndarray, y: np.ndarray) -> None:
         colour, name = COLOURS[series.colour], html.escape(series.name) or None
         if series.style == "bars":
@@ -112,17 +101,18 @@ class PlotView(pg.PlotWidget):
             self.addItem(pg.BarGraphItem(**shape, brush=colour, pen=colour, name=name))
             return
         dashes = Qt.PenStyle.DashLine if series.style == "dashed" else Qt.PenStyle.SolidLine
-        pen = None if series.style == "dots" else pg.mkPen(colour, width=2, style=dashes)
+        pen = None if series.style in POINTS else pg.mkPen(colour, width=2, style=dashes)
         dots = {}
-        if series.style in ("dots", "dotted line") and np.isfinite(y).any():
+        if series.style in (*POINTS, "dotted line") and np.isfinite(y).any():
             size = 5 if pen else 3 if len(y) > MANY_DOTS else 8
-            dots = {"symbol": "o", "symbolSize": size, "symbolBrush": colour, "symbolPen": None}
+            fill, rim = (None, colour) if series.style == "rings" else (colour, None)
+            dots = {"symbol": "o", "symbolSize": size, "symbolBrush": fill, "symbolPen": rim}
         self.plotItem.plot(x, y, pen=pen, name=name, connect="finite", antialias=True, **dots)
 
     def _draw_margin(self, series: Series, x: np.ndarray, y: np.ndarray, half: np.ndarray) -> None:
         known = np.isfinite(y + half)
         x, y, half = x[known], y[known], np.broadcast_to(half, known.shape)[known]
-        if series.style not in ("dots", "bars") and len(x) > 1:
+        if series.style not in (*POINTS, "bars") and len(x) > 1:
             edges = [pg.PlotCurveItem(x, y + side) for side in (-half, half)]
             self.addItem(pg.FillBetweenItem(*edges, brush=f"{COLOURS[series.colour]}40"))
         elif len(x):
@@ -148,7 +138,7 @@ class PlotView(pg.PlotWidget):
     def _draw_matrix(self, matrix: Matrix) -> None:
         values = np.asarray(matrix.values, float)
         limits = matrix.limits or colour_limits(values, signed=matrix.signed)
-        x, y = self._centres("bottom", matrix.x), self._centres("left", matrix.y)
+        x, y = self._places("bottom", matrix.x), self._places("left", matrix.y)
         height, width = (grid_spacing(axis, axis)[0] for axis in (y, x))  # each in its own unit
         image = pg.ImageItem(values, axisOrder="row-major", levels=limits)
         image.setRect(QRectF(x[0] - width / 2, y[0] - height / 2, width * len(x), height * len(y)))
@@ -169,16 +159,13 @@ class PlotView(pg.PlotWidget):
                 star.setPos(x[place], y[row])
                 self.addItem(star, ignoreBounds=True)
 
-    def _centres(self, side: str, axis: ArrayLike) -> np.ndarray:
-        """Where the rows or the columns of a matrix are."""
-        if not _are_names(values := np.asarray(axis)):
+    def _places(self, side: str, axis: ArrayLike) -> np.ndarray:
+        """Where numbers or names are along the "bottom" or the "left" axis."""
+        if (values := np.asarray(axis)).dtype.kind not in "OUS":
             return values.astype(float)
-        self._name_ticks(side, list(values))
-        return np.arange(len(values))
-
-    def _name_ticks(self, side: str, names: list[Any]) -> None:
-        every = -(-len(names) // MOST_NAMES)
-        self.getAxis(side).setTicks([list(enumerate(map(str, names)))[::every]])
+        every = -(-len(values) // MOST_NAMES)
+        self.getAxis(side).setTicks([list(enumerate(map(str, values)))[::every]])
+        return np.arange(len(values), dtype=float)
 
     def _click(self, event: Any) -> None:
         box = self.plotItem.vb
@@ -197,19 +184,6 @@ class PlotView(pg.PlotWidget):
         self._legend.setLabelTextColor(text)
         for _, label in self._legend.items:
             label.setText(label.text, color=text)
-
-
-def _are_names(axis: np.ndarray) -> bool:
-    return axis.dtype.kind in "OUS"
-
-
-def _spread(places: np.ndarray) -> np.ndarray:
-    """Dots that share a name stand side by side."""
-    spread = places.astype(float)
-    for place in np.unique(places):
-        shared = places == place
-        spread[shared] += np.linspace(-0.3, 0.3, shared.sum() + 2)[1:-1]
-    return spread
 
 
 class ArrowLegend(QWidget):

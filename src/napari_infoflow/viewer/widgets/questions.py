@@ -67,7 +67,7 @@ class Questions(Fold):
         self._show_chosen()
 
     def present(self, found: Mapping[str, Any]) -> None:
-        """Show what was found, by name. If the chosen question is open, turn to one that is not."""
+        """Show what was found, by name. If the chosen one has no answer, turn to one that has."""
         self._found = found
         answered = [name for name in self._declarations if name in found]
         if answered and self.choice.value not in answered:
