@@ -5,6 +5,7 @@ import gc
 import threading
 import time
 import weakref
+from pathlib import Path
 
 import napari
 import numpy as np
@@ -12,6 +13,7 @@ from npe2 import PluginManifest
 from qtpy.QtCore import QEventLoop, QTimer
 from qtpy.QtWidgets import QPushButton
 
+import napari_infoflow as nif
 from napari_infoflow.work import map_chunks
 
 MANIFEST = PluginManifest.from_distribution("napari-infoflow")
@@ -34,6 +36,10 @@ def let_qt_work():
 
 def open_and_close(name, state):
     frame, dock = viewer.window.add_plugin_dock_widget(MANIFEST.name, name)
+    if name == "Influence":
+        nif.add_to_viewer(viewer, nif.load(Path(__file__).parents[2] / "fixtures" / "format_1.nc"))
+        dock.refresh()
+        assert dock.plots.te.listDataItems()
     if state == "running":
         dock.run(endless, print, inputs=viewer.layers)
     let_qt_work()
@@ -49,6 +55,10 @@ for widget in MANIFEST.contributions.widgets:
         viewer.add_tracks([(1, 0, 5, 6), (1, 1, 7, 8)])
         closed = open_and_close(widget.display_name, state)
         let_qt_work()
+        if state == "running":  # as another dock's job would
+            collector = threading.Thread(target=gc.collect)
+            collector.start()
+            collector.join()
         viewer.layers.pop()
         gc.collect()
         viewer.dims.set_current_step(0, 2)

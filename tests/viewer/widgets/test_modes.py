@@ -47,6 +47,10 @@ def test_a_filmed_relay_is_unique_for_one_hop_and_redundant_for_two(
     ask(dock, "modes_vs_lag")
     by_lag = analysis.result.extras["modes_vs_lag"]["intrinsic"]
     assert by_lag.idxmax() == 1 and by_lag.max() > 0.02
+    dock.choice.form.put(signal="speed")
+    ask(dock, "modes_vs_lag")
+    assert dock.shown.result.settings.influence.signal == "speed"
+    assert "modes_vs_lag" in dock.shown.result.extras
 
 
 def test_each_mode_has_a_layer_and_one_shows(dock, viewer, finish, add_tracks, led_tracks):

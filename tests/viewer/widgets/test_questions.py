@@ -44,6 +44,8 @@ def test_one_declaration_gives_a_form_a_sentence_a_plot_and_a_layer(
     )
     dock = open_dock(widget)
     add_tracks(led_tracks[led_tracks["t"] < 30])
+    if widget is InfluenceWidget:
+        finish(dock, dock.run_button)
     dock.questions.choice.native.setCurrentText("A toy")
     factor = dock.questions.forms["toy"].editors["factor"]
     assert dock.questions.about.text() == "What is it, times a factor?"

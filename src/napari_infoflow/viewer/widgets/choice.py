@@ -110,14 +110,14 @@ class ResultDock(Dock):
 
     def add_questions(self, declarations: Iterable[Declaration]) -> None:
         """Offer further analyses. Each joins the result, to be saved, exported and replayed."""
-        self.questions = self.add(Questions(self, "More questions", declarations, self._ask))
+        self.questions = self.add(Questions(self, "More questions", declarations, self.ask))
 
-    def _ask(self, declaration: Declaration, options: dict[str, Any]) -> None:
-        wanted, reveal = {declaration.name: options}, partial(self.reveal, self.questions)
-        if self.shown is None:
-            self.analyse(lambda shown: self.extend(shown, wanted, reveal))
-        else:
-            self.extend(self.shown, wanted, reveal)
+    def ask(self, declaration: Declaration, options: dict[str, Any]) -> None:
+        """Add one further analysis to the result that is shown."""
+        if self.shown is not None:
+            self.extend(
+                self.shown, {declaration.name: options}, partial(self.reveal, self.questions)
+            )
 
     def recipe(self) -> Callable[[], Recipe]:
         return partial(self.choice.picked().recipe, self.shown)

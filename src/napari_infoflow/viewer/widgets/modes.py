@@ -9,7 +9,7 @@ from magicgui.widgets import LineEdit
 from napari.components import ViewerModel
 from qtpy.QtWidgets import QFrame, QHBoxLayout, QWidget
 
-from ...analyses import declared, extras
+from ...analyses import Declaration, declared, extras
 from ...analyses.modes import MODE_COLOURS
 from ...core.errors import InputError
 from ...core.plot import Colour, Plot, Series
@@ -81,6 +81,11 @@ class ModesWidget(ResultDock):
             self.map.offer(list(self._maps))
         self.rows.show_row(self.map, bool(self._maps))
         self.answer.setText(self._maps[self.map.value][1] if self._maps else "")
+
+    def ask(self, declaration: Declaration, options: dict[str, Any]) -> None:
+        """This dock has no button for the radius, so each question first follows the choice."""
+        ask = super().ask
+        self.analyse(lambda _: ask(declaration, options), reuse=True)
 
     def _add_maps(self, shown: ShownResult) -> None:
         self.extend(shown, {name: {} for name in SPLITS}, self._show_map)
