@@ -57,7 +57,7 @@ class AlignmentWidget(Dock):
         self.add(side_by_side(self.run_button, self.map_button, self.radius_button))
         self.add(self.landscape_button)
         self.answer = self.add(Answer())
-        self.plot = self.add(PlotView(self.viewer, height=220))
+        self.plot = self.add(PlotView(self.viewer, height=210))
         self._landscape: tuple[Layer, xr.DataArray] | None = None  # while it is in the plot
         self.plot.clicked.connect(self._clicked)
 

@@ -254,10 +254,11 @@ def _search_plot(found: PairDecomposition) -> Plot:
         for trial in path:
             chance = trial.surrogates[:MOST_DOTS]
             across = x + side + np.linspace(-0.15, 0.15, len(chance))
-            style: Any = "dotted line" if trial.accepted else "dashed"
+            style: Any = "line" if trial.accepted else "dashed"
             series.append(Series(across, chance, style="dots", colour="grey"))
             series.append(Series([x, x + side], [te, trial.te], None, style, colour))
             x, te = x + side, trial.te
+            series.append(Series([x], [te], style="dots", colour=colour))
     names = [f"+{trial.added}" for trial in (*left[::-1], *right)]
     names.insert(middle, "nobody")
     return Plot(

@@ -42,7 +42,7 @@ class PlotView(pg.PlotWidget):
 
     def __init__(self, viewer: ViewerModel, *, height: int = 200) -> None:
         super().__init__(enableMenu=False)
-        self._viewer = viewer
+        self._viewer, self._height = viewer, height  # without the legend
         self.lines: list[pg.InfiniteLine] = []  # of the markers
         self._legend = self.plotItem.legend = pg.LegendItem(colCount=2, verSpacing=-8, frame=False)
         self._legend.layout.setContentsMargins(0, 0, 0, 0)
@@ -86,7 +86,9 @@ class PlotView(pg.PlotWidget):
             self.setXRange(*plot.x_limits, padding=0.01)
         if plot.y_limits:
             self.setYRange(*plot.y_limits, padding=0.03)
-        self._legend.setMaximumHeight(LEGEND_ROW * ((len(self._legend.items) + 1) // 2))
+        legend = LEGEND_ROW * ((len(self._legend.items) + 1) // 2)
+        self._legend.setMaximumHeight(legend)
+        self.setFixedHeight(self._height + legend)
         self._follow_theme()
         self.show()
 
@@ -161,7 +163,10 @@ class PlotView(pg.PlotWidget):
 
     def _places(self, side: str, axis: ArrayLike) -> np.ndarray:
         """Where numbers or names are along the "bottom" or the "left" axis."""
-        if (values := np.asarray(axis)).dtype.kind not in "OUS":
+        values = np.asarray(axis)
+        if values.dtype.kind in "iu" and len(values) <= MOST_NAMES:  # there is no lag of 1.5
+            self.getAxis(side).setTicks([[(n, str(n)) for n in values.tolist()]])
+        if values.dtype.kind not in "OUS":
             return values.astype(float)
         every = -(-len(values) // MOST_NAMES)
         self.getAxis(side).setTicks([list(enumerate(map(str, values)))[::every]])
