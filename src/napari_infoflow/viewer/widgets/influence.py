@@ -20,7 +20,7 @@ from ..layers.stage import resize_circle, roles_layer
 from .choice import ResultDock
 from .dock import Answer, Fold, Panel, side_by_side
 from .plots import PlotView
-from .questions import Finding
+from .questions import FindingView
 from .result_files import ResultFiles
 from .table import AgentTable
 
@@ -210,7 +210,7 @@ class TimeStepScan(Panel):
         self.use_button = dock.button("Use suggestion", "Fill in these settings.", self.use)
         self.use_button.setEnabled(False)
         self.add(side_by_side(self.scan_button, self.use_button))
-        self.finding = self.add(Finding(dock.viewer, height=130))
+        self.finding = self.add(FindingView(dock.viewer, height=130))
         dock.choice.picker.changed.connect(self._forget)
         dock.choice.form.editors["signal"].changed.connect(self._forget)
 

@@ -13,7 +13,7 @@ from .plots import PlotView
 Ask = Callable[[Declaration, dict[str, Any]], None]
 
 
-class Finding(Panel):
+class FindingView(Panel):
     """The sentence and the plots of what one analysis found."""
 
     def __init__(self, viewer: ViewerModel, *, height: int = 200) -> None:
@@ -61,7 +61,7 @@ class Questions(Fold):
         self.about = self.add(Answer())
         self.forms = {name: self.add(_form(one)) for name, one in self._declarations.items()}
         self.show_button = self.add(dock.button("Show", "Work it out.", self._ask_chosen))
-        self.finding = self.add(Finding(dock.viewer))
+        self.finding = self.add(FindingView(dock.viewer))
         self.choice.changed.connect(self._show_chosen)
         self.toggled.connect(self._reveal)
         self._show_chosen()
