@@ -37,6 +37,7 @@ def let_qt_work():
 def open_and_close(name, state):
     frame, dock = viewer.window.add_plugin_dock_widget(MANIFEST.name, name)
     if name == "Influence":
+        viewer.layers.clear()
         nif.add_to_viewer(viewer, nif.load(Path(__file__).parents[2] / "fixtures" / "format_1.nc"))
         dock.refresh()
         assert dock.plots.te.listDataItems()

@@ -208,7 +208,7 @@ class Whole(SpinBox):
         if lowest >= 0:
             self.line.setValidator(QRegularExpressionValidator(QRegularExpression("[0-9]*")))
         if optional:
-            self.value = None
+            self.set_value(None)
             self.line.setText("")
             self.line.setPlaceholderText(AUTO)
             self.line.textChanged.connect(self._show_auto)
