@@ -77,7 +77,7 @@ def test_geff(tmp_path):
 
     graph = nx.DiGraph([(1, 2), (2, 3), (2, 4)])
     for spot, t in SPOTS.items():
-        graph.add_node(spot, t=t, y=0.5, x=float(spot), track_id=0)
+        graph.add_node(spot, t=t, y=0.5, x=float(spot), track_id=0, **dict.fromkeys("fedcba", 1))
     geff.write(
         graph,
         tmp_path / "a.zarr" / "tracks.geff",
@@ -88,6 +88,7 @@ def test_geff(tmp_path):
     tracks = io.read_data(tmp_path / "a.zarr" / "tracks.geff")
     assert paths(tracks) == [[1, 2], [3], [4]]
     assert tracks.attrs["unit"] == "µm"
+    assert list(tracks)[-6:] == [*"abcdef"]
 
 
 @pytest.mark.parametrize("shape", [(4, 9, 11), (4, 2, 9, 11)])
