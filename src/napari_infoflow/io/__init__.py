@@ -2,34 +2,27 @@
 
 from ..core.units import calibration
 from .fields import read_field
-from .files import Location, existing, files_in, is_zarr, reading
 from .kinds import kind_of, read_data
 from .stacks.formats import SUFFIXES
 from .stacks.images import axes_from_labels, lazy_frames
 from .stacks.opening import AmbiguousAxesError, open_image, read_stack, select_stack
 from .tables import EXCEL, TEXT, Cells, read_cells
-from .tracks.columns import PATTERNS, UnknownColumnsError, matches, names_positions
+from .tracks.columns import UnknownColumnsError, names_positions
 from .tracks.opening import align_tracks, read_tracks, tracks_from_labels
 from .tracks.tidying import tidy_tracks
 
 __all__ = [
     "EXCEL",
-    "PATTERNS",
     "SUFFIXES",
     "TEXT",
     "AmbiguousAxesError",
     "Cells",
-    "Location",
     "UnknownColumnsError",
     "align_tracks",
     "axes_from_labels",
     "calibration",
-    "existing",
-    "files_in",
-    "is_zarr",
     "kind_of",
     "lazy_frames",
-    "matches",
     "names_positions",
     "open_image",
     "read_cells",
@@ -37,7 +30,6 @@ __all__ = [
     "read_field",
     "read_stack",
     "read_tracks",
-    "reading",
     "select_stack",
     "tidy_tracks",
     "tracks_from_labels",
