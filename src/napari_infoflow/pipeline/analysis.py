@@ -1,7 +1,5 @@
 """From a movie, tracks or a field to a radius, leaders and the further analyses."""
 
-from functools import partial
-from importlib import import_module
 from os import PathLike
 from typing import Any, TypeAlias
 
@@ -97,8 +95,6 @@ def as_data(source: Any, settings: Settings) -> Data:
 
     It is a path, the data itself, or a function that gives the data for some `StackSettings`.
     """
-    if hasattr(source, "data_to_world"):  # goes once the viewer passes partial(data_of, layer)
-        source = partial(import_module("napari_infoflow.viewer.layers").data_of, source)
     if callable(source):
         data = source(settings.stack)
         return _as_tracks(data, settings.tracks) if isinstance(data, pd.DataFrame) else data
