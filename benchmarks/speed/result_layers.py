@@ -41,20 +41,18 @@ def _cells(filmed, count):
     leaders.attrs = filmed.leaders.attrs | {"kind": "cells"}
     result = replace(filmed, field=None, tracks=tracks, leaders=leaders)
 
-    analysis = ShownResult(result, "cells", Placement.alone(result.calibration))
-    building, layers = timed(analysis.layers)
+    shown = ShownResult(result, "cells", Placement.alone(result.calibration))
+    building, layers = timed(shown.layers)
     viewer = ViewerModel()
-    adding, shown = timed(lambda: show_result(viewer, analysis, layers))
+    adding, added = timed(lambda: show_result(viewer, shown, layers))
     case = f"{count:,} cells over {FRAMES} frames"
     yield row(f"Layers, {case}", f"{building:.2f} s in the background, {adding:.2f} s to add")
 
     steps = cycle(range(FRAMES))
     actions = {
-        "Drag the cutoff": lambda: resize_circle(
-            shown[-1], analysis.stage, next(steps) + 9, "cutoff"
-        ),
+        "Drag the cutoff": lambda: resize_circle(added[-1], shown.stage, next(steps) + 9, "cutoff"),
         "Step a frame": lambda: viewer.dims.set_current_step(0, next(steps)),
-        "Mark a table row": lambda: roles_layer(analysis.stage, [(7, "selected")], name="row"),
+        "Mark a table row": lambda: roles_layer(shown.stage, [(7, "selected")], name="row"),
     }
     for name, action in actions.items():
         seconds = best_time(action)

@@ -7,6 +7,9 @@ import numpy as np
 import pytest
 from npe2 import PluginManifest
 
+import napari_infoflow as nif
+from napari_infoflow.viewer.widgets.dock import docks_of
+
 MANIFEST = PluginManifest.from_distribution("napari-infoflow")
 
 
@@ -32,6 +35,9 @@ def test_docks_fit_a_small_screen_and_draw_through_every_change(
         assert dock.rows.minimumSizeHint().width() <= 320, name
 
     flow = docks["Flow"]
+    assert (
+        set(docks_of(flow.viewer)) == set(docks_of(viewer)) == set(docks.values())
+    )  # by proxy too
     flow.movie.form.put(frames=(58, 62))
     finish(flow, flow.preview.tick.native)
     qtbot.wait(50)
@@ -55,6 +61,12 @@ def test_docks_fit_a_small_screen_and_draw_through_every_change(
     movie.translate = (0, 10, 20)
     (dropped,) = viewer.open(tmp_path / "dropped.csv", plugin="napari-infoflow")
     assert dropped.data_to_world(dropped.data[1, 1:]) == pytest.approx((1, 18, 27))
+
+    viewer.layers.clear()
+    result = nif.analyze(nif.simulate(100, 60, 40, 3, 0.3))
+    added = nif.add_to_viewer(flow.viewer, result)
+    assert added == list(viewer.layers) and nif.add_to_viewer(flow.viewer, result) == added[1:]
+    assert nif.analyze(flow.viewer.layers[0]).leaders.equals(result.leaders)
 
 
 def lines_printed_by(script, **environment):
