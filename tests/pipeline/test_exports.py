@@ -162,6 +162,16 @@ def test_a_users_column_gets_no_invented_unit(tracks, tmp_path):
     assert header(own, tmp_path)[0] == "radius (px)"
 
 
+def test_a_table_made_from_ours_is_not_taken_for_another_analysis(tracks, tmp_path):
+    cells = nif.as_agents(analyze(tracks, {"tracks": {"pixel_size": 0.5}}).tracks)
+    own = dict.fromkeys(["speed", "depth", "low", "te", "distance"], 5)
+    for table in (nif.leaders(cells, 24), nif.leader_movie(cells, 24), nif.agent_radii(cells)):
+        for kept in ([], ["y", "x"]):
+            assert set(own) <= set(header(table[kept].assign(**own), tmp_path))
+    spots = pd.DataFrame({"track_id": [1], "t": [0.5], "y": [2.0], "x": [3.0]})
+    assert header(spots, tmp_path) == list(spots)
+
+
 def test_the_tables_of_public_functions_have_their_units(tracks, movie_result, tmp_path):
     cells = nif.as_agents(analyze(tracks, {"tracks": {"pixel_size": 0.5}}).tracks)
     field = movie_result.field

@@ -1,7 +1,7 @@
 """Which declaration describes a table that arrives without its name, as in `write_csv`.
 
-A column's name alone says nothing: a user's ``radius`` may be in any unit. What counts is the
-attrs, which say that this package made the table.
+A column's name alone says nothing: a user's ``radius`` may be in any unit. Nor do the attrs alone,
+since pandas hands them on to whatever is made from a table. It takes both, and all the columns.
 """
 
 from collections.abc import Mapping
@@ -10,7 +10,6 @@ from typing import Any
 import pandas as pd
 import xarray as xr
 
-from ..core.data import AXES
 from .declaration import FRAME, LENGTH, POSITION, Column, Declaration
 from .flow import QUANTITIES, VELOCITY_CORRELATION
 from .leaders import LEADERS
@@ -29,37 +28,37 @@ def columns_of(data: Any, declaration: Declaration | None = None) -> Mapping[str
 
     Without a `declaration`, it is that of the analysis which `data` is a result or a part of.
     """
-    names, columns = _names(data), {}
-    if "unit" in data.attrs or {"track_id", *AXES} <= names or {"vy", "vx", *AXES} <= names:
+    columns = {}
+    if "unit" in data.attrs:
         columns = FRAME | POSITION
         if isinstance(data, xr.DataArray):
             columns |= CURVES.get(str(data.name), {})
         if not isinstance(data, pd.DataFrame):
             columns |= {name: QUANTITIES[name] for name in ("vy", "vx")}
-    if declaration := declaration or _likeliest(data):
+    if declaration := declaration or _origin(data):
         columns |= declaration.columns
     return columns
 
 
 def recognise(data: Any) -> Declaration | None:
     """The declaration of the analysis of agents of which `data` is the whole result."""
-    found = _likeliest(data)
+    found = _origin(data)
     return found if found and found is not RADIUS and not _lacking(found, data) else None
 
 
-def _likeliest(data: Any) -> Declaration | None:
-    """Columns may have been dropped or added since, so it is the one that has most of them."""
+def _origin(data: Any) -> Declaration | None:
+    """Columns may have been added since. Only the leaders are still known with some dropped."""
     if not data.attrs.keys() >= OF_AGENTS:
         return None
-    names = _names(data)
-    return max(
-        (
-            found
-            for found in (LEADERS, RADIUS, *extras())
-            if found.takes == "agents" and (found.takes_radius or "radius" not in data.attrs)
-        ),
-        key=lambda found: (len(names & found.columns.keys()), -len(_lacking(found, data))),
+    if "reliability" in data.attrs:
+        return LEADERS
+    whole = (
+        found
+        for found in (RADIUS, *extras())
+        if found.takes == "agents" and (found.takes_radius or "radius" not in data.attrs)
+        if found.columns and not _lacking(found, data)
     )
+    return max(whole, key=lambda found: len(found.columns), default=None)
 
 
 def _lacking(declaration: Declaration, data: Any) -> set[str]:

@@ -39,7 +39,3 @@ def grid_spacing(y: ArrayLike, x: ArrayLike, lone: float = 1.0) -> np.ndarray:
     """
     gaps = np.array([np.ptp(np.asarray(axis)) / max(np.size(axis) - 1, 1) for axis in (y, x)])
     return np.where(gaps > 0, gaps, gaps.max() or lone)
-
-
-def grid_steps(field: xr.Dataset) -> np.ndarray:
-    return grid_spacing(field["y"], field["x"])

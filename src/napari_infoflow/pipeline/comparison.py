@@ -94,6 +94,14 @@ class Batch:
         """None unless there are at least two conditions."""
         return compare(self.table) if self.table["condition"].nunique() > 1 else None
 
+    def radius_plot(self) -> Plot | None:
+        """Each input's radius by condition. None without any radius, or with several units."""
+        if self.table["radius"].isna().all() or not units_of(self.table)["radius"]:
+            return None
+        conditions = self.table["condition"].fillna("no condition")
+        movies = self.table.assign(condition=conditions)
+        return _by_condition(movies, pd.Index(conditions.unique()), "radius")
+
     @property
     def headline(self) -> str:
         states = self.table["status"].value_counts()

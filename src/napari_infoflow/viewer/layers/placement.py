@@ -1,7 +1,6 @@
 """Where results go in the viewer, so that they lie on the layer that they came from."""
 
 from dataclasses import dataclass
-from functools import cache
 from typing import Any, Self
 
 import numpy as np
@@ -11,6 +10,7 @@ from napari.layers import Layer
 from numpy.typing import ArrayLike
 
 from ...core.data import Calibration
+from ...core.units import microns, seconds
 
 UNITS = pint.get_application_registry()
 
@@ -162,16 +162,8 @@ def napari_unit(unit: str) -> str:
 
 def standard_unit(unit: object) -> tuple[float, str | None]:
     """How many µm or seconds a layer's unit is, and which of the two. (1, None) for any other."""
-    return _standard_unit(str(unit))  # pint refuses to compare the units of two registries
-
-
-@cache
-def _standard_unit(unit: str) -> tuple[float, str | None]:
-    quantity = UNITS.Quantity(1.0, unit)
-    for standard in ("µm", "s"):
-        if quantity.is_compatible_with(standard):
-            return quantity.m_as(standard), standard
-    return 1.0, None
+    length, time = microns(unit), seconds(unit)
+    return (length, "µm") if length else (time, "s") if time else (1.0, None)
 
 
 def standard_factors(units: Any) -> np.ndarray:

@@ -14,7 +14,6 @@ from qtpy.QtWidgets import QFileDialog, QTableWidget, QTableWidgetItem
 
 from ...analyses import Settings
 from ...core.errors import InputError
-from ...core.plot import Plot, Series
 from ...core.words import digits
 from ...io.results import load
 from ...pipeline import REPORT, RESULT, Batch, Sample, find_samples, run_batch
@@ -168,34 +167,11 @@ class BatchWidget(Dock):
         for index, sample in enumerate(self.table.samples()):  # it may have been edited since
             self.table.put(index, OUTCOME, *(_outcome(rows[sample]) if sample in rows else [""]))
         self.answer.setText(str(batch).replace("\n", "\n\n"))
-        self._draw(batch)
+        self.plot.hide()
+        if plot := batch.radius_plot():
+            self.plot.draw(plot)
         self._after.show()
         self.reveal(self.answer)
-
-    def _draw(self, batch: Batch) -> None:
-        """Each movie's radius, with its interval, by condition."""
-        self.plot.hide()
-        unit = batch.table.attrs["units"]["radius"]
-        if not unit or batch.table["radius"].isna().all():
-            return
-        groups = batch.table.groupby(batch.table["condition"].fillna("no condition"), sort=False)
-        series = []
-        for place, (_, movies) in enumerate(groups):
-            x = place + np.linspace(-0.3, 0.3, len(movies) + 2)[1:-1]
-            intervals = zip(x, movies["low"], movies["high"], strict=True)
-            series += [Series([at, at], [low, high], colour="grey") for at, low, high in intervals]
-            series.append(Series(x, movies["radius"], style="dots"))
-        names, limits = tuple(str(name) for name, _ in groups), (-0.5, len(groups) - 0.5)
-        self.plot.draw(
-            Plot(
-                "",
-                f"Radius ({unit})",
-                tuple(series),
-                x_limits=limits,
-                x_names=names,
-                zero_line=True,
-            )
-        )
 
     def _open_report(self) -> None:
         if self.batch is not None:

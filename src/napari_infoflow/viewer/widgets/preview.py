@@ -11,7 +11,9 @@ from qtpy.QtCore import QTimer, Signal
 from qtpy.QtWidgets import QWidget
 
 from ...core.errors import InputError
-from ...flow import as_mask, piv, sample_pairs, summarise, typical_grain, window_from_images
+from ...flow import piv, summarise
+from ...flow.field import window_from_images
+from ...flow.movie import as_mask, sample_pairs, typical_grain
 from ...settings.flow import FlowSettings
 from ..layers.arrows import ColourBy, field_layer, window_layer
 from ..layers.movies import Movie
