@@ -83,6 +83,8 @@ def run_batch(
     samples = find_samples(inputs, settings)
     fingerprint, names = settings_fingerprint(settings), list(map(_folder_of, samples))
     check_writable(folder)
+    if not overwrite and _lacks_hashes(settled(folder, RECORD), fingerprint):
+        _adopt(folder, dict(zip(names, samples, strict=True)), settings)
     before = settled(folder, RECORD)
     if not overwrite:
         _check_before(before, settings, _is_renewable(before, fingerprint, names))
@@ -109,6 +111,25 @@ def _is_renewable(folder: Folder, fingerprint: str, names: Iterable[str]) -> boo
     """A batch may grow, but the table of a different one is not replaced."""
     done = set(folder.content.get("inputs", []))
     return not done or (folder.content.get("settings") == fingerprint and done <= set(names))
+
+
+def _lacks_hashes(folder: Folder, fingerprint: str) -> bool:
+    """Whether version 0.1.0 finished a batch with these settings here."""
+    record = folder.content
+    return record.keys() == {"settings", "inputs"} and record["settings"] == fingerprint
+
+
+def _adopt(path: Path, samples: dict[str, Sample], settings: Settings) -> None:
+    """Such a batch's files are untouched if its inputs' summaries give the very same bytes."""
+    with suppress(KeyError, ValueError), updating(path, RECORD) as folder:
+        states = pd.read_csv(path / TABLE)["status"]
+        rows = {
+            name: _done(samples[name], Folder(path / name, SUMMARY).content, settings)
+            | {"status": state}
+            for name, state in zip(folder.content["inputs"], states, strict=True)
+        }
+        _stage(_as_batch(rows, settings, path), folder.stage)
+        folder.adopt({*folder.staged()} - {SETTINGS})
 
 
 def _check_before(folder: Folder, settings: Settings, renew: bool) -> None:
@@ -207,9 +228,13 @@ def _attempt(
         return _row(sample, error=str(error))
     except Exception as error:  # whatever one input does, the others are worth having
         return _row(sample, error=f"{type(error).__name__}: {error}")
+    return _done(sample, summary, settings)
+
+
+def _done(sample: Sample, summary: dict[str, Any], settings: Settings) -> dict[str, Any]:
     low, high = summary["interval"] or (None, None)
     found = {name: summary[name] for name in (*COLUMNS, *_measures(settings)) if name in summary}
-    return _row(sample, **found, low=low, high=high, folder=own.name)
+    return _row(sample, **found, low=low, high=high, folder=_folder_of(sample))
 
 
 def _row(sample: Sample, /, **found: Any) -> dict[str, Any]:
