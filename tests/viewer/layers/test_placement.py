@@ -59,13 +59,10 @@ def test_running_again_updates_our_layer_and_never_the_users(viewer, make_field)
     assert len(viewer.layers) == 3 and not users.data.any()
 
 
-def test_shapes_and_points_update_in_place(viewer):
+def test_points_update_in_place(viewer):
     options = Placement.on(viewer.add_image(np.zeros((2, 9, 9))), "tyx", 1).options("yx")
     for count in (2, 5, 1):
-        boxes = [np.array([[0, 0], [3, 3 + n]]) for n in range(count)]
-        style = {"name": "rings", "shape_type": "ellipse", "edge_color": "red"}
-        shapes = show_layer(viewer, (boxes, options | style, "shapes"))
         style = {"name": "dots", "size": np.arange(count) + 1, "features": {"n": range(count)}}
         points = show_layer(viewer, (np.ones((count, 2)), options | style, "points"))
-        assert shapes.shape_type == ["ellipse"] * count and points.size[-1] == count
-    assert len(viewer.layers) == 3
+        assert points.size[-1] == count
+    assert len(viewer.layers) == 2

@@ -19,9 +19,10 @@ from ...settings.reading import StackSettings, TrackSettings
 from ...settings.simulation import RenderSettings, SimulationSettings
 from ...simulation import render, simulate, zone_labels
 from .arrows import field_layer, first_frame
+from .images import labels_layer
 from .movies import Movie, movie_layer
 from .placement import Placement
-from .showing import KEY, LayerData, metadata, record_in
+from .showing import KEY, LayerData, record_in
 from .tracks import tracks_from_layer, tracks_layer
 
 PACKAGE = Path(__file__).parents[2]
@@ -125,9 +126,8 @@ def simulated_layers(
     if camera is not None:
         layers.append(movie_layer(render(tracks, **camera.model_dump()), name=MOVIE))
     if settings.relay or settings.zones:
-        options = Placement.alone(Calibration.of(tracks)).options("yx")
-        options |= {"name": ZONES, "opacity": 0.3, "metadata": metadata("zones")}
-        layers.append((zone_labels(settings), options, "labels"))
+        placement = Placement.alone(Calibration.of(tracks))
+        layers.append(labels_layer(zone_labels(settings), placement, name=ZONES))
     return [*layers, tracks_layer(tracks, name=TRACKS)]
 
 

@@ -131,15 +131,12 @@ def update_layer(layer: Layer, data: Any, options: dict[str, Any]) -> None:
     """Replace a layer's data and options, in the order given, and draw it once."""
     visible, layer.visible = layer.visible, False
     try:
-        if "shape_type" in options:
-            kinds = np.broadcast_to(options["shape_type"], len(data))
-            data = list(zip(data, map(str, kinds), strict=True))
         layer.data = data
         layer.set_view_slice()  # a hidden layer keeps its old slice, which its canvas would draw
         for name, value in options.items():
             if name == "metadata":
                 layer.metadata.update(value)
-            elif name not in {"shape_type", *USERS_CHOICES, *ONLY_AT_CREATION}:
+            elif name not in USERS_CHOICES | ONLY_AT_CREATION:
                 _assign(layer, name, value)
     finally:
         layer.visible = True

@@ -11,6 +11,7 @@ from qtpy.QtCore import Signal
 from qtpy.QtWidgets import QWidget
 
 from ...analyses import RADIUS, declared, extras, radius_plots
+from ...analyses.radius import SCANNED
 from ...core.words import digits
 from ...influence import MOST_IN_MATRIX, Radius
 from ..layers.placement import go_to
@@ -25,7 +26,6 @@ from .result_files import ResultFiles
 from .table import AgentTable
 
 PLOT_HEIGHT = 160
-SCANNED = ("stride", "lag", "history")
 
 
 class InfluenceWidget(ResultDock):

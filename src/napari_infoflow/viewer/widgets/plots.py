@@ -28,6 +28,7 @@ COLOURS: dict[Colour, str] = {
     "grey": "#8c8c8c",
 }
 LEGEND_ROW = 20
+TWO_LINES = 40  # px
 MOST_NAMES = 12  # on one axis
 MANY_DOTS = 40
 POINTS = ("dots", "rings")  # the styles with no line
@@ -67,6 +68,8 @@ class PlotView(pg.PlotWidget):
         for side, label in (("bottom", plot.x_label), ("left", plot.y_label)):
             self.setLabel(side, html.escape(label))
             self.getAxis(side).setTicks(None)
+        # pyqtgraph leaves out a name of two lines, unless there is room for it already.
+        self.getAxis("bottom").setHeight(TWO_LINES if plot.x_names and not plot.x_label else None)
         if self._bar is not None:
             self._bar.hide()
         if plot.matrix is not None:
