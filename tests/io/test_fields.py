@@ -86,7 +86,7 @@ def test_a_cut_file_is_refused(tmp_path, lost):
 def test_kinds_of_file(tmp_path):
     (tmp_path / "a.csv").write_text("x,y,u,v,track_id,t\n1,2,3,4,5,6\n")
     assert io.kind_of(tmp_path / "a.csv") == "tracks"
-    (tmp_path / "a.mp4").write_text("video")
-    for path in (tmp_path / "a.mp4", tmp_path):
+    (tmp_path / "a.pdf").write_text("paper")
+    for path in (tmp_path / "a.pdf", tmp_path):
         with pytest.raises(InputError, match=path.name):
             io.kind_of(path)

@@ -20,7 +20,7 @@ def read(real_data):
         ("sparse_cells", (120, 615, 615), 1, 1),
         ("bacteria_droplet", (10, 390, 334), 1, 1),
         ("imagej_and_czi/*.tif", (30, 137, 147), 0.3514, 59.86),
-        ("nd2/*.nd2", (3, 31, 38), 0.1678, 1),
+        ("nd2/*.nd2", (3, 31, 38), 0.1678, 10.65),
     ],
 )
 def test_movies(read, monkeypatch, pattern, shape, pixel_size, interval):

@@ -252,7 +252,7 @@ def test_a_corrupt_file_is_refused(tmp_path, suffix):
 
 
 def test_the_missing_extra_is_named(tmp_path, monkeypatch):
-    monkeypatch.setitem(sys.modules, "bioio", None)
+    monkeypatch.setitem(sys.modules, "nd2", None)
     (tmp_path / "a.nd2").write_text("x")
     with pytest.raises(InputError, match=r"napari-infoflow\[formats\]"):
         io.read_stack(tmp_path / "a.nd2")

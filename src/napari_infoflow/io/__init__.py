@@ -5,6 +5,7 @@ from .fields import read_field
 from .kinds import kind_of, read_data
 from .stacks.formats import SUFFIXES
 from .stacks.images import axes_from_labels, lazy_frames
+from .stacks.names import UnknownNamesError
 from .stacks.opening import AmbiguousAxesError, open_image, read_stack, select_stack
 from .tables import EXCEL, TEXT, Cells, read_cells
 from .tracks.columns import UnknownColumnsError, names_positions
@@ -18,6 +19,7 @@ __all__ = [
     "AmbiguousAxesError",
     "Cells",
     "UnknownColumnsError",
+    "UnknownNamesError",
     "align_tracks",
     "axes_from_labels",
     "calibration",

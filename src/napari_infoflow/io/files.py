@@ -35,6 +35,13 @@ def files_in(folder: Path, suffixes: Collection[str]) -> list[Path]:
     return natsorted(visible, key=lambda file: file.stem.lower())
 
 
+def check_choice(name: str, choice: int, count: int) -> None:
+    if choice >= count:
+        raise InputError(
+            f"There is no {name} {choice}: this input has {count}, and they count from 0."
+        )
+
+
 def check_size(path: Path, size: int, limit: int) -> None:
     """Refuse more than `limit` bytes."""
     if size > limit:

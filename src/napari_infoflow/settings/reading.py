@@ -30,7 +30,14 @@ class StackSettings(StepSettings):
         "max", "Z projection", "How to combine the planes when no single one is chosen."
     )
     scene: int = option(
-        0, "Scene", "The stage position or series in a file with several, counted from 0.", ge=0
+        0, "Scene", "The position, well or series of an input with several, counted from 0.", ge=0
+    )
+    names: str | None = option(
+        None,
+        "Name parts",
+        "For a folder of images, a letter for each part of the file names that varies: t is time, "
+        "p position, z plane, c channel, and i is ignored. By default the names must tell.",
+        pattern="^[tpzciTPZCI]+$",
     )
     frames: tuple[int, int] | None = option(
         None,
@@ -81,6 +88,7 @@ class StackOptions(TypedDict, total=False):
     z: int | None
     projection: Projection
     scene: int
+    names: str | None
     frames: tuple[int, int] | None
     crop: tuple[int, int, int, int] | None
     axes: str | None

@@ -1,7 +1,8 @@
 """An image with named axes, read plane by plane: at once when small, and on demand when large."""
 
 import math
-from collections.abc import Callable, Sequence
+import re
+from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from typing import Any
 from uuid import uuid4
@@ -11,11 +12,13 @@ import xarray as xr
 
 from ...core.errors import InputError
 from ...core.units import calibration
+from ..timing import even_interval, stamped_steps, usual_step
 
 EAGER_BYTES = 64 * 2**20
 MAX_FRAME_PIXELS = 16384**2
 MAX_PLANES = 1_000_000
 PRINT_DPI = (72, 96, 150, 300, 600)
+WELL = r"([A-O])/?0?(\d\d?)(?!\d)"  # P1 is a position far more often than a well
 SYNONYMS = {"time": "t", "frame": "t", "channel": "c", "ch": "c", "depth": "z", "rgb": "s"}
 
 
@@ -23,7 +26,7 @@ def as_image(
     data: Any,
     axes: Sequence[str],
     *,
-    size: dict[str, float | None] | None = None,
+    size: Mapping[str, float | None] | None = None,
     interval: float | None = None,
     scenes: int = 1,
     notes: Sequence[str] = (),
@@ -36,8 +39,66 @@ def as_image(
         width = None
     attrs = calibration(width, interval) | {"scenes": scenes, "notes": list(notes)}
     if width:
-        attrs |= {"pixel_height": size.get("y") or width, "z_step": size.get("z") or width}
+        attrs["pixel_height"] = size.get("y") or width
+    if width and size.get("z"):
+        attrs["z_step"] = size["z"]
     return xr.DataArray(data, dims=list(axes), attrs=attrs, name="image")
+
+
+def timed(image: xr.DataArray, times: Any) -> xr.DataArray:
+    """`image` with the interval that was measured, in place of any that was asked for.
+
+    `times` has a stamp in seconds, or NaN, for each frame. Uneven ones give no interval, and stay
+    in ``attrs["times"]`` until a time range is chosen.
+    """
+    _, steps = stamped_steps([] if times is None else times)
+    if not len(steps) or len(times) != image.sizes.get("t") or usual_step(steps) <= 0:
+        return image  # some programs fill in zeros
+    attrs = {k: v for k, v in image.attrs.items() if k not in ("frame_interval", "time_unit")}
+    image = image.copy(deep=False)
+    image.attrs = attrs | (
+        calibration(None, even_interval(times)) or {"times": tuple(map(float, times))}
+    )
+    return image
+
+
+def wells_in(labels: Sequence[str | None], scenes: int) -> dict[str, tuple[str, ...]]:
+    """The attrs for scenes whose labels all start with a well, such as B2-Site_0 or B/2/0."""
+    found = [match for label in labels if (match := re.match(WELL, label or ""))]
+    wells = tuple("".join(match.groups()) for match in found)
+    return {"wells": wells} if len(wells) == len(labels) == scenes > 1 else {}
+
+
+def planes_of_scene(sizes: Mapping[str, int], places: str, scene: int) -> xr.DataArray:
+    """The numbers of a scene's planes, in a file whose axes `places` count the positions."""
+    numbers = np.arange(math.prod(sizes.values())).reshape([*sizes.values()])
+    counts = {axis: sizes[axis] for axis in places if axis in sizes}
+    place = np.unravel_index(scene, [*counts.values()]) if counts else ()
+    return xr.DataArray(numbers, dims=[*sizes]).isel(dict(zip(counts, place, strict=True)))
+
+
+def until_stopped(planes: xr.DataArray, saved: xr.DataArray) -> tuple[xr.DataArray, list[str]]:
+    """The `planes` up to the last frame that is as complete as the first, and a note if cut."""
+    if not saved.any():
+        raise InputError("The acquisition was stopped before it reached this position.")
+    if "T" not in planes.dims:
+        return planes, []
+    counts = saved.transpose("T", ...).values.reshape(planes.sizes["T"], -1).sum(axis=1)
+    frames = np.flatnonzero(counts)[-1] + 1
+    frames -= frames > 1 and counts[frames - 1] < counts[: frames - 1].min()
+    notes = [stopped_note(frames, len(counts))] if frames < len(counts) else []
+    return planes.isel(T=slice(frames)), notes
+
+
+def stopped_note(frames: int, planned: int) -> str:
+    return f"The acquisition was stopped after {frames} of {planned} planned frames."
+
+
+def first_planes(planes: xr.DataArray) -> np.ndarray:
+    """The number of each frame's first plane."""
+    if "T" not in planes.dims:
+        return np.zeros(0, int)
+    return planes.transpose("T", ...).values.reshape(planes.sizes["T"], -1)[:, 0]
 
 
 def labelled(image: Any) -> xr.DataArray:
@@ -76,13 +137,6 @@ def plain_axes(shape: Sequence[int]) -> list[str]:
     """The axes of an array that names none. As in napari, a last axis of 3 or 4 is colour."""
     last = "yxs" if len(shape) > 2 and shape[-1] in (3, 4) else "yx"
     return name_axes(last.rjust(len(shape), "?"))
-
-
-def check_choice(name: str, choice: int, count: int) -> None:
-    if choice >= count:
-        raise InputError(
-            f"There is no {name} {choice}: this image has {count}, and they count from 0."
-        )
 
 
 def check_shape(shape: Sequence[int], axes: Sequence[str]) -> None:

@@ -9,13 +9,16 @@ import xarray as xr
 from ...core.data import as_stack
 from ...core.errors import InputError
 from ...core.units import calibration
+from ...core.words import digits
 from ...settings.options import with_options
 from ...settings.reading import StackOptions, StackSettings
-from ..files import Location, existing, is_zarr
+from ..files import Location, check_choice, existing, is_zarr
+from ..timing import even_interval, even_ranges, stamped_steps
 from .folders import open_folder
 from .formats import open_file
-from .images import check_choice, labelled
+from .images import labelled
 
+OF_THE_IMAGE = ("scenes", "wells", "times", "pixel_height", "z_step")  # not of its stack
 SQUARE = 0.02  # a pixel's height may be this far from its width: less than any distance's error
 
 
@@ -30,7 +33,7 @@ def read_stack(path: Location, **options: Unpack[StackOptions]) -> xr.DataArray:
     Parameters
     ----------
     path : str or path
-        TIFF (plain, ImageJ or OME), OME-Zarr, ND2, CZI, LIF, or a folder of images.
+        TIFF (plain, ImageJ or OME), OME-Zarr, ND2, CZI, LIF, a video, or a folder of images.
     **options
 
     Returns
@@ -48,17 +51,20 @@ def read_stack(path: Location, **options: Unpack[StackOptions]) -> xr.DataArray:
     >>> stack.shape, stack.attrs["unit"]
     ((4, 48, 64), 'µm')
     """
-    return select_stack(open_image(path, scene=StackSettings(**options).scene), **options)
+    chosen = StackSettings(**options)
+    return select_stack(open_image(path, scene=chosen.scene, names=chosen.names), **options)
 
 
-def open_image(path: Location, *, scene: int = 0) -> xr.DataArray:
+def open_image(path: Location, *, scene: int = 0, names: str | None = None) -> xr.DataArray:
     """Open an image file, a Zarr store or a folder of frames.
 
     Parameters
     ----------
     path : str or path
     scene : int
-        The position or series, in a file that has several.
+        The position or series, in a file or folder that has several.
+    names : str, optional
+        What each varying part of a folder's file names counts, as for `read_stack`.
 
     Returns
     -------
@@ -78,7 +84,7 @@ def open_image(path: Location, *, scene: int = 0) -> xr.DataArray:
     """
     path = existing(path)
     is_folder = path.is_dir() and not is_zarr(path)
-    return open_folder(path, scene) if is_folder else open_file(path, scene)
+    return open_folder(path, scene, names) if is_folder else open_file(path, scene)
 
 
 @with_options(StackSettings)
@@ -109,11 +115,13 @@ def select_stack(image: Any, **options: Unpack[StackOptions]) -> xr.DataArray:
     if attrs.get("scenes", 1) > 1:
         notes.append(f"This is scene {chosen.scene} of {attrs['scenes']}, counted from 0.")
     image = _find_time(_rename(image, chosen.axes), chosen, notes)
+    frames = image.sizes["t"]
     image = _flatten(_cut(image, chosen), chosen, notes)
+    interval = _interval(attrs, frames, chosen, notes)
     if not chosen.pixel_size:
         _check_square(attrs)
-    kept = {k: v for k, v in attrs.items() if k not in ("scenes", "pixel_height", "z_step")}
-    image.attrs = kept | calibration(chosen.pixel_size, chosen.frame_interval) | {"notes": notes}
+    kept = {k: v for k, v in attrs.items() if k not in OF_THE_IMAGE}
+    image.attrs = kept | calibration(chosen.pixel_size, interval) | {"notes": notes}
     return as_stack(image)
 
 
@@ -188,6 +196,25 @@ def _cut(image: xr.DataArray, chosen: StackSettings) -> xr.DataArray:
         if axis not in image.coords or image[axis].dtype.kind not in "iu"
     }
     return image.assign_coords(numbers).isel(spans)
+
+
+def _interval(
+    attrs: dict[str, Any], frames: int, chosen: StackSettings, notes: list[str]
+) -> float | None:
+    """The interval that was set, or that of the time range in a movie with uneven times."""
+    start, stop = chosen.frames or (0, frames)
+    times = attrs["times"][start:stop] if len(attrs.get("times", ())) == frames else ()
+    steps = stamped_steps(times)[1]
+    if (even := even_interval(times)) or not len(steps):
+        return chosen.frame_interval or even
+    found = f"The frames are unevenly spaced, from {digits(steps.min())} to {digits(steps.max())} s"
+    if stated := chosen.frame_interval or attrs.get("frame_interval"):
+        notes.append(f"{found} apart, but the interval that you set was used for all.")
+        return stated
+    raise InputError(
+        f"{found} apart. Set Time range (frames) to {even_ranges(times, start)}. If the time "
+        "stamps are mistaken, set the frame interval."
+    )
 
 
 def _flatten(image: xr.DataArray, chosen: StackSettings, notes: list[str]) -> xr.DataArray:
