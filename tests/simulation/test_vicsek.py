@@ -46,7 +46,12 @@ def test_leaders_and_zones_raise_the_weight_on_everyone():
 
 @pytest.mark.parametrize(
     ("links", "to_leader", "between_followers"),
-    [("not between leaders", 1, 1), ("only leaders with followers", 1, 0), ("one way", 0, 0)],
+    [
+        ("not between leaders", 1, 1),
+        ("only leaders with followers", 1, 0),
+        ("one way", 0, 0),
+        ("leaders heed nobody", 0, 1),
+    ],
 )
 def test_the_reviews_networks(links, to_leader, between_followers):
     matrix = np.kron([[0, 4], [to_leader, between_followers]], np.ones((3, 3)))

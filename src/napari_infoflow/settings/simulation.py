@@ -11,13 +11,43 @@ from .base import StepSettings, option
 MOST_POINTS = 200_000_000
 
 Positive = Annotated[float, Field(gt=0)]
-Links = Literal["everyone", "not between leaders", "only leaders with followers", "one way"]
+Model = Literal["Vicsek", "crawling"]
+Links = Literal[
+    "everyone",
+    "not between leaders",
+    "only leaders with followers",
+    "one way",
+    "leaders heed nobody",
+]
 Memory = Literal["everyone", "leaders", "followers", "nobody"]
+
+# [source, target], where 0 is a follower and 1 a leader
+LINKS = {
+    "everyone": [[1, 1], [1, 1]],
+    "not between leaders": [[1, 1], [1, 0]],
+    "only leaders with followers": [[0, 1], [1, 0]],
+    "one way": [[0, 0], [1, 0]],
+    "leaders heed nobody": [[1, 0], [1, 0]],
+}
+ONLY_FOR = {
+    "Vicsek": ("noise", "radius_spread", "leader_radius", "memory", "zones", "relay"),
+    "crawling": (
+        *("align", "turn", "turn_radius", "exclusion_radius", "exclusion_speed"),
+        *("persistence", "position_noise", "burn_in"),
+    ),
+}
 
 
 class SimulationSettings(StepSettings):
-    """A modified Vicsek model: cells that turn towards the mean direction of their neighbours."""
+    """Cells that act on their neighbours by known rules."""
 
+    model: Model = option(
+        "Vicsek",
+        "Model",
+        "Vicsek cells copy their neighbours' direction once a frame. Crawling cells turn "
+        "gradually, can push and attract each other, and are measured with errors.",
+        essential=True,
+    )
     n_agents: int = option(260, "Cells", "How many cells there are.", essential=True, ge=1)
     frames: int = option(120, "Frames", "How long the movie is.", essential=True, ge=1)
     box: float = option(
@@ -26,7 +56,7 @@ class SimulationSettings(StepSettings):
     radius: float = option(
         56.0,
         "Interaction radius",
-        "A cell follows the neighbours within this distance. At 0, cells ignore each other.",
+        "A cell follows the neighbours within this distance. At 0, it follows none.",
         essential=True,
         ge=0,
     )
@@ -38,6 +68,60 @@ class SimulationSettings(StepSettings):
         essential=True,
         ge=0,
         le=2 * pi,
+    )
+    align: float = option(
+        0.03,
+        "Following rate",
+        "How fast a crawling cell turns to move like each neighbour within the interaction "
+        "radius, in radians a frame.",
+        essential=True,
+        ge=0,
+        le=2,
+    )
+    turn: float = option(
+        0.0,
+        "Attraction rate",
+        "How fast a crawling cell turns towards each neighbour within the attraction radius, in "
+        "radians a frame. Below 0, it turns away.",
+        essential=True,
+        ge=-2,
+        le=2,
+    )
+    turn_radius: float = option(
+        0.0,
+        "Attraction radius",
+        "A crawling cell turns towards, or away from, the neighbours within this distance.",
+        essential=True,
+        ge=0,
+    )
+    exclusion_radius: float = option(
+        0.0,
+        "Pushing radius",
+        "Crawling cells closer than this push each other apart. At 0, they can overlap.",
+        essential=True,
+        ge=0,
+    )
+    exclusion_speed: float = option(
+        6.0,
+        "Pushing speed",
+        "How far a fully overlapping neighbour pushes a crawling cell in one frame. It falls to 0 "
+        "at the pushing radius.",
+        gt=0,
+    )
+    persistence: float = option(
+        6.0, "Persistence time", "For how many frames a lone crawling cell keeps direction.", gt=0
+    )
+    position_noise: float = option(
+        0.3,
+        "Position error",
+        "The standard deviation of the error in a crawling cell's measured y and x.",
+        ge=0,
+    )
+    burn_in: int = option(
+        50,
+        "Settling frames",
+        "For how many frames crawling cells move before the movie starts.",
+        ge=0,
     )
     radius_spread: float = option(
         0.0,
@@ -78,18 +162,60 @@ class SimulationSettings(StepSettings):
     )
     seed: int = option(0, "Random seed", "The same seed gives the same tracks.", ge=0)
 
+    @property
+    def ignored(self) -> list[str]:
+        """The options of the other model."""
+        return [name for model, names in ONLY_FOR.items() if model != self.model for name in names]
+
+    @property
+    def reaches(self) -> dict[str, float]:
+        """How far each law reaches, of those among "push", "pull" and "follow" that act."""
+        reaches = {
+            "push": max(self.exclusion_radius, self.turn_radius * (self.turn < 0)),
+            "pull": self.turn_radius * (self.turn > 0),
+            "follow": self.radius * (self.align > 0),
+        }
+        return {law: reach for law, reach in reaches.items() if reach}
+
     @model_validator(mode="after")
     def _check_counts(self) -> Self:
         if self.leaders > self.n_agents:
             raise ValueError(f"{self.n_agents} cells cannot include {self.leaders} leaders.")
-        if self.n_agents * self.frames > MOST_POINTS:
+        unseen = self.burn_in if self.model == "crawling" else 0
+        if self.n_agents * (self.frames + unseen) > MOST_POINTS:
             raise ValueError(f"Cells times frames must be at most {MOST_POINTS:,}.")
+        return self
+
+    @model_validator(mode="after")
+    def _check_rules(self) -> Self:
+        for name in self.ignored:
+            field = type(self).model_fields[name]
+            if getattr(self, name) != field.default:
+                raise ValueError(
+                    f"The {self.model} model has no use for {name} ({field.title}). Leave it at "
+                    f"{field.default!r}, or change the model."
+                )
+        if bool(self.turn) != bool(self.turn_radius):
+            raise ValueError("Attraction needs both a rate (turn) and a radius (turn_radius).")
+        if 0 < self.exclusion_radius < self.exclusion_speed / 2:  # a sub-step would overshoot
+            raise ValueError(
+                "The pushing speed (exclusion_speed) must be at most twice the pushing radius."
+            )
         return self
 
 
 class SimulationOptions(TypedDict, total=False):
     """The `SimulationSettings` that `simulate` has no parameter of its own for."""
 
+    model: Model
+    align: float
+    turn: float
+    turn_radius: float
+    exclusion_radius: float
+    exclusion_speed: float
+    persistence: float
+    position_noise: float
+    burn_in: int
     radius_spread: float
     leaders: int
     leader_weight: float

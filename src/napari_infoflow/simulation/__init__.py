@@ -1,7 +1,7 @@
-"""Modified Vicsek models with a known answer, and movies of them."""
+"""Vicsek flocks and crawling cells with a known answer, and movies of them."""
 
 from .camera import render
 from .presets import PRESETS, zone_labels
-from .vicsek import calibration, simulate
+from .tracks import calibration, simulate
 
 __all__ = ["PRESETS", "calibration", "render", "simulate", "zone_labels"]

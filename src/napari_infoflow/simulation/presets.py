@@ -6,13 +6,23 @@ import numpy as np
 
 from ..core.neighbours import nearest_image
 from ..settings.simulation import SimulationSettings
-from .vicsek import calibration
+from .tracks import calibration
 
 
 def _review(**changes: Any) -> SimulationSettings:
     """The review's box, with one leader and one follower unless changed."""
     scene = {"n_agents": 2, "leaders": 1, "frames": 5000, "box": 10, "radius": 3, "speed": 0.3}
     return SimulationSettings(**scene | changes)
+
+
+def _tissue(**rules: Any) -> SimulationSettings:
+    """Crawling cells about 23 px apart, which follow nobody unless given a radius."""
+    scene = {"model": "crawling", "n_agents": 300, "frames": 100, "box": 400, "speed": 1.5}
+    return SimulationSettings(**scene | {"radius": 0} | rules)
+
+
+def _led_tissue(**rules: Any) -> SimulationSettings:
+    return _tissue(**{"frames": 200, "leaders": 30, "leader_weight": 1} | rules)
 
 
 PRESETS = {
@@ -25,6 +35,16 @@ PRESETS = {
     "Mixed radii": SimulationSettings(radius_spread=0.2),
     "Relay": SimulationSettings(
         n_agents=500, frames=300, radius=0, relay=((96, 72, 48), (192, 192, 48), (288, 312, 48))
+    ),
+    "Crawling flock": _tissue(radius=50),
+    "Sheet": _tissue(radius=50, exclusion_radius=20),
+    "Crowd": _tissue(exclusion_radius=22),
+    "Avoid": _tissue(n_agents=120, turn=-0.6, turn_radius=30),
+    "Attract": _tissue(n_agents=120, turn=0.03, turn_radius=60, exclusion_radius=16),
+    "Heeded leaders": _led_tissue(radius=40, align=0.02, leader_weight=5),
+    "Heedless leaders": _led_tissue(radius=40, align=0.06, links="leaders heed nobody"),
+    "Attracting leaders": _led_tissue(
+        turn=0.25, turn_radius=40, exclusion_radius=14, links="one way"
     ),
     "Type A: neither keeps direction": _review(links="one way", memory="nobody"),
     "Type B: the follower keeps direction": _review(links="one way", memory="followers"),

@@ -1,34 +1,18 @@
-"""Tracks of a modified Vicsek model."""
+"""A modified Vicsek model: once a frame, each agent takes its neighbours' mean heading."""
 
-from typing import Any, NamedTuple, Unpack
+from typing import NamedTuple
 
 import numpy as np
-import pandas as pd
-from numpy.typing import ArrayLike
 
-from ..core.data import Calibration
-from ..core.errors import InputError
 from ..core.kernels import kernel
 from ..core.neighbours import Cells, as_points, build_cells, gather, nearest_image
-from ..settings.options import with_options
-from ..settings.simulation import SimulationOptions, SimulationSettings
+from ..settings.simulation import LINKS, SimulationSettings
 from ..work import tell_progress
 
-DEFAULT = SimulationSettings()
 POINTS_PER_BLOCK = 200_000
-SMALLEST_IMAGE = 64  # px
-LONGEST_TRUTH = 1000  # pandas copies attrs at every step, so longer arrays stay out of them
-
 RELAY_SCATTER = 0.25  # how far a cell strays from its zone's drive, as a share of the noise
 SINE, COSINE, WEIGHT, OWN_SINE, OWN_COSINE, RADIUS, GROUP, AIM = range(8)  # one cache line an agent
 
-# [source, target], where 0 is a follower and 1 a leader
-LINKS = {
-    "everyone": [[1, 1], [1, 1]],
-    "not between leaders": [[1, 1], [1, 0]],
-    "only leaders with followers": [[0, 1], [1, 0]],
-    "one way": [[0, 0], [1, 0]],
-}
 MEMORY = {"everyone": [1, 1], "leaders": [0, 1], "followers": [1, 0], "nobody": [0, 0]}
 
 
@@ -48,86 +32,17 @@ class Swarm(NamedTuple):
     relay: np.ndarray  # (k, 3) y, x, radius
 
 
-@with_options(SimulationSettings)
-def simulate(
-    n_agents: int = DEFAULT.n_agents,
-    frames: int = DEFAULT.frames,
-    box: float = DEFAULT.box,
-    radius: ArrayLike = DEFAULT.radius,
-    speed: float = DEFAULT.speed,
-    noise: float = DEFAULT.noise,
-    *,
-    weights: ArrayLike | None = None,
-    memory: ArrayLike = DEFAULT.memory,
-    **options: Unpack[SimulationOptions],
-) -> pd.DataFrame:
-    """Simulate agents that turn towards the weighted mean heading of their neighbours.
-
-    Parameters
-    ----------
-    n_agents, frames, box, speed
-        The agents move `speed` a frame in a periodic square of side `box`.
-    radius : float or (n,) array
-        Each agent heeds those within its own radius. 0 gives independent walkers.
-    noise : float
-        The width of the uniform turn that is added to each heading, in radians.
-    weights : (n,) or (n, n) array, optional
-        Each agent's weight, on itself too, or ``w[j, i]``, the weight of j on i.
-    memory : (n,) bool array, or "everyone", "leaders", "followers" or "nobody"
-        An agent without memory counts a random heading in place of its own.
-    **options
-
-    Returns
-    -------
-    DataFrame
-        ``track_id``, ``t``, ``y``, ``x``, frame after frame. ``heading`` is ``atan2(dy, dx)`` of
-        the step that starts there, ``weight`` the agent's weight (its largest, for a matrix), and
-        ``radius`` is present where radii differ. ``attrs["truth"]`` holds the parameters, less
-        arrays of over 1,000 values.
-
-    Examples
-    --------
-    >>> simulate(100, 60, box=40, radius=3, speed=0.3, leaders=10, leader_weight=5).shape
-    (6000, 6)
-    """
-    given = {"radius": radius, "memory": memory}
-    arrays = {k: v for k, v in given.items() if np.ndim(v) or isinstance(v, bool)}
-    plain = {name: value for name, value in given.items() if name not in arrays}
-    settings = SimulationSettings(
-        n_agents=n_agents, frames=frames, box=box, speed=speed, noise=noise, **plain, **options
-    )
-    if weights is not None:
-        arrays["weights"] = weights
-    checked = {name: _per_agent(name, value, settings.n_agents) for name, value in arrays.items()}
+def flock(settings: SimulationSettings, arrays: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
+    """The tracks' columns, each (frame, agent). `arrays` holds any values given agent by agent."""
     for_model, for_motion = np.random.default_rng(settings.seed).spawn(2)
-    model = _model(settings, checked, for_model)
-    tracks = _table(model, _run(model, settings.frames, for_motion))
-    if "weights" in checked and checked["weights"].ndim == 2:
-        tracks["weight"] *= np.tile(checked["weights"].max(1), settings.frames)
-    truth = {k: v for k, v in settings.model_dump(mode="json").items() if k not in checked}
-    truth |= {name: v.tolist() for name, v in checked.items() if v.size <= LONGEST_TRUTH}
-    tracks.attrs = {"box": settings.box, **calibration(settings).attrs, "truth": truth}
-    return tracks
-
-
-def calibration(settings: SimulationSettings) -> Calibration:
-    """Pixels, unless the box is too small to be an image; then µm, and finer pixels."""
-    if settings.pixel_size is None and settings.box >= SMALLEST_IMAGE:
-        return Calibration()
-    fitting = 10 ** float(np.floor(np.log10(settings.box / SMALLEST_IMAGE)))
-    return Calibration(settings.pixel_size or fitting, "µm")
-
-
-def _per_agent(name: str, values: Any, n: int) -> np.ndarray:
-    try:
-        array = np.array(values, float) if np.ndim(values) else np.full(n, float(values))
-    except (TypeError, ValueError):
-        raise InputError(f"{name} must hold numbers.") from None
-    if array.shape != (n,) and (name != "weights" or array.shape != (n, n)):
-        raise InputError(f"{name} needs a value for each of {n} agents, not shape {array.shape}.")
-    if not (np.isfinite(array) & (array >= 0)).all():
-        raise InputError(f"{name} must be finite, and not negative.")
-    return array
+    model = _model(settings, arrays, for_model)
+    record = _run(model, settings.frames, for_motion)
+    columns = dict(zip(("y", "x", "heading", "weight"), record, strict=True))
+    if "weights" in arrays and arrays["weights"].ndim == 2:
+        columns["weight"] *= arrays["weights"].max(1)
+    if np.ptp(model.radius) > 0:
+        columns["radius"] = np.tile(model.radius, (settings.frames, 1))
+    return columns
 
 
 def _model(
@@ -175,15 +90,6 @@ def _run(model: Swarm, frames: int, rng: np.random.Generator) -> np.ndarray:
         advance(model, points, aim, chance, drives[span], tuple(record[:, span]), scratch)
     tell_progress("Simulating", frames, frames)
     return record
-
-
-def _table(model: Swarm, record: np.ndarray) -> pd.DataFrame:
-    _, frames, n = record.shape
-    columns = {"track_id": np.tile(np.arange(n), frames), "t": np.repeat(np.arange(frames), n)}
-    columns |= dict(zip(("y", "x", "heading", "weight"), record.reshape(4, -1), strict=True))
-    if np.ptp(model.radius) > 0:
-        columns["radius"] = np.tile(model.radius, frames)
-    return pd.DataFrame(columns, copy=False)
 
 
 @kernel
