@@ -1,3 +1,5 @@
+from itertools import combinations
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -68,6 +70,115 @@ def test_the_path_keeps_each_step_and_the_one_that_ended_it():
         ("X2", False),
     ]
     assert first.te < 0.01 < 0.35 < first.surrogates.min()
+
+
+def driven(rng, n=400, others=4):
+    """Column 0 drives column 1, among idle others."""
+    series = lfilter([1], [1, -0.5], rng.normal(size=(n, 2 + others)), axis=0)
+    series[:, 1] += np.roll(series[:, 0], 1)
+    return pd.DataFrame(series)
+
+
+def gauges(rng, n, others, noise):
+    """A hidden driver moves column 1, and all the other columns show it through noise."""
+    driver = rng.normal(size=n)
+    series = driver[:, None] + noise * rng.normal(size=(n, 2 + others))
+    series[:, 1] = np.roll(driver, 1) + 0.5 * rng.normal(size=n)
+    return pd.DataFrame(series)
+
+
+def cancelling(rng, n):
+    """Column 2 shows the hidden driver too, but also moves column 1, so it lowers no TE."""
+    driver, *noise = rng.normal(size=(4, n))
+    other = 0.3 * driver + noise[0]
+    target = np.roll(driver + other, 1) + 0.5 * noise[1]
+    return pd.DataFrame({0: driver + 0.5 * noise[2], 1: target, 2: other})
+
+
+def noisy_relay(rng, n):
+    """Column 0 reaches column 1 only through a relay, which column 2 shows badly."""
+    source, *noise = rng.normal(size=(4, n))
+    relay = np.roll(source, 1) + 0.5 * noise[0]
+    return pd.DataFrame({0: source, 1: np.roll(relay, 1) + 0.5 * noise[1], 2: relay + 3 * noise[2]})
+
+
+def wave(rng, others):
+    """One pulse passes over uncoupled cells, and reaches column 0 before column 1."""
+    late = np.arange(200)[:, None] - rng.uniform(20, 180) - np.r_[0, 3, rng.uniform(-6, 9, others)]
+    return pd.DataFrame(np.exp(-(late**2) / 32) + 0.05 * rng.normal(size=late.shape))
+
+
+def runs(scene, *how):
+    return [decompose_te(scene(np.random.default_rng(seed), *how), 0, 1) for seed in range(20)]
+
+
+@pytest.mark.parametrize(
+    "scene",
+    [
+        (gauges, 60, 1, 2),
+        (gauges, 200, 1, 3),
+        (gauges, 60, 10, 2),
+        (cancelling, 1000),
+        (noisy_relay, 60),
+        (noisy_relay, 1000),
+        (wave, 10),
+    ],
+)
+def test_a_source_that_does_not_touch_the_target_is_not_called_direct(scene):
+    results = runs(*scene)
+    assert sum(result.significant for result in results) >= 10
+    for result in results:
+        assert not result.direct
+        assert "Direct" not in str(result) and ", 100% unique" not in str(result)
+
+
+def test_two_faint_gauges_pass_for_drivers_only_where_they_happen_not_to_correlate():
+    for seed, result in enumerate(runs(gauges, 2000, 1, 3)):
+        frame = gauges(np.random.default_rng(seed), 2000, 1, 3)
+        assert not result.direct or frame[0].corr(frame[2]) < 2 / np.sqrt(2000)  # 0.1 on average
+
+
+def test_a_true_driver_is_called_direct_given_enough_steps():
+    direct = [result for result in runs(driven) if result.direct]
+    assert len(direct) >= 17
+    assert all("unique" in str(result) and ". Direct: " in str(result) for result in direct)
+    assert not any(result.direct for result in runs(driven, 50))
+
+
+def test_a_second_independent_driver_leaves_the_source_direct():
+    frame = driven(np.random.default_rng(0), 2000)
+    frame[1] += np.roll(frame[2], 1)
+    result = decompose_te(frame, 0, 1)
+    assert (result.direct, result.synergistic_set) == (True, (2,))
+
+
+def test_series_that_could_not_be_tried_are_not_ruled_out():
+    frame = driven(np.random.default_rng(0))
+    assert decompose_te(frame.assign(flat=1.0), 0, 1).direct
+    assert not decompose_te(frame.assign(brief=frame[2][:30]), 0, 1).direct
+    assert not decompose_te(driven(np.random.default_rng(0), others=150), 0, 1).direct
+    assert "at most 100% unique. The search cannot" in str(decompose_te(frame[[0, 1]], 0, 1))
+
+
+@pytest.mark.parametrize("search", ["greedy", "exhaustive"])
+def test_the_range_goes_down_to_what_refused_partners_leave(search):
+    frame = gauges(np.random.default_rng(0), 60, 3, 2)
+
+    def residual(*columns):
+        design = np.column_stack([np.ones(59), frame[[1, *columns]][:-1]])
+        return np.linalg.lstsq(design, frame[1][1:])[1][0]
+
+    groups = [group for size in range(4) for group in combinations((2, 3, 4), size)]
+    bits = [np.log2(residual(*group) / residual(0, *group)) / 2 for group in groups]
+    result = decompose_te(frame, 0, 1, 1, search=search)
+    assert sets(result) == (set(), set())
+    assert (result.least, result.unique) == pytest.approx((min(bits), bits[0]))
+    assert f"{min(bits) / bits[0]:.0%} to 100% unique" in str(result)
+
+
+def test_an_idle_series_becomes_a_partner_in_about_5_percent_of_runs():
+    frames = (driven(np.random.default_rng(seed), 100, 1) for seed in range(300))
+    assert 7 <= sum(bool(decompose_te(frame, 0, 1, 1).redundant_set) for frame in frames) <= 24
 
 
 def test_only_the_discrete_estimator_finds_xor():

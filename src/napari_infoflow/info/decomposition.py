@@ -17,19 +17,25 @@ from .estimators import (
     Discrete,
     Estimator,
     Gaussian,
+    TestedTransfer,
     choose_order,
     complete_times,
 )
-from .search import LOWER, PARTNER_ALPHA, RAISE, Addition, Search
+from .search import LOWER, RAISE, TRANSFER_ALPHA, Addition, Search
 from .symbols import FEW_VALUES, as_symbols, whole_number
 
 FEW_CANDIDATES = 6  # every group of so few is quickly tried
 MOST_CANDIDATES = {"auto": 200, "greedy": 200, "exhaustive": 14}
+CONSTANT = "is constant"
+DIRECT_SHARE = 0.9  # of the pairwise TE, which a direct transfer keeps whatever is allowed for
+DIRECT_BITS = 75  # summed over the samples; with fewer, a partner that takes the rest goes unseen
 
 
 @dataclass(frozen=True, eq=False)
 class Decomposition:
     """One pair's transfer entropy, in bits, under the conditions that matter most.
+
+    ``str()`` gives it as a sentence.
 
     Attributes
     ----------
@@ -37,6 +43,11 @@ class Decomposition:
         Given no other series, and given all of them (NaN if there are too few samples for that).
     minimum, maximum
         Given `redundant_set`, and given `synergistic_set`.
+    least
+        The least that any tried set left. A partner that fails its test has not been shown to be
+        idle, so `unique` is an upper bound, and this is the lower end of its range.
+    direct
+        Whether the search had the power to rule out all the other series, and did.
     redundant_path, synergistic_path
         The series that each search added, with their surrogates. A refused last one ended it.
     significant
@@ -45,10 +56,14 @@ class Decomposition:
         The series that could not be candidates, with the reasons.
     """
 
+    source: Hashable
+    target: Hashable
     pairwise: float
     full: float
     minimum: float
     maximum: float
+    least: float
+    direct: bool
     redundant_path: tuple[Addition, ...]
     synergistic_path: tuple[Addition, ...]
     significant: bool
@@ -82,6 +97,31 @@ class Decomposition:
     def many_body_share(self) -> float:
         """The share of the `maximum` that involves other series."""
         return 1 - self.minimum / self.maximum if self.maximum > 0 else 0.0
+
+    def __str__(self) -> str:
+        return self._sentence("series")
+
+    def _sentence(self, noun: str) -> str:
+        pair = f"{noun.capitalize()} {self.source} to {noun} {self.target}"
+        if not self.significant:
+            return f"{pair}: nothing above chance in {self.samples} steps."
+        low, high = (f"{bits / self.maximum:.0%}" for bits in (self.least, self.unique))
+        unique, verdict = high, ""
+        if self.direct:
+            verdict = f" Direct: no other {noun} that was searched accounts for it."
+        elif high != "0%":
+            unique = f"at most {high}" if low == high else f"{low} to {high}"
+            if low != high or not self.redundant_set:
+                verdict = f" The search cannot rule out every other {noun}."
+        parts = [f"{unique} unique"]
+        for bits, wording, partners in (
+            (self.redundant, "redundant, through", self.redundant_set),
+            (self.synergistic, "only together with", self.synergistic_set),
+        ):
+            if partners:
+                names = " and ".join(f"{noun} {partner}" for partner in partners)
+                parts.append(f"{bits / self.maximum:.0%} {wording} {names}")
+        return f"{pair}: of {self.maximum:.3f} bit, {'; '.join(parts)}.{verdict}"
 
 
 @with_options(DecompositionSettings)
@@ -121,7 +161,8 @@ def decompose_te(
     -------
     Decomposition
         ``unique``, ``redundant`` and ``synergistic`` in bits, with the partners in
-        ``redundant_set`` and ``synergistic_set``.
+        ``redundant_set`` and ``synergistic_set``. ``unique`` is an upper bound, whose range goes
+        down to ``least``; ``direct`` says whether the other columns were ruled out.
 
     Examples
     --------
@@ -189,25 +230,49 @@ def decompose_series(
     left_out |= {names[k]: "needs more samples" for k in others if not estimator.fits([k])}
     few = len(others) <= FEW_CANDIDATES
     exhaustive = settings.search == "exhaustive" or (settings.search == "auto" and few)
-    searches = (Search(estimator, frozenset(others), way, seed) for way in (LOWER, RAISE))
+    searches = [Search(estimator, frozenset(others), way, seed) for way in (LOWER, RAISE)]
     paths = [search.exhaustive() if exhaustive else search.greedy() for search in searches]
     pairwise = estimator.transfer(())
-    least, greatest = (estimator.transfer([s.added for s in path if s.accepted]) for path in paths)
+    lowest, greatest = (estimator.transfer([s.added for s in path if s.accepted]) for path in paths)
     lowering, raising = (tuple(replace(s, added=names[s.added]) for s in path) for path in paths)
+    full = [estimator.transfer(others)] if estimator.fits(others) else []
+    tried = [pairwise, *full, *searches[0].tried(paths[0])]
+    all_tried = bool(others and full) and all(why == CONSTANT for why in left_out.values())
+    alone = all_tried and not any(step.accepted for step in lowering)
+    apart = len(estimator.times) / lag  # samples within one lag predict much the same change
     return Decomposition(
+        source=source,
+        target=target,
         pairwise=max(pairwise.bits, 0.0),
-        full=max(estimator.transfer(others).bits, 0.0) if estimator.fits(others) else np.nan,
-        minimum=max(min(least.bits, pairwise.bits), 0.0),
+        full=max(full[0].bits, 0.0) if full else np.nan,
+        minimum=max(min(lowest.bits, pairwise.bits), 0.0),
         maximum=max(greatest.bits, pairwise.bits, 0.0),
+        least=max(min(each.bits for each in tried), 0.0),
+        direct=alone and _outlasts(tried, pairwise.bits, apart) and not _rivalled(estimator),
         redundant_path=lowering,
         synergistic_path=raising,
-        significant=greatest.p_value <= PARTNER_ALPHA,
+        significant=greatest.p_value <= TRANSFER_ALPHA,
         order=order,
         samples=len(estimator.times),
         left_out=left_out,
         settings=settings,
         seed=seed,
     )
+
+
+def _outlasts(tried: list[TestedTransfer], pairwise: float, samples: float) -> bool:
+    """Whether the TE stays whatever is given, in enough `samples` for a partner to have shown."""
+    enough = max(DIRECT_SHARE * pairwise, DIRECT_BITS / samples)
+    return all(each.bits >= enough and each.p_value <= TRANSFER_ALPHA for each in tried)
+
+
+def _rivalled(estimator: Estimator) -> bool:
+    """Whether another series looks like a second view of whatever the source shows.
+
+    It need not lower the TE, since its redundancy and its synergy can cancel.
+    """
+    others = range(SOURCE + 1, len(estimator.series))
+    return any(estimator.rival_p_value(k) <= TRANSFER_ALPHA / len(others) for k in others)
 
 
 def _is_constant(values: np.ndarray) -> bool:
@@ -247,7 +312,7 @@ def _usable(
         if overlap[name] < min(alone / 2, 5 * PLENTY) or samples([*kept, name], order) < needed:
             left_out[name] = "has too many missing values"
         elif _is_constant(series[name]):
-            left_out[name] = "is constant"
+            left_out[name] = CONSTANT
         else:
             kept.append(name)
     return kept, left_out

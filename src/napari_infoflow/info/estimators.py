@@ -40,6 +40,10 @@ def complete_times(series: Sequence[np.ndarray], lag: int, order: int) -> np.nda
     return times
 
 
+def _chance(statistic: float, freedom: float) -> float:
+    return float(chdtrc(freedom, statistic)) if freedom else 1.0
+
+
 class Estimator(ABC):
     """Every value comes from the same samples, so that conditioning sets can be compared."""
 
@@ -63,6 +67,10 @@ class Estimator(ABC):
     @abstractmethod
     def transfers(self, given: Sequence[int], extras: Iterable[np.ndarray]) -> Iterator[float]:
         """The same in bits, given also each of the `extras` in turn."""
+
+    @abstractmethod
+    def rival_p_value(self, other: int) -> float:
+        """Small if a series both resembles the source and adds to its prediction of the target."""
 
     @abstractmethod
     def bic(self, order: int) -> float:
@@ -121,6 +129,16 @@ class Gaussian(Estimator):
             covariance[n:, :n] = covariance[:n, n:].T
             yield self._estimate(covariance, np.append(conditions, n + np.arange(len(rows)))).bits
 
+    def rival_p_value(self, other: int) -> float:
+        rival, n = self.columns[other], len(self.times)
+        tests = (
+            conditional_information(self.covariance, rival, self.columns[SOURCE], rival[:0], n),
+            conditional_information(
+                self.covariance, rival, self.future, self._conditions([SOURCE]), n
+            ),
+        )
+        return max(_chance(statistic, freedom) for _, statistic, freedom in tests)
+
     def _estimate(self, covariance: np.ndarray, conditions: np.ndarray) -> TestedTransfer:
         bits, statistic, freedom = conditional_information(
             covariance, self.columns[SOURCE], self.future, conditions, len(self.times)
@@ -130,7 +148,7 @@ class Gaussian(Estimator):
                 "The target is an exact linear function of the source's past (alone or with other "
                 "series), so the Gaussian transfer entropy is infinite. Use estimator='discrete'."
             )
-        return TestedTransfer(bits, float(chdtrc(freedom, statistic)) if freedom else 1.0)
+        return TestedTransfer(bits, _chance(statistic, freedom))
 
     def bic(self, order: int) -> float:
         pasts = np.concatenate([own[: len(own) * order // self.order] for own in self.columns])
@@ -218,20 +236,19 @@ class Discrete(Estimator):
         return len(self.times) >= SAMPLES_PER_STATE * (self._conditions((SOURCE, *given)).max() + 1)
 
     def transfer(self, given: Sequence[int]) -> TestedTransfer:
-        return self._estimate(self._conditions(given))
+        return _counted(self.states[SOURCE], self.future, self._conditions(given))
 
     def transfers(self, given: Sequence[int], extras: Iterable[np.ndarray]) -> Iterator[float]:
         conditions = self._conditions(given)
         for extra in extras:
-            yield self._estimate(_joint([conditions, *self.past(extra)])).bits
+            more = _joint([conditions, *self.past(extra)])
+            yield _counted(self.states[SOURCE], self.future, more).bits
 
-    def _estimate(self, conditions: np.ndarray) -> TestedTransfer:
-        informed, n = _joint([conditions, self.states[SOURCE]]), len(self.times)
-        nats = _surprise(self.future, conditions) - _surprise(self.future, informed)
-        futures = _varieties(_joint([conditions, self.future]), conditions)
-        freedom = int((_varieties(informed, conditions) - 1) @ (futures - 1))
-        p_value = float(chdtrc(freedom, 2 * max(nats, 0))) if freedom else 1.0
-        return TestedTransfer((nats - freedom / 2) / (n * np.log(2)), p_value)
+    def rival_p_value(self, other: int) -> float:
+        rival = self.states[other]
+        resembles = _counted(rival, self.states[SOURCE], np.zeros_like(rival))
+        adds = _counted(rival, self.future, self._conditions([SOURCE]))
+        return max(resembles.p_value, adds.p_value)
 
     def bic(self, order: int) -> float:
         states = _joint(row for values in self.series for row in self.past(values)[:order])
@@ -240,6 +257,16 @@ class Discrete(Estimator):
             return np.inf
         weights = _joint([states, self.future]).max() + 1 - count
         return 2 * _surprise(self.future, states) + weights * np.log(n)
+
+
+def _counted(source: np.ndarray, future: np.ndarray, conditions: np.ndarray) -> TestedTransfer:
+    """I(source; future | conditions), from the states of each sample."""
+    informed = _joint([conditions, source])
+    nats = _surprise(future, conditions) - _surprise(future, informed)
+    futures = _varieties(_joint([conditions, future]), conditions)
+    freedom = int((_varieties(informed, conditions) - 1) @ (futures - 1))
+    bits = (nats - freedom / 2) / (len(future) * np.log(2))
+    return TestedTransfer(bits, _chance(2 * max(nats, 0), freedom))
 
 
 def _joint(rows: Iterable[np.ndarray]) -> np.ndarray:

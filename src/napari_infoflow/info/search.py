@@ -6,6 +6,7 @@ A partner must beat its surrogates, which keep its values and rhythm but lose it
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from itertools import combinations, islice
+from math import ceil
 from typing import Any
 
 import numpy as np
@@ -13,7 +14,9 @@ import numpy as np
 from ..work import tell_progress
 from .estimators import Estimator, TestedTransfer
 
-PARTNER_ALPHA = 0.01  # strict, since a partner is the best of many and is then named in a sentence
+PARTNER_ALPHA = 0.05  # of a false partner, over all the candidates
+TRANSFER_ALPHA = 0.01  # of taking chance for a transfer
+LOOK_AHEAD = 6  # untested additions, since partners that fail one by one may count together
 BATCH = 100  # surrogates drawn before the answer is looked at
 OVERWHELMING = 3  # times the surrogates' furthest stray, past which more of them change nothing
 TIE = 1e-9  # bits; a smaller difference is rounding
@@ -80,6 +83,15 @@ class Search:
             chosen |= {best}
         return path
 
+    def tried(self, path: list[Addition]) -> list[TestedTransfer]:
+        """The TE given each set that was tried, once the `path` is followed on without tests."""
+        chosen = frozenset(step.added for step in path)
+        for _ in range(LOOK_AHEAD):
+            if (best := self._best(chosen, self.candidates)) is None:
+                break
+            chosen |= {best}
+        return list(self._estimates.values())
+
     def _estimate(self, given: Group) -> TestedTransfer:
         if given not in self._estimates:
             self._estimates[given] = self.estimator.transfer(sorted(given))
@@ -99,7 +111,7 @@ class Search:
     def _earns_place(self, chosen: Group, added: int) -> bool:
         # A transfer that is within chance leaves nothing to explain away, and is no synergy.
         larger = chosen if self.direction == LOWER else chosen | {added}
-        if self._estimate(larger).p_value > PARTNER_ALPHA:
+        if self._estimate(larger).p_value > TRANSFER_ALPHA:
             return False
         return self._score(chosen | {added}) > self._score(chosen) and self._test(chosen, added)[1]
 
@@ -114,14 +126,14 @@ class Search:
         surrogates = surrogate_stream(self.estimator.series[added], rng)
         stream = self.estimator.transfers(sorted(chosen), surrogates)
         observed = self._estimate(chosen | {added}).bits
-        needed = round(
-            2 * (len(self.candidates) - len(chosen)) / PARTNER_ALPHA
-        )  # so one may do as well
+        level = PARTNER_ALPHA / (len(self.candidates) - len(chosen))
+        needed = BATCH * ceil(2 / level / BATCH)  # so that at least one may do as well
         drawn = np.empty(0)
         while len(drawn) < needed:
             tell_progress("Testing a partner", len(drawn), needed)
             drawn = np.append(drawn, list(islice(stream, BATCH)))
-            if np.count_nonzero(self.direction * (drawn - observed) > -TIE) > 1:
+            as_good = np.count_nonzero(self.direction * (drawn - observed) > -TIE)
+            if (as_good + 1) / (needed + 1) > level:
                 return drawn, False
             centre = np.median(drawn)
             if self.direction * (observed - centre) > OVERWHELMING * np.abs(drawn - centre).max():

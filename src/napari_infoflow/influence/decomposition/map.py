@@ -17,8 +17,9 @@ from ...info.estimators import SAMPLES_PER_COLUMN, complete_times, conditional_i
 from ...settings.influence import AgentOptions, with_agent_options
 from ...settings.modes import DecompositionSettings
 from ...work import map_chunks
+from ..agents.choosing import as_agents
 from ..agents.pairs import Timeline, distances, neighbour_lists
-from ..agents.prepared import Agents, as_agents
+from ..agents.prepared import Agents
 from ..parts import as_map, flows_overall, steadied, too_few_samples
 from ..radius.estimate import Radius, neighbourhood
 
@@ -50,7 +51,8 @@ def decomposition_map(
     """Split the TE that each agent receives, as the mean over its 4 strongest sources.
 
     This is a quick Gaussian search among 8 candidates, measured on other samples than it was
-    chosen on, with the sampling bias removed. `decompose_pair` does the full search.
+    chosen on, with the sampling bias removed. It misses weak partners, so ``unique`` is an upper
+    bound. `decompose_pair` does the full search.
 
     Parameters
     ----------

@@ -12,10 +12,11 @@ from ...info.decomposition import Decomposition, decompose_series
 from ...settings.influence import AgentInputs, SignalSettings
 from ...settings.modes import DecompositionSettings, PairOptions
 from ...settings.options import with_options
+from ..agents.choosing import as_agents
 from ..agents.pairs import Timeline, distances, locate_pair, neighbour_lists, positions
-from ..agents.prepared import AGENT_NOUNS, Agents, as_agents
+from ..agents.prepared import AGENT_NOUNS, Agents
 from ..agents.signals import Signal
-from ..parts import PART_WORDS, bars
+from ..parts import DIRECT_WORDS, PART_WORDS, bars
 from ..radius.estimate import Radius, neighbourhood
 
 MOST_NEIGHBOURS = 100
@@ -34,8 +35,6 @@ class PairDecomposition(Decomposition):
         The ids of the agents among which the partners were sought.
     """
 
-    source: Hashable
-    target: Hashable
     positions: pd.DataFrame
     candidates: tuple[Hashable, ...]
     attrs: dict[str, Any]
@@ -43,22 +42,10 @@ class PairDecomposition(Decomposition):
     @property
     def bars(self) -> pd.DataFrame:
         """By part: ``label``, ``meaning``, ``bits`` and ``share`` (of the `maximum`)."""
-        return bars(self, PART_WORDS)
+        return bars(self, PART_WORDS | ({"unique": DIRECT_WORDS} if self.direct else {}))
 
     def __str__(self) -> str:
-        noun, share = AGENT_NOUNS[self.attrs["kind"]], self.bars["share"]
-        pair = f"{noun.capitalize()} {self.source} to {noun} {self.target}"
-        if not self.significant:
-            return f"{pair}: nothing above chance in {self.samples} steps."
-        parts = [f"{share['unique']:.0%} unique"]
-        for name, wording, partners in (
-            ("redundant", "redundant, through", self.redundant_set),
-            ("synergistic", "only together with", self.synergistic_set),
-        ):
-            if partners:
-                names = " and ".join(f"{noun} {partner}" for partner in partners)
-                parts.append(f"{share[name]:.0%} {wording} {names}")
-        return f"{pair}: of {self.maximum:.3f} bit, {'; '.join(parts)}."
+        return self._sentence(AGENT_NOUNS[self.attrs["kind"]])
 
 
 @with_options(SignalSettings, AgentInputs, DecompositionSettings)
@@ -88,7 +75,9 @@ def decompose_pair(
     -------
     PairDecomposition
         ``unique``, ``redundant`` and ``synergistic`` in bits, with the partners in
-        ``redundant_set`` and ``synergistic_set``. ``str()`` gives them as a sentence.
+        ``redundant_set`` and ``synergistic_set``. ``unique`` is an upper bound, whose range goes
+        down to ``least``; ``direct`` says whether the other neighbours were ruled out. ``str()``
+        gives all this as a sentence.
 
     Examples
     --------
@@ -127,8 +116,6 @@ def decompose_pair(
     roles += [(name, "synergistic") for name in result.synergistic_set]
     return PairDecomposition(
         **vars(result),
-        source=source,
-        target=target,
         positions=positions(agents, roles),
         candidates=tuple(names),
         attrs=agents.attrs | {"radius": reach},
