@@ -107,7 +107,7 @@ def run(
 
 
 def demo(
-    sample: Literal["leader_zones", "flock", "independent"] = "leader_zones",
+    sample: Literal["leader_zones", "flock", "tissue", "independent"] = "leader_zones",
     *,
     output: Annotated[Path | None, Parameter(alias="-o")] = None,
     overwrite: bool = False,
@@ -117,7 +117,7 @@ def demo(
     Parameters
     ----------
     sample
-        The movie: cells with two leading zones, a flock of equals, or independent cells.
+        The movie: cells with two leading zones, a flock of equals, a tissue, or independent cells.
     output
         Write the results to this folder instead. With no display, they go to infoflow-demo.
     overwrite

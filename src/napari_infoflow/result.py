@@ -23,7 +23,7 @@ from .core.errors import InputError
 from .core.grid import Status, components
 from .core.rows import as_rows, frame_steps, length, take
 from .flow import summarise
-from .influence import Radius
+from .influence import LAWS, Radius
 from .work import tell_progress
 
 VERSION = metadata.version("napari-infoflow")
@@ -127,6 +127,13 @@ class Result:
         parts = (self.field, self.tracks, self.leaders, curve, *self.extras.values())
         return Calibration.of(next((part for part in parts if part is not None), None))
 
+    @property
+    def time_step(self) -> dict[str, int | None]:
+        """The ``lag`` and the ``stride`` that were used, whether they were given or chosen."""
+        made = self.radius.curve if self.radius else self.leaders
+        used = dict(self.settings.influence) | ({} if made is None else made.attrs)
+        return {name: used[name] for name in ("lag", "stride")}
+
     @cached_property
     def quality(self) -> Quality:
         """Speed, density, noise and the valid share, over all frames of the field or tracks."""
@@ -155,14 +162,21 @@ class Result:
         radius, leaders, tracks = self.radius, self.leaders, self.tracks
         figures = {
             "verdict": radius and radius.verdict,
+            "law": radius and radius.law,
             **(RADIUS.measured(radius) if radius else dict.fromkeys(RADIUS.measures)),
+            **{
+                f"{law}_{name}": radius and radius.laws.loc[law, name]
+                for law in LAWS
+                for name in ("verdict", "low", "high")
+            },
             "interval": radius and radius.interval and list(map(float, radius.interval)),
             "p_value": radius and radius.p_value,
             **self.calibration.attrs,
             "input": "flow" if tracks is None else "tracks",
             "dimensions": 2 if tracks is None else len(position_columns(tracks)),
             "window": None if self.field is None else self.field.attrs.get("window"),
-            **self.settings.influence.model_dump(include={"signal", "lag", "stride", "seed"}),
+            **self.settings.influence.model_dump(include={"signal", "seed"}),
+            **self.time_step,
             "scored": None if leaders is None else leaders["net"].count(),
             "leaders": None if leaders is None else leaders["is_leader"].sum(),
             "leader_radius": None if leaders is None else leaders.attrs.get("radius"),

@@ -38,6 +38,9 @@ def test_a_movie_of_the_relay_shows_what_is_direct_and_what_is_relayed(relay):
     assert tuple(relayed.positions.loc[2, ["y", "x"]]) == pytest.approx((192, 192), abs=3)
     assert "redundant, through label 2" in str(relayed)
     assert direct.bars["share"]["unique"] >= 0.7
+    assert (direct.direct, relayed.direct) == (True, False)
+    assert "Direct" in str(direct) and "Direct" in direct.bars["meaning"]["unique"]
+    assert "Direct" not in str(relayed) + relayed.bars.to_csv()
     assert "nothing above chance" in str(decompose_pair(relay, 3, 1, regions=ZONES))
 
 
@@ -74,6 +77,15 @@ def test_cells_that_follow_the_toy_model_have_its_exact_values():
     table = decomposition_map(tracks, 10, signal="s")
     assert list(table.loc[4, PARTS]) == pytest.approx(exact, abs=0.03)
     assert list(table["significant"]) == [False, False, True, True]
+
+
+@pytest.mark.parametrize(("lag", "frames"), [(1, 200), (5, 200), (1, 151), (5, 151)])
+def test_two_cells_that_one_erk_wave_reaches_together_are_not_called_direct(real_data, lag, frames):
+    cells = pd.read_csv(real_data / "tracks/erk_wave/arcos_data_2.csv")
+    tracks = cells[cells["t"] < frames].rename(columns={"id": "track_id"})
+    pair = decompose_pair(tracks, 19, 47, 60, signal="m", lag=lag)
+    assert pair.significant and pair.least < 0.6 * pair.pairwise
+    assert "% to " in str(pair) and "Direct" not in str(pair) + pair.bars.to_csv()
 
 
 def test_partners_are_sought_within_the_radius_only():

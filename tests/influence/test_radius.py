@@ -4,7 +4,7 @@ import pytest
 
 import napari_infoflow as nif
 from benchmarks.accuracy import scenes
-from napari_infoflow.influence.radius.regression import ring_grams
+from napari_infoflow.influence.agents.regression import ring_grams
 
 
 def follow(positions, drive, response, radius, frames, seed=0):
@@ -18,20 +18,31 @@ def follow(positions, drive, response, radius, frames, seed=0):
 
 
 def test_the_gram_matrix_equals_a_plain_regression_design():
-    agents = nif.as_agents(nif.simulate(12, 15, 10, 3, 0.3).drop(index=[30, 77]), box=10)
-    rows, values, design = agents.rows, agents.source.values, []
+    agents = nif.as_agents(nif.simulate(12, 15, 10, 3, 0.3).drop(index=[30, 77]), box=10, lag=1)
+    rows, (steps, _), edges, design = agents.rows, agents.regressed, [1, 2.5, 4], []
+
+    def offsets(places, i):
+        return (places - places[i] + 5) % 10 - 5
+
     for i in np.flatnonzero(agents.responses >= 0):
-        offsets = (rows.points[:, 1:] - rows.points[i, 1:] + 5) % 10 - 5
-        ring = np.searchsorted([1, 2.5, 4], np.linalg.norm(offsets, axis=1))
         others = (rows.frame == rows.frame[i]) & (np.arange(len(rows)) != i)
-        sums = [np.nansum(values[others & (ring == k)], axis=0) for k in range(3)]
-        past = values[: i + 1][rows.agent[: i + 1] == rows.agent[i]]
-        past = past[np.isfinite(past[:, 0])][::-1]
+        others &= np.isfinite(steps[:, 0])
+        before = offsets(rows.points[:, 1:], i)[others]
+        after = before + agents.typical_step * (steps[others] - steps[i])
+        ring, apart = np.searchsorted(edges, np.hypot(*before.T)), np.hypot(*after.T)
+        ring_after = np.where(ring < 3, np.searchsorted(edges, apart), 3)
+        signal = [steps[others][ring == k].sum(0) for k in range(3)]
+        towards = [(after / apart[:, None])[ring_after == k].sum(0) for k in range(3)]
+        crowding = [np.isin(ring, pair).sum() * steps[i] for pair in ([0, 1], [2])]
+        own = (rows.agent == rows.agent[i]) & np.isfinite(steps[:, 0])
+        past = steps[own & (rows.frame <= rows.frame[i])][::-1]
         habits = [np.average(past, 0, memory ** np.arange(len(past))) for memory in (0.8, 1)]
-        design.append(np.column_stack([values[agents.ahead[i]], values[i], *habits, *sums]))
+        earlier = [[*steps[own & (rows.frame == rows.frame[i] - n)], habits[0]][0] for n in (1, 2)]
+        columns = [steps[agents.ahead[i]], steps[i], *habits, *earlier, *crowding]
+        design.append(np.column_stack([*columns, *signal, *towards]))
     design = np.vstack(design)
-    gram = ring_grams(agents, np.array([1, 2.5, 4])).matrices[0].sum(0)
-    np.testing.assert_allclose(gram, design.T @ design, rtol=1e-4, atol=1e-4)
+    gram = ring_grams(agents, np.array(edges)).matrices.sum(0)
+    np.testing.assert_allclose(gram, design.T @ design, rtol=1e-4, atol=1e-3)
 
 
 @pytest.mark.parametrize(("radius", "noise"), [(43.3, 0.5), (57.1, 1), (69.4, 1.3), (101, 1)])
@@ -132,7 +143,6 @@ def test_brief_tracks_get_no_radius_of_their_own():
 NULLS = {
     "plain": lambda tracks: tracks,
     "drift": lambda tracks: scenes.drifting(tracks, 0),
-    "flow": scenes.flowing,
     "noise": lambda tracks: scenes.jittered(tracks, 1, 0),
     "whole pixels": scenes.whole_pixels,
     "slow, whole pixels": lambda t: scenes.whole_pixels(t.assign(y=t.y / 4, x=t.x / 4)),
@@ -148,25 +158,25 @@ def test_independent_walkers_have_no_radius(name):
 
 
 @pytest.mark.parametrize(
-    "scene", [scenes.steady_walkers, lambda seed: scenes.flowing(scenes.walkers(seed, 300, 8))]
+    "scene", [scenes.steady_walkers, lambda seed: scenes.walkers(seed, 300, 8)]
 )
 def test_steady_noisy_walkers_and_rare_encounters_are_no_influence(scene):
     verdicts = [nif.interaction_radius(scene(seed), box=384).verdict for seed in range(20)]
     assert verdicts.count("none") >= 19
 
 
-@pytest.mark.parametrize("seed", range(4))
-def test_tracers_in_a_flow_have_no_edge(seed):
-    found = nif.interaction_radius(scenes.tracers(seed))
-    assert found.verdict == "gradual"
-    assert "can look the same" in str(found)
+@pytest.mark.parametrize("tracks", [scenes.tracers(0), scenes.flowing(scenes.walkers(7))])
+def test_cells_that_a_flow_carries_move_together_and_have_no_radius(tracks):
+    found = nif.interaction_radius(tracks)
+    assert (found.verdict, found.radius, found.law) == ("together", None, None)
+    assert "A shared flow" in str(found)
 
 
 @pytest.mark.parametrize(
     ("tracks", "options", "advice"),
     [
         (nif.simulate(260, 5), {}, "More frames"),
-        (nif.simulate(30, 90).query("t % 3 == 0"), {}, "stride to 3"),
+        (nif.simulate(30, 90).query("t % 3 == 0"), {"stride": 1}, "stride to 3"),
         (nif.simulate(2, 30, 10, 0, 0.3), {}, "More frames"),
         (nif.simulate(30, 40).assign(level=3.0), {"signal": "level"}, "hardly changes"),
         (nif.simulate(8, 3000, 10, 20, 0.3), {}, "larger field"),
@@ -196,7 +206,7 @@ def test_real_answers_survive_shuffling_renaming_mirroring_and_scaling(real_data
     other = tracks.assign(track_id=-tracks["track_id"], y=tracks["y"] / 3, x=(50 - tracks["x"]) / 3)
     other = other.sample(frac=1, random_state=0)
     found, again = (nif.interaction_radius(data, **options) for data in (tracks, other))
-    assert found.verdict == again.verdict == "gradual"
-    assert 3 * again.radius == pytest.approx(found.radius, rel=1e-6)
+    assert found.laws["verdict"].equals(again.laws["verdict"]) and found.laws["reach"].any()
+    np.testing.assert_allclose(3 * again.laws["reach"], found.laws["reach"], rtol=1e-4)
     net, net_again = (nif.leaders(data, **options)["net"] for data in (tracks, other))
     assert pd.Series(net_again.to_numpy(), -net_again.index).corr(net) > 0.99

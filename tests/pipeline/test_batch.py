@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 import tifffile
 
+from benchmarks.accuracy import scenes
 from napari_infoflow import InputError, work
 from napari_infoflow.analyses import Settings
 from napari_infoflow.io.results import load
@@ -45,8 +46,9 @@ def test_it_carries_on_past_bad_files_and_keeps_namesakes_apart(track_file, tmp_
     batch = run_batch([tmp_path / "bad.tif", *good, tmp_path / "gone.tif"], tmp_path / "out")
     assert batch.table["status"].tolist() == ["failed", "done", "done", "failed"]
     assert "does not exist" in batch.failures[str(tmp_path / "gone.tif")]
+    step = batch.table[["lag", "stride"]].iloc[1].to_dict()
     for path, folder in zip(good, batch.table["folder"].dropna(), strict=True):
-        assert load(batch.folder / folder / "result.nc") == analyze(path)
+        assert load(batch.folder / folder / "result.nc") == analyze(path, {"influence": step})
 
 
 def test_a_batch_in_which_everything_fails_says_so(tmp_path):
@@ -128,3 +130,41 @@ def test_a_cluster_gives_the_local_numbers_though_workers_die(movie, track_file,
         spread = run_batch(files, tmp_path / "spread")
         assert killed
     pd.testing.assert_frame_equal(spread.table, local_batch.table)
+
+
+def test_one_lag_is_chosen_for_all_and_kept_on_resuming(tmp_path):
+    def saved(lag):
+        scenes.delayed_signal(lag, lag).to_csv(tmp_path / f"{lag}.csv", index=False)
+        return tmp_path / f"{lag}.csv"
+
+    slow, fast, settings = saved(4), saved(2), {"influence": {"signal": "glow"}}
+    assert run_batch([fast], tmp_path / "alone", settings).table["lag"].tolist() == [2]
+    run_batch([slow], tmp_path / "out", settings)
+    (tmp_path / "out/batch.json").unlink()  # as if it had been stopped
+    table = run_batch([fast, slow], tmp_path / "out", settings, overwrite=True).table
+    assert table[["status", "lag"]].values.tolist() == [["done", 4], ["unchanged", 4]]
+
+
+def test_conditions_are_pooled_and_compared_law_by_law(tmp_path, monkeypatch):
+    scene = {"n_agents": 100, "frames": 40, "box": 300, "speed": 1.5, "model": "crawling"}
+    rules = {
+        "avoid": {"radius": 0, "turn": -0.6, "turn_radius": 25},
+        "flock": {"radius": 60, "align": 0.1},
+    }
+    samples = []
+    for seed, condition in enumerate([*rules] * 3):
+        tracks = scenes.bare(simulate(**scene | rules[condition], seed=seed))
+        tracks.to_csv(tmp_path / f"{seed}.csv", index=False)
+        samples.append(Sample(tmp_path / f"{seed}.csv", condition))
+    batch = run_batch(samples, tmp_path / "out", {"influence": {"box": 300}})
+    assert batch.pooled["avoid"].radius == pytest.approx(25, rel=0.15)
+    assert batch.pooled["flock"].laws["reach"]["follow"] == pytest.approx(60, rel=0.15)
+    assert "3 movies" in str(batch) and len(pd.read_csv(batch.folder / "pooled.csv")) == 6
+    tests = batch.comparison.table.set_index("measure")
+    assert tests.loc[["radius", "push_reach", "follow_reach"], "p_value"].isna().all()
+    assert tests.loc["push_strength", "mean"] == 0 and tests.loc["push_strength", "p_value"] < 0.05
+    assert not batch.comparison.differs
+
+    monkeypatch.setattr("napari_infoflow.pipeline.batch.pooled_radius", None)
+    again = run_batch(samples, tmp_path / "out", {"influence": {"box": 300}})
+    assert again.answers == batch.answers

@@ -70,7 +70,7 @@ def test_movies_without_a_radius_are_counted():
     movies = table(a=A, b=[*B[:2], None, None, None])
     movies.loc[9, "verdict"] = None
     comparison = compare(movies)
-    assert comparison.verdicts.loc["b"].tolist() == [2, 0, 2, 0, 1]
+    assert comparison.verdicts.loc["b"].tolist() == [2, 0, 0, 2, 0, 1]
     assert "2 edge, 2 none, 1 failed" in str(comparison)
     assert "leaves out 3 inputs" in str(comparison)
 

@@ -214,5 +214,5 @@ def test_extras_that_were_added_by_hand_are_drawn(movie_result, track_result):
     drawn = figures(Result(extras=extras))
     assert list(drawn) == ["map", "matrix", "curve", "cells_area", "sides"]
     assert drawn["curve"].axes[0].get_xlabel() == "distance (µm)"
-    assert drawn["sides"].axes[0].get_ylabel() == "Direct influence"
+    assert drawn["sides"].axes[0].get_ylabel() == "Following"
     assert all(rendered(figure, "png", 20) for figure in drawn.values())

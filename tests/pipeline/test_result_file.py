@@ -45,7 +45,7 @@ def test_xarray_opens_it_alone(movie_result, tmp_path):
     with xr.open_datatree(save(movie_result, tmp_path / "r.nc")) as tree:
         xr.testing.assert_equal(tree["field"].to_dataset(), movie_result.field)
         np.testing.assert_array_equal(tree["leaders/net"], movie_result.leaders["net"])
-        assert (tree.attrs["infoflow_format"], tree.attrs["pixel_size"]) == (1, 0.5)
+        assert (tree.attrs["infoflow_format"], tree.attrs["pixel_size"]) == (2, 0.5)
 
 
 def test_awkward_extras_and_missing_parts_survive(movie_result, tmp_path):
@@ -73,10 +73,24 @@ def test_format_1_stays_readable():
     assert result.field["vy"].shape == (39, 13, 15)
     assert (result.calibration.pixel_size, result.calibration.unit) == (0.5, "µm")
     assert result.settings.flow.window == 16
+    assert result.time_step == {"lag": 1, "stride": 1}
+    assert result.radius.laws["verdict"].tolist() == ["unresolved", "unresolved", "gradual"]
+    assert result.radius.laws["reach"]["follow"] == result.radius.radius
     assert result.leaders.index.name == "region"
     assert result.leaders["is_leader"].dtype == bool
     assert result.mask.shape == result.background.shape
     assert list(result.extras) == ["influence_by_direction", "velocity_correlation"]
+
+
+def test_format_2_stays_readable(tmp_path):
+    result = load(FORMAT_1.with_name("format_2.nc"))
+    assert result.radius.law == "push" and result.radius.laws["strength"]["push"] > 0
+    assert result.radius.radius == pytest.approx(15, rel=0.15)  # 30 px of 0.5 µm
+    assert result.settings.influence.lag is None and result.time_step["lag"] == 1
+    assert "repeated frame" in result.radius.notes[0]
+    assert result.radius.profile["towards"].attrs["units"] == "µm/s"
+    for old in (result, load(FORMAT_1)):
+        assert load(save(old, tmp_path / "again.nc", overwrite=True)) == old
 
 
 def test_a_different_result_is_not_replaced_unasked(movie_result, track_result, tmp_path):
@@ -115,9 +129,9 @@ def test_other_files_get_a_message(track_result, tmp_path):
     path = save(track_result, tmp_path / "r.nc")
     content = path.read_bytes()
     with h5py.File(path, "r+") as file:
-        file.attrs["infoflow_format"] = 2
+        file.attrs["infoflow_format"] = 99
     assert is_result(path)
-    with pytest.raises(InputError, match="format 2, from a newer"):
+    with pytest.raises(InputError, match="format 99, from a newer"):
         load(path)
 
     at = content.index(track_result.tracks["x"].to_numpy()[:4].tobytes())

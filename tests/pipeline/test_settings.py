@@ -1,3 +1,5 @@
+from pathlib import Path
+
 import pytest
 
 from napari_infoflow import InputError
@@ -44,7 +46,7 @@ def test_a_short_file_from_notepad_is_enough(tmp_path):
         ("[extras.magic]", "agent_radii"),
         ("[extras.strongest_links]\ncuont = 5", "cuont is not an option.*Did you mean count"),
         ("[extras.strongest_links]\ncount = 0", "strongest_links: count.*greater than"),
-        ("format = 2\n[future]", "newer version"),
+        ("format = 99\n[future]", "newer version"),
     ],
 )
 def test_a_mistake_is_named(text, message, tmp_path):
@@ -56,3 +58,16 @@ def test_a_mistake_is_named(text, message, tmp_path):
 def test_a_missing_file_is_named(tmp_path):
     with pytest.raises(InputError, match=r"nowhere\.toml cannot be read"):
         Settings.from_toml(tmp_path / "nowhere.toml")
+
+
+@pytest.mark.parametrize(("version", "lag", "stride"), [(1, 5, 1), (2, 5, None)])
+def test_saved_settings_keep_their_meaning(version, lag, stride):
+    settings = Settings.from_toml(Path(__file__).parents[1] / f"fixtures/format_{version}.toml")
+    assert (settings.influence.lag, settings.influence.stride) == (lag, stride)
+    assert settings.flow.window == 32 and settings.extras == {"strongest_links": {"count": 5}}
+    assert Settings.parse(settings.to_toml()) == settings
+
+
+def test_a_lag_that_is_left_out_was_1_and_is_now_chosen():
+    assert Settings.parse("format = 1").influence.lag == 1
+    assert Settings.parse("format = 2").influence.lag is None

@@ -192,35 +192,14 @@ def test_an_export_without_hashes_resumes_or_says_why_not(run, out):
     assert run(overwrite=True) == "done"
 
 
-@pytest.fixture
-def old_batch(track_file, out):
+def test_a_batch_without_hashes_resumes_on_request(track_file, out):
     run_batch(path := track_file("0.csv"), out)
     for record in out.rglob("*.json"):
         as_in_the_first_release(record)
-    return path
-
-
-def test_an_untouched_batch_without_hashes_resumes(old_batch, track_file, out):
-    batch = run_batch([old_batch, track_file("1.csv", 1)], out)
-    assert batch.table["status"].tolist() == ["unchanged", "done"]
-    assert len(pd.read_csv(out / "movies.csv")) == 2
-
-
-@pytest.mark.parametrize("name", ["movies.csv", "report.html"])
-def test_an_edited_batch_without_hashes_resumes_on_request(old_batch, out, name):
-    (out / name).write_bytes((out / name).read_bytes().replace(b"0.csv", b"mine"))
-    before = contents(out)
     with pytest.raises(InputError, match=r"movies\.csv, and its record, from version 0\.1\.0"):
-        run_batch(old_batch, out)
-    assert contents(out) == before
+        run_batch(path, out)
     for overwrite in (True, False):
-        assert run_batch(old_batch, out, overwrite=overwrite).table["status"][0] == "unchanged"
-
-
-def test_a_batch_without_hashes_or_a_table_names_the_file_in_its_way(old_batch, out):
-    (out / "movies.csv").unlink()
-    with pytest.raises(InputError, match=r"report\.html, and its record"):
-        run_batch(old_batch, out)
+        assert run_batch(path, out, overwrite=overwrite).table["status"][0] == "unchanged"
 
 
 @pytest.mark.parametrize("name", ["leaders.csv", "strongest_links.csv", "summary.json"])

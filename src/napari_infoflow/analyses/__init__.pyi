@@ -10,6 +10,7 @@ from .declaration import Outlines as Outlines
 from .declaration import ScaleCircle as ScaleCircle
 from .leaders import LEADERS as LEADERS
 from .radius import RADIUS as RADIUS
+from .radius import laws_with_units as laws_with_units
 from .radius import radius_plots as radius_plots
 from .recognition import columns_of as columns_of
 from .recognition import recognise as recognise

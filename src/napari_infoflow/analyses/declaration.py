@@ -10,7 +10,7 @@ import xarray as xr
 
 from ..core.data import Calibration
 from ..core.errors import InputError
-from ..core.plot import Plot
+from ..core.plot import Colour, Plot
 from ..settings.base import StepSettings, option
 from ..settings.influence import InfluenceSettings
 
@@ -76,10 +76,12 @@ class Outlines:
 
 @dataclass(frozen=True)
 class ScaleCircle:
-    """One distance, to scale, in the middle of the data."""
+    """One distance, to scale, round a cell. Its caption is the `label`, or else its name."""
 
     name: str
     radius: float
+    label: str = ""
+    colour: Colour = "orange"
 
 
 @dataclass(frozen=True, eq=False)

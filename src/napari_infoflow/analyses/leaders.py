@@ -67,7 +67,7 @@ class MovieOptions(StepSettings):
 
 def _movie_sentence(table: pd.DataFrame) -> str:
     if not table["confidence"].any():
-        return "There is no radius, so nobody leads at any time, and the layer is left clear."
+        return "No influence was found, so nobody leads at any time, and the layer is left clear."
     return (
         f"Each frame shows the score over {table.attrs['window']} frames round it. These are not "
         "tested, and some colour comes by chance."
@@ -94,10 +94,15 @@ class LinkOptions(StepSettings):
 def _links_sentence(links: pd.DataFrame) -> str:
     if links.empty:
         return "There are no links to draw, since no influence was found."
-    return (
-        f"The arrows show the {count(len(links), 'link')} with the firmest evidence, from "
-        "leader to follower. They are ranked, not tested."
-    )
+    arrows = f"The arrows show the {count(len(links), 'link')} with the firmest evidence"
+    if "is_significant" not in links:  # as saved in format 1
+        return f"{arrows}, from leader to follower. They are ranked, not tested."
+    tested = f"significant at a false discovery rate of {FALSE_DISCOVERY_RATE:.0%}"
+    if not (number := int(links["is_significant"].sum())):
+        return f"{arrows}. None is {tested}, so they may be chance, and are drawn in grey."
+    others = " The others are grey." * (number < len(links))
+    verb = "is" if number == 1 else "are"
+    return f"{arrows}, from leader to follower. Of these, {number} {verb} {tested}.{others}"
 
 
 STRONGEST_LINKS = Declaration(

@@ -58,7 +58,7 @@ _order: Any = DecompositionSettings.model_fields["order"]
 DECOMPOSITION_MAP = Declaration(
     name="decomposition_map",
     title="Unique, redundant and synergistic flow",
-    question="Is a neighbour's influence direct, relayed, or joint with another's?",
+    question="How much of a neighbour's influence do other neighbours carry too, or complete?",
     function=influence.decomposition_map,
     takes_radius=True,
     options=create_model("OrderOptions", __base__=StepSettings, order=(_order.annotation, _order)),

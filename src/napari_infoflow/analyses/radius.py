@@ -1,5 +1,6 @@
 """How far influence reaches: the radius, and the analyses that take a closer look at it."""
 
+from functools import partial
 from typing import Any, Literal
 
 import numpy as np
@@ -7,13 +8,15 @@ import pandas as pd
 import xarray as xr
 
 from .. import influence
-from ..core.plot import Marker, Plot, Series, precise_range
+from ..core.data import Calibration
+from ..core.plot import Colour, Marker, Matrix, Plot, Series, precise_range
 from ..core.words import count, digits
-from ..influence import AGENT_NOUNS, Radius
+from ..influence import AGENT_NOUNS, LAWS, Radius
 from ..settings.base import StepSettings, option
 from .declaration import (
     LENGTH,
     POSITION,
+    SPEED,
     AgentValues,
     Circles,
     Column,
@@ -25,33 +28,76 @@ from .declaration import (
 
 MILLI = 1000  # slopes are a few millibits for each unit of length
 CUTOFF, TE = Column("Cutoff", LENGTH), Column("TE", "bit")
-DISTANCE, WEIGHT = Column("Distance", LENGTH), Column("Direct influence")
-OWN_RADIUS = Column("Own radius", LENGTH)
+DISTANCE, FOLLOWING = Column("Distance", LENGTH), Column("Following")
+TOWARDS = Column("Push − or pull +", SPEED)
+COLOURS: dict[str, Colour] = {"push": "pink", "pull": "green", "follow": "orange"}
+TOGETHER = {"push": "spread together", "pull": "gather together", "follow": "together"}
+OWN_RADIUS, WEIGHT = Column("Own radius", LENGTH), Column("Weight of one neighbour")
+CLEAR_ERRORS = 3  # strict, since a map has dozens of places
 SCANNED = {"stride": "Stride (frames)", "lag": "Lag (steps)", "history": "History (steps)"}
 
 
 def resolution_limit(footprint: float | None) -> tuple[Marker, ...]:
-    """The span of distances at which two windows can see the same cell, if there is one."""
+    """The span of distances at which two windows or cells cannot be told apart, if any."""
     return (Marker(None, (0, footprint), "grey", "Resolution limit"),) if footprint else ()
 
 
+def _shown(radius: Radius) -> pd.DataFrame:
+    """The laws that have a reach: the radius first, and then from the farthest."""
+    laws = radius.laws.dropna(subset="reach").sort_values("reach", ascending=False)
+    return laws.sort_index(key=lambda names: names != radius.law, kind="stable")
+
+
+def _law_name(law: Any) -> str:
+    return TOGETHER[law.Index] if law.verdict == "together" else str(law.Index)
+
+
+def _reach_markers(radius: Radius, *names: str) -> tuple[Marker, ...]:
+    return resolution_limit(radius.resolution) + tuple(
+        Marker(law.reach, (law.low, law.high), COLOURS[law.Index], _law_name(law).capitalize())
+        for law in _shown(radius).itertuples()
+        if law.Index in names
+    )
+
+
+def _force_plots(radius: Radius) -> dict[str, Plot]:
+    """A push is often ten times a pull, which then needs a plot of its own."""
+    profile, reach = radius.profile, radius.laws["reach"]
+    if "towards" not in profile:
+        return {}
+
+    def plot(part: xr.Dataset, farthest: float) -> Plot:
+        speeds = Series(part["distance"], part["towards"], 2 * part["towards_error"], "dotted line")
+        return Plot(
+            DISTANCE.heading(profile),
+            TOWARDS.heading(profile),
+            (speeds,),
+            _reach_markers(radius, "push", "pull"),
+            x_limits=(0, farthest),
+            y_limits=precise_range(speeds),
+            zero_line=True,
+            caption="The speed that one neighbour at each distance adds in its own direction: "
+            "below 0 it pushes, and above 0 it pulls. The band is a 95% interval.",
+        )
+
+    farthest = float(np.fmin(profile["distance"][-1], 3 * reach[["push", "pull"]].max()))
+    plots = {"push_pull": plot(profile, farthest)}
+    if reach["push"] < reach["pull"]:
+        plots["pull"] = plot(profile.sel(distance=slice(reach["push"], None)), farthest)
+    return plots
+
+
 def radius_plots(radius: Radius, pairs: xr.Dataset | None = None) -> dict[str, Plot]:
-    """The three plots behind a radius. `pairs` adds the average of single pairs' TE, in pink."""
-    curve, profile = radius.curve, radius.profile
-    markers = resolution_limit(curve.attrs.get("footprint"))
+    """The plots behind the laws. `pairs` adds the average of single pairs' TE, in pink."""
+    curve, profile, follow = radius.curve, radius.profile, radius.laws.loc["follow"]
     fitted: tuple[Series, ...] = ()
-    if radius.radius is not None:
-        name = "Radius" if radius.verdict == "edge" else "Typical range"
-        markers += (Marker(radius.radius, radius.interval, name=name),)
+    if follow["verdict"] == "edge":
         first, last = profile["distance"].values[[0, -1]]
-        corners = [first, radius.radius, radius.radius, last]
+        corners = [first, follow["reach"], follow["reach"], last]
         levels = profile["step"].values[[0, 0, -1, -1]]
-        fitted = (Series(corners, levels, style="dashed", colour="green", name="Fitted step"),)
-    shared: dict[str, Any] = {
-        "markers": markers,
-        "x_limits": (0, float(curve["cutoff"][-1])),
-        "zero_line": True,
-    }
+        fitted = (Series(corners, levels, style="dashed", colour="orange", name="Fitted step"),)
+    axes: dict[str, Any] = {"x_limits": (0, float(curve["cutoff"][-1])), "zero_line": True}
+    markers = _reach_markers(radius, *_shown(radius).index[:1])
     weights = Series(profile["distance"], profile["weight"], 2 * profile["error"], "dotted line")
     slope = Series(curve["cutoff"], MILLI * curve["slope"], 2 * MILLI * curve["slope_error"])
 
@@ -63,33 +109,73 @@ def radius_plots(radius: Radius, pairs: xr.Dataset | None = None) -> dict[str, P
     return {
         "direct_influence": Plot(
             DISTANCE.heading(curve),
-            WEIGHT.label,
+            FOLLOWING.label,
             (weights, *fitted),
+            _reach_markers(radius, "follow"),
             y_limits=precise_range(weights),
-            caption="How much one neighbour at each distance steers a cell, with all other "
-            "neighbours allowed for. The radius is where the fitted step (dashed) drops. The band "
-            "is a 95% interval.",
-            **shared,
+            caption="The share of one neighbour's step or signal that a cell takes on, with all "
+            "other neighbours allowed for. The band is a 95% interval.",
+            **axes,
         ),
+        **_force_plots(radius),
         "te_vs_cutoff": Plot(
             CUTOFF.heading(curve),
             TE.heading(curve),
             (*_above_chance(curve), *compared("te", 1)),
+            markers,
             caption="Transfer entropy: how much a neighbour within the cutoff tells about a cell's "
             "next step. The band round 0 is chance. It stays above 0 past the radius, since far "
             "pairs dilute the near ones.",
-            **shared,
+            **axes,
         ),
         "slope": Plot(
             CUTOFF.heading(curve),
             f"Slope (millibit/{radius.unit})",
             (slope, *compared("slope", MILLI)),
+            markers,
             y_limits=precise_range(slope, *compared("slope", MILLI)),
             caption="How the transfer entropy changes with the cutoff, with its 95% interval. A "
             "clear dip just past the radius is a second opinion on it.",
-            **shared,
+            **axes,
         ),
     }
+
+
+def _reach_circles(radius: Radius) -> list[Drawing]:
+    return [
+        ScaleCircle(
+            "radius" if law.Index == radius.law else f"{law.Index} reach",
+            law.reach,
+            _law_name(law),
+            COLOURS[law.Index],
+        )
+        for law in _shown(radius).itertuples()
+    ]
+
+
+def _law_measures(law: str) -> dict[str, Measure]:
+    noun, unit = ("following", "") if law == "follow" else (f"the {law}", SPEED)
+    columns = {
+        "reach": Column(f"Reach of {noun}", LENGTH),
+        "strength": Column(f"Strength of {noun}", unit),
+    }
+    return {
+        f"{law}_{name}": Measure(column, partial(_law_figure, law, name))
+        for name, column in columns.items()
+    }
+
+
+def _law_figure(law: str, name: str, radius: Radius) -> float:
+    return float(radius.laws.loc[law, name])
+
+
+def laws_with_units(radius: Radius) -> pd.DataFrame:
+    """The table of laws, for a file."""
+    calibration = Calibration.of(radius.curve)
+    units = [RADIUS.measures[f"{law}_strength"].column.unit_in(calibration) for law in LAWS]
+    table = radius.laws.assign(strength_unit=[unit or "share" for unit in units])
+    table.attrs = {"units": dict.fromkeys(("reach", "low", "high"), radius.unit)}
+    return table
 
 
 def _above_chance(curve: xr.Dataset) -> tuple[Series, Series]:
@@ -107,14 +193,15 @@ RADIUS = Declaration(
     function=influence.interaction_radius,
     columns={  # of its profile; its curve is that of TE_VS_CUTOFF
         "distance": DISTANCE,
-        "weight": WEIGHT,
+        "weight": FOLLOWING,
         "error": Column("Standard error"),
         "step": Column("Fitted step"),
     },
     sentence=str,
-    layers=lambda found: [] if found.radius is None else [ScaleCircle("radius", found.radius)],
+    layers=_reach_circles,
     plots=radius_plots,
-    measures={"radius": Measure(Column("Radius", LENGTH), lambda found: found.radius)},
+    measures={"radius": Measure(Column("Radius", LENGTH), lambda found: found.radius)}
+    | {name: measure for law in LAWS for name, measure in _law_measures(law).items()},
 )
 
 
@@ -216,10 +303,17 @@ AGENT_RADII = Declaration(
 )
 
 
+def _weight_label(found: Any) -> str:
+    return (
+        FOLLOWING.label if found.attrs.get("law", "follow") == "follow" else TOWARDS.heading(found)
+    )
+
+
 def _direction_plots(table: pd.DataFrame) -> dict[str, Plot]:
     bars = Series(list(table.index), table["weight"], 2 * table["error"], "bars")
     caption = "The error bars are 95% intervals."
-    return {"": Plot("The neighbour is", WEIGHT.label, (bars,), zero_line=True, caption=caption)}
+    label = _weight_label(table)
+    return {"": Plot("The neighbour is", label, (bars,), zero_line=True, caption=caption)}
 
 
 BY_DIRECTION = Declaration(
@@ -230,6 +324,39 @@ BY_DIRECTION = Declaration(
     takes_radius=True,
     columns={"direction": Column("Direction"), "weight": WEIGHT, "error": Column("Standard error")},
     plots=_direction_plots,
+)
+
+
+def _map_plots(weights: xr.Dataset) -> dict[str, Plot]:
+    top = float(abs(weights["weight"]).fillna(0).max()) or 1.0
+    label = _weight_label(weights)
+    cells = Matrix(weights["beside"], weights["ahead"], weights["weight"], label, True, (-top, top))
+    axes = (INFLUENCE_MAP.columns[name].heading(weights) for name in ("beside", "ahead"))
+    caption = "The cell is in the middle, and moves up. Left and right are pooled."
+    return {"": Plot(next(axes), next(axes), matrix=cells, caption=caption)}
+
+
+def _map_sentence(weights: xr.Dataset) -> str:
+    clear = weights["weight"].where(abs(weights["weight"]) > CLEAR_ERRORS * weights["error"])
+    if clear.isnull().all():
+        return "No place round a cell stands out from noise."
+    return "Each place has the colour of what one neighbour there does to a cell that moves up."
+
+
+INFLUENCE_MAP: Declaration = Declaration(
+    name="influence_map",
+    title="Map round a cell",
+    question="Where do a cell's neighbours matter: ahead, beside or behind it?",
+    function=influence.influence_map,
+    takes_radius=True,
+    columns={
+        "ahead": Column("Ahead", LENGTH),
+        "beside": Column("Beside", LENGTH),
+        "weight": WEIGHT,
+        "error": Column("Standard error"),
+    },
+    sentence=_map_sentence,
+    plots=_map_plots,
 )
 
 

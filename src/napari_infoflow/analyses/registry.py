@@ -15,6 +15,7 @@ if TYPE_CHECKING:
 # Each name, with its declaration or where that is. Widgets list them in this order.
 _entries: dict[str, "Declaration | str"] = {
     "influence_by_direction": "radius:BY_DIRECTION",
+    "influence_map": "radius:INFLUENCE_MAP",
     "edge_profile": "leaders:EDGE_PROFILE",
     "leader_movie": "leaders:LEADER_MOVIE",
     "strongest_links": "leaders:STRONGEST_LINKS",

@@ -17,7 +17,7 @@ from ..settings.influence import InfluenceSettings
 from ..settings.reading import StackSettings, TrackSettings
 from .registry import declared
 
-FORMAT = 1
+FORMAT = 2
 MOST_BYTES = 10**6
 FILES = ("mask", "regions", "signal_movie", "ratio_movie")
 
@@ -178,18 +178,25 @@ class Settings(StepSettings):
             ) from error
         if not parts:
             raise InputError("there are no settings. Save it again, or leave it out.")
-        if str(version := parts.pop("format", FORMAT)) != str(FORMAT):
+        if str(version := parts.pop("format", FORMAT)) not in map(str, range(1, FORMAT + 1)):
             raise InputError(
-                f"the format is {version!r}, and this version of napari-infoflow reads format "
-                f"{FORMAT}. If a newer version wrote it, update the plugin."
+                f"the format is {version!r}, and this version of napari-infoflow reads up to "
+                f"format {FORMAT}. If a newer version wrote it, update the plugin."
             )
         _check_names(parts)
-        return cls(**parts)
+        return cls(**_from_format_1(parts) if str(version) == "1" else parts)
 
 
 SECTIONS: dict[str, Any] = {
     name: field.annotation for name, field in Settings.model_fields.items() if name != "extras"
 }
+
+
+def _from_format_1(parts: dict[str, Any]) -> dict[str, Any]:
+    """What is now chosen from the data when it is left out had a fixed value."""
+    fixed: dict[str, dict[str, Any]] = {"influence": {"lag": 1, "stride": 1}}
+    sections = {name: parts.get(name, {}) for name in fixed}
+    return parts | {k: fixed[k] | v for k, v in sections.items() if isinstance(v, dict)}
 
 
 def _check_names(parts: dict[str, Any]) -> None:

@@ -1,7 +1,7 @@
 """Tracks, vector fields and the user's regions, all as one kind of table."""
 
 from collections.abc import Collection
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Literal
 
@@ -35,6 +35,7 @@ class Rows:
     grid: tuple[np.ndarray, np.ndarray] | None = None  # y and x of the regions, in row-major order
     steps: np.ndarray | None = None  # (n, ndim) to the next frame, where positions do not give them
     masked: np.ndarray | None = None  # the rows of a field that lie outside its mask
+    skipped: np.ndarray | None = None  # the repeated frames so far, in which no time passed
 
     def __len__(self) -> int:
         return len(self.frame)
@@ -43,6 +44,17 @@ class Rows:
     def pitch(self) -> float:
         """The distance between neighbouring regions; NaN for agents that are not on a grid."""
         return float(grid_spacing(*self.grid).max()) if self.grid else np.nan
+
+    @property
+    def time(self) -> np.ndarray:
+        """Each row's frame, counting only those in which time passed."""
+        return self.frame if self.skipped is None else self.frame - self.skipped
+
+    def subset(self, kept: np.ndarray) -> "Rows":
+        """Some of the rows, of the same agents."""
+        names = ("agent", "frame", "points", "steps", "masked", "skipped")
+        parts = {name: part[kept] for name in names if (part := getattr(self, name)) is not None}
+        return replace(self, **parts, columns={k: v[kept] for k, v in self.columns.items()})
 
     @cached_property
     def starts(self) -> np.ndarray:
@@ -56,7 +68,7 @@ class Rows:
 
     def later(self, frames: int) -> np.ndarray:
         """The same agent's row exactly `frames` later (or earlier, if negative), or -1."""
-        ahead = _follow(self.following, self.frame, abs(frames))
+        ahead = _follow(self.following, self.time, abs(frames))
         if frames >= 0:
             return ahead
         behind = np.full_like(ahead, -1)

@@ -1,8 +1,8 @@
+from .agents.choosing import as_agents as as_agents
 from .agents.counts import MOST_IN_MATRIX as MOST_IN_MATRIX
 from .agents.prepared import AGENT_NOUNS as AGENT_NOUNS
 from .agents.prepared import Agents as Agents
-from .agents.prepared import as_agents as as_agents
-from .agents.signals import DRIFT_FROM as DRIFT_FROM
+from .agents.scales import DRIFT_FROM as DRIFT_FROM
 from .decomposition.map import decomposition_map as decomposition_map
 from .decomposition.pair import PairDecomposition as PairDecomposition
 from .decomposition.pair import decompose_pair as decompose_pair
@@ -23,9 +23,11 @@ from .parts import PART_WORDS as PART_WORDS
 from .radius.curve import te_vs_cutoff as te_vs_cutoff
 from .radius.estimate import Radius as Radius
 from .radius.estimate import interaction_radius as interaction_radius
-from .radius.profile import ALPHA as ALPHA
-from .radius.profile import RADIUS_ALPHA as RADIUS_ALPHA
+from .radius.laws import CAUSED as CAUSED
+from .radius.laws import LAWS as LAWS
+from .radius.laws import RADIUS_ALPHA as RADIUS_ALPHA
 from .radius.variation import agent_radii as agent_radii
 from .radius.variation import influence_by_direction as influence_by_direction
+from .radius.variation import influence_map as influence_map
 from .timing import onset_times as onset_times
 from .timing import scan_time_steps as scan_time_steps

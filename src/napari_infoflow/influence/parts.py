@@ -28,10 +28,12 @@ MODE_WORDS = {
     ),
 }
 PART_WORDS = {
-    "unique": Words("Unique", "Direct: no other neighbour accounts for it."),
+    "unique": Words("Unique", "An upper bound: what no other neighbour was shown to carry."),
     "redundant": Words("Redundant", "Relayed through a neighbour, or carried by one as well."),
     "synergistic": Words("Synergy with neighbours", "Shows only together with another neighbour."),
 }
+# Only the full search of one pair can earn these. A map never does.
+DIRECT_WORDS = Words("Unique", "Direct: no other neighbour accounts for it.")
 
 
 def bars(result: Any, words: dict[str, Words]) -> pd.DataFrame:

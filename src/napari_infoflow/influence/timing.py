@@ -10,14 +10,14 @@ from ..core.errors import InputError
 from ..core.rows import take
 from ..info.transfer import table_transfer
 from ..settings.influence import MOST_STATES, AgentOptions, with_agent_options
+from .agents.choosing import LAGS, NEAR_PEAK, STRIDES, as_agents
 from .agents.counts import count_tables, transfer_with_baseline
-from .agents.measuring import neighbour_distance
-from .agents.prepared import FEWEST_BLOCKS, Agents, as_agents
-from .radius.regression import block_error
+from .agents.prepared import FEWEST_BLOCKS, Agents
+from .agents.regression import block_error
+from .agents.scales import neighbour_distance
 
 _CLEAR_ERRORS = 4  # strict enough that trying every value finds nothing in noise
 _LIKELY_ERRORS = 2  # once some value is clear, the usual 95% will do for the others
-_NEAR_PEAK = 0.75  # of the highest TE; a longer step for less gain only blurs the distances
 _HISTORY_GAIN = 0.5  # a longer history must halve the TE, as it multiplies the states
 
 
@@ -28,8 +28,8 @@ _CLEAR_RISE = 6  # standard deviations, which the highest of many noisy frames s
 def scan_time_steps(
     data: Any,
     *,
-    strides: Sequence[int] = (1, 2, 3, 4, 6, 8),
-    lags: Sequence[int] = (1, 2, 3, 4, 5, 6, 8, 10, 14),
+    strides: Sequence[int] = STRIDES,
+    lags: Sequence[int] = LAGS,
     histories: Sequence[int] = (1, 2, 3),
     **options: Unpack[AgentOptions],
 ) -> pd.DataFrame:
@@ -105,7 +105,7 @@ def _suggest(table: pd.DataFrame, is_history: bool) -> int:
     if not clear.any():
         return int(value[0])
     likely = te > _LIKELY_ERRORS * error
-    return int(value[np.argmax(likely & (te >= _NEAR_PEAK * te[likely].max()))])
+    return int(value[np.argmax(likely & (te >= NEAR_PEAK * te[likely].max()))])
 
 
 @with_agent_options

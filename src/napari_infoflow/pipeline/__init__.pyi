@@ -4,6 +4,7 @@ from .analysis import as_settings as as_settings
 from .analysis import label_image as label_image
 from .analysis import mask_on as mask_on
 from .analysis import signal_image as signal_image
+from .analysis import signal_image_of as signal_image_of
 from .batch import run_batch as run_batch
 from .comparison import Batch as Batch
 from .comparison import Comparison as Comparison

@@ -1,7 +1,8 @@
 """From a movie, tracks or a field to a radius, leaders and the further analyses."""
 
+from dataclasses import replace
 from os import PathLike
-from typing import Any, TypeAlias
+from typing import Any, NamedTuple, Self, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -13,12 +14,16 @@ from ..core.errors import InputError
 from ..core.grid import components
 from ..core.signals import images_needed, signal_kind
 from ..flow import piv, summarise
-from ..influence import as_agents
+from ..flow.field import WINDOWS
+from ..influence import Agents, Radius, as_agents
+from ..influence.radius.estimate import SMALLER_WINDOW
 from ..io import align_tracks, open_image, read_data, read_stack, select_stack, tidy_tracks
 from ..result import Provenance, Result, background_of
 from ..settings.reading import StackSettings, TrackSettings
 
 Data: TypeAlias = xr.DataArray | pd.DataFrame | xr.Dataset
+MOST_RETRIES = 2  # with a smaller window; each is another chance to find something in noise
+LEAST_KEPT = 0.75  # of the share of measured windows; with less, the window is too small to follow
 
 
 def analyze(
@@ -42,25 +47,12 @@ def analyze(
         provenance = Provenance.of(
             source if is_path(source) else data, settings if replays else None
         )
-    mask = label_image(mask, settings.images.mask)
-    regions = label_image(regions, settings.images.regions)
-    if image is None:
-        image = signal_image(source, data, settings)
-        if image is not None and isinstance(data, pd.DataFrame):
-            data = align_tracks(data, _first(image))
-    stack = None if image is None else _first(image)
-    if isinstance(data, xr.DataArray):
-        stack = data
-        mask = None if mask is None else mask_on(stack, mask, settings.stack)
-        data = piv(stack, mask=mask, workers=workers, **settings.flow.model_dump())
-    elif mask is not None:
-        raise InputError("A mask says where to measure a movie's flow, and this is not a movie.")
-    if isinstance(data, xr.Dataset):
-        _check_vectors(data, settings)
-
-    options = settings.influence.model_dump(exclude={"radius"})
-    agents = as_agents(data, image=image, regions=regions, workers=workers, **options)
+    inputs = _Inputs.of(source, data, settings, mask, regions, image)
+    agents = inputs.agents(settings, workers)
     radius = RADIUS.function(agents)
+    if isinstance(inputs.data, xr.DataArray) and not settings.flow.window:
+        agents, radius = _with_smaller_window(inputs, settings, agents, radius)
+    data = agents.data
     reach = settings.influence.radius or radius
     return Result(
         field=data if isinstance(data, xr.Dataset) else None,
@@ -73,10 +65,81 @@ def analyze(
         },
         settings=settings,
         provenance=provenance,
-        background=None if stack is None else background_of(stack),
-        mask=mask,
-        regions=regions,
+        background=None if inputs.stack is None else background_of(inputs.stack),
+        mask=inputs.mask,
+        regions=inputs.regions,
     )
+
+
+class _Inputs(NamedTuple):
+    """The data, with the images that go with it."""
+
+    data: Data
+    mask: np.ndarray | None
+    regions: np.ndarray | None
+    image: Any
+
+    @classmethod
+    def of(
+        cls,
+        source: Any,
+        data: Data,
+        settings: Settings,
+        mask: Any = None,
+        regions: Any = None,
+        image: Any = None,
+    ) -> Self:
+        mask = label_image(mask, settings.images.mask)
+        regions = label_image(regions, settings.images.regions)
+        if image is None:
+            image = signal_image(source, data, settings)
+            if image is not None and isinstance(data, pd.DataFrame):
+                data = align_tracks(data, _first(image))
+        if mask is not None:
+            if not isinstance(data, xr.DataArray):
+                raise InputError(
+                    "A mask says where to measure a movie's flow, and this is not a movie."
+                )
+            mask = mask_on(data, mask, settings.stack)
+        return cls(data, mask, regions, image)
+
+    @property
+    def stack(self) -> xr.DataArray | None:
+        """The movie that was analysed, or else the one that the signal is read from."""
+        if isinstance(self.data, xr.DataArray):
+            return self.data
+        return None if self.image is None else _first(self.image)
+
+    def agents(self, settings: Settings, workers: int | None) -> Agents:
+        data = self.data
+        if isinstance(data, xr.DataArray):
+            data = piv(data, mask=self.mask, workers=workers, **settings.flow.model_dump())
+        if isinstance(data, xr.Dataset):
+            _check_vectors(data, settings)
+        options = settings.influence.model_dump(exclude={"radius"})
+        return as_agents(data, image=self.image, regions=self.regions, workers=workers, **options)
+
+
+def prepared(source: Any, settings: Settings, workers: int | None) -> Agents:
+    """The agents that `analyze` starts from."""
+    return _Inputs.of(source, as_data(source, settings), settings).agents(settings, workers)
+
+
+def _with_smaller_window(
+    inputs: _Inputs, settings: Settings, agents: Agents, radius: Radius
+) -> tuple[Agents, Radius]:
+    """Where the answer advises a smaller window, try that instead, and say what came of it."""
+    if SMALLER_WINDOW not in radius.sentence:
+        return agents, radius
+    first = agents.data.attrs["window"]
+    for window in [window for window in WINDOWS[::-1] if window < first][:MOST_RETRIES]:
+        finer = inputs.agents(settings.updated(flow={"window": window}), agents.workers)
+        if summarise(finer.data).valid < LEAST_KEPT * summarise(agents.data).valid:
+            break
+        if (found := RADIUS.function(finer)).verdict not in ("unresolved", "none"):
+            note = f"Windows of {first} px could not tell, so {window} px were used."
+            return finer, replace(found, sentence=f"{found} {note}", notes=(*found.notes, note))
+    return agents, replace(radius, sentence=radius.sentence.replace(SMALLER_WINDOW, ""))
 
 
 def as_settings(settings: Any) -> Settings:
@@ -130,6 +193,16 @@ def signal_image(source: Any, data: Data, settings: Settings) -> Any:
     if images.ratio_movie is None and images.ratio_channel is None:
         raise InputError("A ratio needs a second channel. Set ratio_channel or ratio_movie.")
     return above, read(images.ratio_movie or images.signal_movie, images.ratio_channel)
+
+
+def signal_image_of(result: Result) -> Any:
+    """The `signal_image` of a result, from the files that it names."""
+    settings, source = result.settings, result.provenance.source
+    signals = settings.influence.signal, settings.influence.target_signal
+    columns = () if result.tracks is None else result.tracks.columns
+    if not (source and images_needed(signals, columns)):
+        return None
+    return signal_image(source, as_data(source, settings), settings)
 
 
 def label_image(given: Any, path: str | None) -> np.ndarray | None:

@@ -5,6 +5,7 @@ import time
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from contextvars import copy_context
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -13,27 +14,32 @@ import numpy as np
 import pandas as pd
 
 from .. import work
-from ..analyses import Settings, declared
+from ..analyses import Settings, declared, laws_with_units
 from ..core.errors import InputError
+from ..influence import LAWS
 from ..io.files import Location
-from ..io.results import save_settings, write_csv, write_plot
+from ..io.results import load, save, save_settings, write_csv, write_plot
 from ..io.results.canvas import FORMATS, figure_of
 from ..io.results.folders import Folder, check_writable, settled, updating
-from ..io.results.writing import safe_name, write_text
-from ..result import settings_fingerprint
+from ..io.results.writing import safe_name, safe_names, write_text
+from ..result import VERSION, Result, settings_fingerprint
 from .analysis import as_settings
 from .comparison import QUALITY, Batch, units_of
-from .exports import REPORT, SETTINGS, SUMMARY, own_settings, run_one
+from .exports import REPORT, RESULT, SETTINGS, SUMMARY, own_settings, run_one
+from .pooling import pooled_radius, with_time_step
 from .reports import batch_page
 from .samples import Sample, find_samples
 
-RECORD, TABLE, COMPARISON = "batch.json", "movies.csv", "comparison.csv"
+RECORD, TABLE, COMPARISON, POOLED = "batch.json", "movies.csv", "comparison.csv", "pooled.csv"
 FIGURES = ("radius", "low", "high", *QUALITY, "valid", "leader_radius", "reliability")
+BY_LAW = [
+    f"{law}_{name}" for law in LAWS for name in ("verdict", "reach", "low", "high", "strength")
+]
 COUNTS = ("leaders", "scored", "dimensions", "window", "lag", "stride")
 COLUMNS = (
     *("name", "condition", "replicate", "status", "verdict", *FIGURES, *COUNTS, "signal", "input"),
     *("unit", "time_unit", "pixel_size", "frame_interval"),
-    *("path", "folder", "fingerprint", "error"),
+    *("law", *BY_LAW, "path", "folder", "fingerprint", "error"),
 )
 LABEL = "Analysing the batch"
 
@@ -51,6 +57,7 @@ def run_batch(
     """Analyse many inputs with the same settings, and compare their conditions.
 
     Each input is exported to a folder of its own, and one that fails does not stop the others.
+    A lag and a stride that are not given are chosen once for all, and kept in `folder`.
     Running it again redoes only what is missing. With an active ``distributed.Client``, the
     inputs are spread over its workers, which must see the same files.
 
@@ -69,8 +76,8 @@ def run_batch(
     Returns
     -------
     Batch
-        Its ``table`` has a row for each of `inputs`. The files also keep the rows of a run with
-        the same settings that finished in `folder` meanwhile.
+        Its ``table`` has a row for each of `inputs`, and ``pooled`` one answer for each condition.
+        That and the files also take in a run with the same settings that finished meanwhile.
 
     Examples
     --------
@@ -83,12 +90,11 @@ def run_batch(
     samples = find_samples(inputs, settings)
     fingerprint, names = settings_fingerprint(settings), list(map(_folder_of, samples))
     check_writable(folder)
-    if not overwrite and _lacks_hashes(settled(folder, RECORD), fingerprint):
-        _adopt(folder, dict(zip(names, samples, strict=True)), settings)
     before = settled(folder, RECORD)
     if not overwrite:
         _check_before(before, settings, _is_renewable(before, fingerprint, names))
-    jobs = [(sample, folder, settings, overwrite) for sample in samples]
+    timed = with_time_step(settings, samples, folder, workers)
+    jobs = [(sample, folder, timed, overwrite) for sample in samples]
     client = work.cluster()
     found = _on_cluster(client, jobs, workers or 1) if client else _here(jobs, workers)
     own = dict(zip(names, list(found), strict=True))
@@ -96,40 +102,42 @@ def run_batch(
         rows = own
         if now.content != before.content and now.content.get("settings") == fingerprint:
             rows = now.content.get("rows", {}) | own  # another run has finished meanwhile
-        _stage(_as_batch(rows, settings, folder), now.stage)
+        whole = _as_batch(rows, settings, folder)
+        pools = _pool(whole, timed, now, workers)
+        _stage(whole, now.stage)
         done = [name for name, row in rows.items() if row["status"] != "failed"]
         now.commit(
-            {"settings": fingerprint, "inputs": done, "rows": rows},
+            {"settings": fingerprint, "inputs": done, "rows": rows, "pools": pools},
             renew=_is_renewable(now, fingerprint, rows),
             overwrite=overwrite,
             keep=own_settings(now),
         )
-    return _as_batch(own, settings, folder)
+    return replace(whole, table=_as_batch(own, settings, folder).table)
+
+
+def _pool(batch: Batch, settings: Settings, folder: Folder, workers: int | None) -> dict[str, Any]:
+    """Give the batch one answer for each condition, and stage its file. Returns what each is of."""
+    done = batch.table.dropna(subset=["condition", "verdict"]).groupby("condition", sort=False)
+    records = {}
+    for name, (condition, rows) in zip(safe_names(str(key) for key, _ in done), done, strict=True):
+        name, files = f"pooled_{name}.nc", [folder.path / own / RESULT for own in rows["folder"]]
+        record = [VERSION, settings_fingerprint(settings), *sorted(rows["folder"])]
+        kept = folder.content.get("pools", {}).get(name) == record and folder.is_ours(name)
+        kept = kept and (rows["status"] == "unchanged").all()
+        try:
+            found: Any = load(folder.path / name).radius if kept else pooled_radius(files, workers)
+        except InputError as error:
+            batch.unpooled[condition] = str(error)
+        else:
+            save(Result(radius=found, settings=settings), folder.stage / name)
+            batch.pooled[condition], records[name] = found, record
+    return records
 
 
 def _is_renewable(folder: Folder, fingerprint: str, names: Iterable[str]) -> bool:
     """A batch may grow, but the table of a different one is not replaced."""
     done = set(folder.content.get("inputs", []))
     return not done or (folder.content.get("settings") == fingerprint and done <= set(names))
-
-
-def _lacks_hashes(folder: Folder, fingerprint: str) -> bool:
-    """Whether version 0.1.0 finished a batch with these settings here."""
-    record = folder.content
-    return record.keys() == {"settings", "inputs"} and record["settings"] == fingerprint
-
-
-def _adopt(path: Path, samples: dict[str, Sample], settings: Settings) -> None:
-    """Such a batch's files are untouched if its inputs' summaries give the very same bytes."""
-    with suppress(KeyError, ValueError), updating(path, RECORD) as folder:
-        states = pd.read_csv(path / TABLE)["status"]
-        rows = {
-            name: _done(samples[name], Folder(path / name, SUMMARY).content, settings)
-            | {"status": state}
-            for name, state in zip(folder.content["inputs"], states, strict=True)
-        }
-        _stage(_as_batch(rows, settings, path), folder.stage)
-        folder.adopt({*folder.staged()} - {SETTINGS})
 
 
 def _check_before(folder: Folder, settings: Settings, renew: bool) -> None:
@@ -143,7 +151,9 @@ def _check_before(folder: Folder, settings: Settings, renew: bool) -> None:
 def _as_batch(rows: dict[str, dict[str, Any]], settings: Settings, folder: Path) -> Batch:
     measures = _measures(settings)
     table = pd.DataFrame(list(rows.values())).reindex(columns=[*COLUMNS, *measures])
-    reals = dict.fromkeys([*FIGURES, *measures], "float64")
+    reals = dict.fromkeys(
+        [*FIGURES, *(n for n in BY_LAW if "verdict" not in n), *measures], "float64"
+    )
     table = table.astype(dict.fromkeys(COUNTS, "Int64") | reals)
     table.attrs["units"] = units_of(table)
     return Batch(table, settings, folder)
@@ -161,6 +171,14 @@ def _stage(batch: Batch, stage: Path) -> None:
     for name, figure in drawn.items():
         for kind in FORMATS:
             write_plot(figure, stage / f"comparison_{safe_name(name)}.{kind}")
+    if batch.pooled:
+        laws = {
+            name: laws_with_units(found).assign(unit=found.unit)
+            for name, found in batch.pooled.items()
+        }
+        table = pd.concat(laws, names=["condition"])
+        table.attrs = {}  # conditions may differ in their unit, so that has a column
+        write_csv(table, stage / POOLED)
     save_settings(batch.settings, stage / SETTINGS)
     write_csv(batch.table, stage / TABLE)
     write_text(batch_page(batch, drawn, batch.folder), stage / REPORT)
@@ -228,13 +246,9 @@ def _attempt(
         return _row(sample, error=str(error))
     except Exception as error:  # whatever one input does, the others are worth having
         return _row(sample, error=f"{type(error).__name__}: {error}")
-    return _done(sample, summary, settings)
-
-
-def _done(sample: Sample, summary: dict[str, Any], settings: Settings) -> dict[str, Any]:
     low, high = summary["interval"] or (None, None)
     found = {name: summary[name] for name in (*COLUMNS, *_measures(settings)) if name in summary}
-    return _row(sample, **found, low=low, high=high, folder=_folder_of(sample))
+    return _row(sample, **found, low=low, high=high, folder=own.name)
 
 
 def _row(sample: Sample, /, **found: Any) -> dict[str, Any]:

@@ -2,7 +2,7 @@
 
 import textwrap
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -16,6 +16,7 @@ from ..analyses.declaration import LENGTH, SPEED
 from ..core.errors import InputError
 from ..core.plot import Plot, Series
 from ..core.words import count, digits
+from ..influence import CAUSED, LAWS, Radius
 
 # These are compared too, since they can change what the analysis sees.
 QUALITY = {
@@ -23,7 +24,8 @@ QUALITY = {
     "density": Column("Density", f"1/{LENGTH}{{power}}"),
     "noise": Column("Noise"),
 }
-OUTCOMES = ("edge", "gradual", "none", "unresolved", "failed")
+OUTCOMES = ("edge", "gradual", "together", "none", "unresolved", "failed")
+LAW_MEASURES = {f"{law}_{name}": law for law in LAWS for name in ("reach", "strength")}
 # The level that papers expect of a planned comparison, and that of the 95% intervals beside it.
 COMPARISON_ALPHA = 0.05
 # Many movies make a slight change in quality significant. Under a tenth, it goes unmentioned.
@@ -44,8 +46,10 @@ class Comparison:
     ----------
     table : DataFrame
         A row for each ``measure`` and ``condition``: its ``mean``, the ``reference_mean``, their
-        ``difference`` with a 95% interval, ``p_value`` (Holm-adjusted over the conditions), the
-        ``test``, and the numbers of units ``n`` and ``reference_n``.
+        ``difference`` with a 95% interval, ``p_value`` (Holm-adjusted over the conditions, and over
+        the laws' measures), the ``test``, and the numbers of units ``n`` and ``reference_n``.
+        Each law that any movie shows has its reach and its strength, such as "push_reach". The
+        "radius" is compared only between movies in which it is the reach of the same law.
     verdicts : DataFrame
         How many inputs of each condition got each verdict, or failed.
     movies : DataFrame
@@ -59,8 +63,9 @@ class Comparison:
 
     @property
     def differs(self) -> bool:
-        """Whether any condition's radius differs from the reference's."""
-        return bool((self.table.query("measure == 'radius'")["p_value"] < COMPARISON_ALPHA).any())
+        """Whether the radius, or the reach of any law, differs from the reference's."""
+        reaches = self.table[self.table["measure"].str.fullmatch(r"radius|\w+_reach")]
+        return bool((reaches["p_value"] < COMPARISON_ALPHA).any())
 
     def plots(self) -> dict[str, Plot]:
         """Every movie as a point, by condition, for each measure that any movie has."""
@@ -76,12 +81,15 @@ class Batch:
     """What `run_batch` found. ``str()`` sums it up in sentences.
 
     `table` has a row for every input. Its ``status`` is "done", "unchanged" (since an earlier run)
-    or "failed", and its ``folder``, inside `folder`, holds that input's files.
+    or "failed", and its ``folder``, inside `folder`, holds that input's files. `pooled` has one
+    `Radius` for each condition, from all its movies, and `unpooled` the reason where it has none.
     """
 
     table: pd.DataFrame
     settings: Settings
     folder: Path
+    pooled: dict[Any, Radius] = field(default_factory=dict)
+    unpooled: dict[Any, str] = field(default_factory=dict)
 
     @property
     def failures(self) -> dict[str, str]:
@@ -95,12 +103,18 @@ class Batch:
         return compare(self.table) if self.table["condition"].nunique() > 1 else None
 
     def radius_plot(self) -> Plot | None:
-        """Each input's radius by condition. None without any radius, or with several units."""
-        if self.table["radius"].isna().all() or not units_of(self.table)["radius"]:
+        """Each input's reach by condition, for the law that most have, if they share a unit."""
+        reaches = self.table.filter([f"{law}_reach" for law in LAWS[::-1]]).count()
+        if not reaches.any() or not units_of(self.table)["radius"]:
             return None
         conditions = self.table["condition"].fillna("no condition")
         movies = self.table.assign(condition=conditions)
-        return _by_condition(movies, pd.Index(conditions.unique()), "radius")
+        return _by_condition(movies, pd.Index(conditions.unique()), reaches.idxmax())
+
+    @property
+    def answers(self) -> list[str]:
+        """The pooled answer of each condition."""
+        return [f"“{name}”: {found}" for name, found in (self.pooled | self.unpooled).items()]
 
     @property
     def headline(self) -> str:
@@ -113,7 +127,8 @@ class Batch:
     def __str__(self) -> str:
         named = (why if path in why else f"{path}: {why}" for path, why in self.failures.items())
         failures = [f"Failed: {line}" for line in named]
-        return "\n".join([self.headline, *failures, str(self.comparison or "")]).strip()
+        lines = [self.headline, *failures, *self.answers, str(self.comparison or "")]
+        return "\n".join(lines).strip()
 
 
 def compare(table: pd.DataFrame) -> Comparison:
@@ -139,7 +154,7 @@ def compare(table: pd.DataFrame) -> Comparison:
     ...     nif.simulate(40, 25, 150, 45, 2, seed=seed).to_csv(f"{name}.csv", index=False)
     >>> batch = nif.run_batch([Sample("a.csv", "control"), Sample("b.csv", "drug")], "compared")
     >>> nif.compare(batch.table).table["measure"].tolist()
-    ['radius', 'speed', 'density', 'noise']
+    ['radius', 'follow_reach', 'follow_strength', 'speed', 'density', 'noise']
     """
     movies = table.dropna(subset="condition")
     reference, *others = conditions = list(movies["condition"].unique()) or [None]
@@ -149,22 +164,47 @@ def compare(table: pd.DataFrame) -> Comparison:
     verdicts = verdicts.reindex(index=conditions, columns=OUTCOMES, fill_value=0)
     movies = movies.dropna(subset="verdict")
     obstacle, units = _obstacle(movies), units_of(movies)
-    movies = movies[:0] if obstacle else movies
+    movies = _like_with_like(movies[:0] if obstacle else movies)
     tests = pd.DataFrame(
         {"measure": measure, "unit": units[measure], "condition": other, "reference": reference}
         | _test(movies, measure, other, reference)
         for measure in measures_in(movies)
         for other in others
     )
-    tests["p_value"] = tests.groupby("measure")["p_value"].transform(_holm)
+    families = tests["measure"].mask(tests["measure"].isin(LAW_MEASURES), "laws")
+    tests["p_value"] = tests.groupby(families)["p_value"].transform(_holm)
     noun = "replicate" if movies["replicate"].notna().any() else "movie"
     sentences = [obstacle] if obstacle else _findings(tests, measures_in(movies), noun)
-    sentences += [*_verdict_sentences(verdicts), *_cautions(movies)]
+    sentences += [*_verdict_sentences(verdicts, movies), *_cautions(movies)]
     return Comparison(tests, verdicts, movies, tuple(sentences))
 
 
+def _like_with_like(movies: pd.DataFrame) -> pd.DataFrame:
+    """Without radii of another law than most, or the figures of a law that nobody shows."""
+    if "law" not in movies:
+        return movies
+    movies = movies.copy()
+    movies.loc[~movies["law"].isin(movies["law"].mode()[:1]), ["radius", "low", "high"]] = np.nan
+    for law in LAWS:
+        verdict, own = movies[f"{law}_verdict"], [f"{law}_reach", f"{law}_strength"]
+        if law != "follow":  # cells that only spread or gather together neither push nor pull
+            movies.loc[~verdict.isin(CAUSED), own] = np.nan
+        if movies[own].isna().all(axis=None):
+            movies = movies.drop(columns=own)
+        else:
+            movies.loc[verdict == "none", f"{law}_strength"] = 0
+    return movies
+
+
+def _interval_of(measure: str) -> list[str]:
+    """The columns that hold each movie's own 95% interval, if a measure has one."""
+    if measure in LAW_MEASURES and measure.endswith("_reach"):
+        return [f"{LAW_MEASURES[measure]}_{end}" for end in ("low", "high")]
+    return ["low", "high"] * (measure == "radius")
+
+
 def measures_in(table: pd.DataFrame) -> dict[str, Column]:
-    """The columns that are compared: the radius, the quality, and the extras' measures."""
+    """The columns that are compared: the radius, the laws, the quality and the extras' own."""
     radius, *further = (
         {name: measure.column for name, measure in found.measures.items() if name in table}
         for found in (RADIUS, *extras())
@@ -181,7 +221,8 @@ def units_of(table: pd.DataFrame) -> dict[str, str]:
     shared = {"length": length, "time": time, "power": dimensions and "²³"[int(dimensions) - 2]}
     known = {name: value for name, value in shared.items() if value}
     forms = {name: column.unit for name, column in measures_in(table).items()}
-    forms |= dict.fromkeys(("low", "high", "leader_radius"), LENGTH) | {"stride": "frame"}
+    lengths = ["leader_radius", *(end for name in forms for end in _interval_of(name))]
+    forms |= dict.fromkeys(lengths, LENGTH) | {"stride": "frame"}
     units = dict.fromkeys(forms, "")
     for name, form in forms.items():
         with suppress(KeyError):
@@ -203,7 +244,8 @@ def _obstacle(movies: pd.DataFrame) -> str:
 def _by_unit(movies: pd.DataFrame, measure: str, condition: Any) -> pd.DataFrame:
     """Each unit's mean ``value``, and the ``variance`` that measuring it has at least."""
     rows = movies[movies["condition"] == condition].dropna(subset=measure)
-    error = (rows["high"] - rows["low"]) / (2 * NORMAL_95) * (measure == "radius")
+    ends = rows[_interval_of(measure)].astype(float)
+    error = (ends.max(axis=1) - ends.min(axis=1)) / (2 * NORMAL_95)
     unit = rows["replicate"].astype(object).fillna(rows.index.to_series().map("movie {}".format))
     grouped = pd.DataFrame({"value": rows[measure], "variance": error.fillna(0) ** 2}).groupby(unit)
     means = grouped.mean().astype(float)
@@ -253,9 +295,10 @@ def _findings(tests: pd.DataFrame, measures: dict[str, Column], noun: str) -> li
     sentences = []
     for _, rows in tests.groupby("condition", sort=False):
         radius, *others = rows.itertuples()
+        by_law = any(row.measure in LAW_MEASURES for row in others)  # which says it all again
         sentences += [
             _sentence(row, measures[row.measure].label, noun)
-            for row in (radius, *others)
+            for row in (radius, *others)[by_law:]
             if row.measure not in QUALITY
         ]
         if also := [
@@ -276,10 +319,9 @@ def _sentence(row: Any, label: str, noun: str) -> str:
     ours, theirs, unit = f"“{row.condition}”", f"“{row.reference}”", row.unit and f" {row.unit}"
     what = label.lower() if label[1:].islower() else label
     if np.isnan(row.p_value):
-        some = f"{'an' if what[0] in 'aeiou' else 'a'} {what}"
         return (
             f"The {what} cannot be compared between {ours} and {theirs}: each needs at least "
-            f"{FEWEST_UNITS} {noun}s with {some}, and they have {row.n} and {row.reference_n}."
+            f"{FEWEST_UNITS} {noun}s with one, and they have {row.n} and {row.reference_n}."
         )
     paired = row.test.startswith("paired")
     units = count(row.n, noun) if paired else f"{row.n} and {count(row.reference_n, noun)}"
@@ -294,16 +336,21 @@ def _sentence(row: Any, label: str, noun: str) -> str:
     return f"The {what} is {size} in {ours} than in {theirs} ({details})."
 
 
-def _verdict_sentences(verdicts: pd.DataFrame) -> list[str]:
+def _verdict_sentences(verdicts: pd.DataFrame, movies: pd.DataFrame) -> list[str]:
     listed = (
         f"“{condition}”: " + ", ".join(f"{n} {verdict}" for verdict, n in counts.items() if n)
         for condition, counts in verdicts.iterrows()
     )
     sentences = [f"Verdicts in {'; in '.join(listed)}."]
-    if missing := verdicts.drop(columns=["edge", "gradual"]).to_numpy().sum():
+    compared = movies.filter(regex=r"^(radius|\w+_reach)$").notna().any(axis=1).sum()
+    if missing := verdicts.to_numpy().sum() - compared:
         sentences.append(
-            f"The comparison of radii leaves out {count(missing, 'input')} without one, so read "
+            f"The comparison of reaches leaves out {count(missing, 'input')} without one, so read "
             "it together with these counts."
+        )
+    if alike := (movies.filter(["follow_verdict"]) == "together").to_numpy().sum():
+        sentences.append(
+            f"In {count(alike, 'input')}, the following may come from a shared flow or stimulus."
         )
     return sentences
 
@@ -327,7 +374,7 @@ def _cautions(movies: pd.DataFrame) -> list[str]:
 
 
 def _by_condition(movies: pd.DataFrame, conditions: pd.Index, measure: str) -> Plot:
-    """Bars are means, lines join a replicate's means, and rings are radii of gradual fades."""
+    """Bars are means, lines join a replicate's means, and rings are reaches with no sharp edge."""
     label, unit = measures_in(movies)[measure].label, units_of(movies)[measure]
     movies = movies.dropna(subset=measure)
     movies = movies.assign(place=conditions.get_indexer(movies["condition"]))
@@ -335,10 +382,11 @@ def _by_condition(movies: pd.DataFrame, conditions: pd.Index, measure: str) -> P
     series = [Series(mean.index, mean, colour="grey") for mean in means]
     for place, rows in movies.groupby("place"):
         across = place + np.linspace(-0.2, 0.2, len(rows) + 2)[1:-1]
-        if measure == "radius":
-            intervals = zip(across, rows["low"], rows["high"], strict=True)
-            series += [Series([at, at], [low, high]) for at, low, high in intervals]
-        gradual = (rows["verdict"] == "gradual") & (measure == "radius")
+        if ends := _interval_of(measure):
+            intervals = zip(across, rows[ends].to_numpy(float), strict=True)
+            series += [Series([at, at], interval) for at, interval in intervals]
+        verdict = f"{LAW_MEASURES[measure]}_verdict" if measure in LAW_MEASURES else "verdict"
+        gradual = (rows[verdict] != "edge") & bool(ends)
         mean = _by_unit(rows, measure, conditions[place])["value"].mean()
         series += [
             Series(across, rows[measure].mask(gradual), style="dots"),

@@ -8,7 +8,7 @@ from typing import Any
 
 import xarray as xr
 
-from ..analyses import LEADERS, RADIUS, Declaration, Settings, columns_of
+from ..analyses import LEADERS, RADIUS, Declaration, Settings, columns_of, laws_with_units
 from ..core.errors import InputError
 from ..flow import flow_map
 from ..io.files import Location, existing
@@ -138,6 +138,7 @@ def _tables(result: Result) -> dict[str, tuple[Extra, Declaration | None]]:
     tables: dict[str, Any] = {"vectors": (result.field, None), "leaders": (result.leaders, LEADERS)}
     if radius := result.radius:
         tables |= {
+            "laws": (laws_with_units(radius), None),
             "te_vs_cutoff": (radius.curve, None),
             "direct_influence": (radius.profile, RADIUS),
         }

@@ -12,7 +12,7 @@ import jinja2
 import numpy as np
 import pandas as pd
 
-from ..analyses import LEADERS, RADIUS, Settings, recognise
+from ..analyses import LEADERS, RADIUS, Settings, laws_with_units, recognise
 from ..core.signals import signal_kind
 from ..core.words import count, digits
 from ..influence import CLUSTER_ALPHA, DRIFT_FROM, FALSE_DISCOVERY_RATE, RADIUS_ALPHA
@@ -21,7 +21,7 @@ from ..io.results import figures
 from ..io.results.canvas import figure_of, rendered
 from ..io.results.writing import write_text
 from ..result import VERSION, Result
-from .comparison import QUALITY, Batch, p_text, units_of
+from .comparison import LAW_MEASURES, QUALITY, Batch, p_text, units_of
 
 SCREEN_DPI = 150
 TOP_LEADERS = 10
@@ -107,6 +107,8 @@ def movie_page(result: Result, drawn: dict[str, Any]) -> str:
         notes=dict.fromkeys(notes),
         drawn=drawn,
         top=top,
+        laws=laws_with_units(result.radius) if result.radius else None,
+        circles=bool(result.radius and RADIUS.layers(result.radius)),
         questions={"flow": "How do the cells move?"}
         | {one.name: one.question for one in (RADIUS, LEADERS)},
         extras=_further_answers(result, drawn),
@@ -134,9 +136,11 @@ def batch_page(batch: Batch, drawn: dict[str, Any], folder: Path) -> str:
     table, comparison = batch.table, batch.comparison
     rows = table.astype(object).where(table.notna(), None).to_dict("records")
     paragraph = _methods(batch.settings, [row for row in rows if row["verdict"]], VERSION)
+    if batch.pooled:
+        paragraph += " The movies of each condition were also pooled, as further blocks."
     if comparison:
         tests, by_replicate = set(comparison.table["test"]) - {""}, table["replicate"].notna().any()
-        paragraph += " " + _comparison_methods(tests, by_replicate, len(comparison.verdicts))
+        paragraph += " " + _comparison_methods(tests, by_replicate)
     base = batch.folder.as_uri()
     with suppress(ValueError):  # on another drive
         base = quote(os.fsencode(Path(os.path.relpath(batch.folder, folder)).as_posix()))
@@ -147,7 +151,8 @@ def batch_page(batch: Batch, drawn: dict[str, Any], folder: Path) -> str:
         rows=rows,
         units=units_of(table),
         base=base,
-        further=[name for name in drawn if name not in ("radius", *QUALITY)],
+        laws=[name for name in drawn if name in LAW_MEASURES] or ["radius"],
+        further=[name for name in drawn if name not in ("radius", *LAW_MEASURES, *QUALITY)],
         drawn=drawn,
         methods=paragraph,
         references=_references(paragraph),
@@ -172,23 +177,24 @@ def _methods(
     sentences = [f"The data were analysed with napari-infoflow {version}.", _calibration(summaries)]
     if windows:
         sentences.append(_flow(settings, windows))
-    if any(summary["verdict"] for summary in summaries):
-        sentences += [_signal(settings, kinds, columns), _radius(bool(windows))]
+    if judged := [summary for summary in summaries if summary["verdict"]]:
+        forces = any(summary["push_verdict"] != "unresolved" for summary in judged)
+        sentences += [_signal(settings, judged[0], kinds, columns), _laws(forces, bool(windows))]
     if reaches := [summary["leader_radius"] for summary in summaries if summary["leader_radius"]]:
         units = " or ".join(sorted({summary["unit"] for summary in summaries}))
         sentences.append(_leaders(settings, kinds, f"{_span(reaches, 3)} {units}"))
     return " ".join(filter(None, sentences))
 
 
-def _comparison_methods(tests: set[str], by_replicate: bool, conditions: int) -> str:
+def _comparison_methods(tests: set[str], by_replicate: bool) -> str:
     if not tests:
         return "There were too few movies to test the conditions against each other."
     unit = "the mean of each replicate" if by_replicate else "each movie"
-    holm = " P values were adjusted over the conditions by Holm's method." * (conditions > 2)
     return (
         f"Conditions were compared by a two-sided {' or '.join(sorted(tests))} with {unit} as one "
-        "observation; for the radius, the variance between observations was taken to be at least "
-        f"that of their own intervals. Movies without a radius were counted by verdict.{holm}"
+        "observation; each law's reach and strength were compared on their own, and the variance "
+        "of a reach was taken to be at least that of its own intervals. P values were adjusted "
+        "over the conditions and the laws by Holm's method."
     )
 
 
@@ -220,8 +226,11 @@ def _flow(settings: Settings, windows: list[int]) -> str:
     )
 
 
-def _signal(settings: Settings, kinds: set[str], columns: Collection[Any]) -> str:
+def _signal(
+    settings: Settings, used: dict[str, Any], kinds: set[str], columns: Collection[Any]
+) -> str:
     chosen = settings.influence
+    automatic = " The lag and the length of a step were chosen from the data."
     agent = "cell" if kinds == {"tracks"} and not settings.images.regions else "region"
     names = chosen.signal, chosen.target_signal or chosen.signal
     source, target = (signal_kind(name, columns) for name in names)
@@ -237,20 +246,28 @@ def _signal(settings: Settings, kinds: set[str], columns: Collection[Any]) -> st
         f"Transfer entropy (Schreiber 2000) from one {agent}'s {source.wording} to another's "
         f"{target.wording}"
         f"{frames} was estimated in bits against a cutoff distance (Basak et al. 2020; Sattari et "
-        f"al. 2024), with {chosen.bins} bins, steps of {count(chosen.stride, 'frame')}, a lag of "
-        f"{count(chosen.lag, 'step')} and a history of {count(chosen.history, 'step')}, and a "
-        f"surrogate baseline was subtracted (seed {chosen.seed}).{drift}"
+        f"al. 2024), with {chosen.bins} bins, steps of {count(used['stride'], 'frame')}, a lag of "
+        f"{count(used['lag'], 'step')} and a history of {count(chosen.history, 'step')}, and a "
+        f"surrogate baseline was subtracted (seed {chosen.seed})."
+        f"{automatic * (not (chosen.lag or chosen.stride))}{drift}"
     )
 
 
-def _radius(from_flow: bool) -> str:
+def _laws(forces: bool, from_flow: bool) -> str:
+    model = (
+        "Pushing, pulling and following were measured by a joint regression of each cell's next "
+        "step on its own last steps and, in rings of distance, on its neighbours' steps and the "
+        "directions to them."
+        if forces
+        else "Following was measured by a joint regression of each target's next signal on its own "
+        "past and on its neighbours' signal in rings of distance."
+    )
     limit = " Pairs of windows that could see the same cell were not taken as evidence."
     return (
-        "The interaction radius is the position of a step fitted to the direct influence by "
-        "distance, from a joint regression of each target's next signal on its own past and on "
-        f"its neighbours in rings. Influence was tested at α = {RADIUS_ALPHA}, and the 95% "
-        "interval is from a bootstrap over blocks of time, widened by the ring width."
-        f"{limit * from_flow}"
+        f"{model} A law was tested at α = {RADIUS_ALPHA}; its reach is where a drop fits the "
+        "rings' weights best, with a 95% interval from a bootstrap over blocks of time and space. "
+        "It counted as an interaction radius only where a sharp edge, a delay or a response to "
+        f"the neighbours' positions set it apart from a shared flow.{limit * from_flow}"
     )
 
 
@@ -264,6 +281,6 @@ def _leaders(settings: Settings, kinds: set[str], within: str) -> str:
     )
     return (
         "The leader score is the mean local transfer entropy (Lizier et al. 2008) to the "
-        f"neighbours within {within}, less that from them, less the same difference in reversed "
-        f"time. Leaders were tested {test}."
+        f"neighbours within {within}, less that from them, corrected for how cleanly each is "
+        f"measured. Leaders were tested {test}."
     )

@@ -121,7 +121,7 @@ def _inside(path: Path, settings: Settings, depth: int) -> list[Path]:
         for file in files_in(path, IMAGES | TABLES)
         if file.is_file()
         and file.resolve() not in images
-        and not (holds_results and file.name.startswith("comparison"))
+        and not (holds_results and file.name.startswith(("comparison", "pooled")))
     ]
     pictures = [file for file in files if file.suffix.lower() in IMAGES]
     if _is_one_input(path, pictures, settings):

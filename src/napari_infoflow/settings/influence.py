@@ -8,8 +8,6 @@ from ..core.signals import DEFAULT_SIGNAL, SIGNALS
 from .base import StepSettings, option
 from .options import with_options
 
-MOTION_SIGNALS = ("heading", "speed", "turn")
-IMAGE_SIGNALS = ("intensity", "ratio")
 MOST_STATES = 10_000
 
 
@@ -28,16 +26,22 @@ class SignalSettings(StepSettings):
     frames: tuple[int, int] | None = option(
         None, "Time range", "The first frame, and the frame after the last one."
     )
-    lag: int = option(
-        1, "Lag", "How many steps after the signal the response is read.", ge=1, le=1000
+    lag: int | None = option(
+        None,
+        "Lag",
+        "How many steps after the signal the response is read. Automatic: chosen from the data "
+        "together with the stride, or 1 if only that is given.",
+        ge=1,
+        le=1000,
     )
     history: int = option(
         1, "History", "How many of a cell's own past steps are allowed for.", ge=1, le=8
     )
-    stride: int = option(
-        1,
+    stride: int | None = option(
+        None,
         "Stride",
-        "Frames in one step. Raise it when cells move less than a pixel a frame.",
+        "Frames in one step. Automatic: chosen from the data together with the lag, or 1 if only "
+        "that is given.",
         ge=1,
         le=1000,
     )
@@ -48,7 +52,8 @@ class SignalSettings(StepSettings):
     remove_drift: bool | None = option(
         None,
         "Remove drift",
-        "Subtract each frame's mean motion. Automatic: from 20 cells upward.",
+        "Subtract the shift, zoom and rotation that each frame's cells share. "
+        "Automatic: from 20 cells upward.",
     )
     seed: int = option(0, "Seed", "Fixes the random draws behind baselines and intervals.", ge=0)
 
@@ -89,9 +94,9 @@ class AgentOptions(TypedDict, total=False):
     signal: str
     target_signal: str | None
     frames: tuple[int, int] | range | slice | None
-    lag: int
+    lag: int | None
     history: int
-    stride: int
+    stride: int | None
     bins: int
     box: float | tuple[float, ...] | None
     remove_drift: bool | None

@@ -115,7 +115,7 @@ def test_file_save_writes_our_layers_in_their_units(viewer, filmed, tracked, tmp
     assert len(nif.read_tracks(saved("tracks", "tracks.csv"))) == len(tracked.tracks)
     scores = pd.read_csv(saved("tracks leader score", "cells.csv"))
     np.testing.assert_allclose(scores["net (bit)"], tracked.leaders["net"])
-    assert pd.read_csv(saved("tracks radius", "radius.csv")).shape[0] == 1
+    assert pd.read_csv(saved("tracks radius", "radius.csv")).shape[0] == 60  # one a frame
     with tifffile.TiffFile(saved("Result leader score", "map.tif")) as tiff:
         assert tiff.pages[0].resolution == pytest.approx((0.25, 0.25))
     assert nif.load(saved("Result radius", "result.nc")) == filmed

@@ -87,7 +87,7 @@ def test_the_whole_workflow_by_its_buttons(
     assert [layer.name for layer in viewer.layers] == [layer.name for layer in layers]
     assert viewer.layers["flock leader score"].colorbar.visible and not influence.jobs.busy
     picture = viewer.screenshot(flash=False)[..., :3].astype(int)
-    assert ((picture[..., 0] < 60) & (picture[..., 1:].min(-1) > 200)).sum() > 100  # the circle
+    assert (abs(picture - [255, 179, 0]).max(-1) < 25).sum() > 100  # the circle
 
 
 @pytest.mark.parametrize(

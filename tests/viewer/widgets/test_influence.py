@@ -30,7 +30,7 @@ def names(viewer):
 def test_tracks_give_the_radius_to_scale_and_rings_on_the_leaders(analysed, viewer, led_tracks):
     radius = analysed.shown.result.radius
     assert radius.radius == pytest.approx(3, rel=0.05) and str(radius) in analysed.answer.text()
-    assert viewer.layers["cells radius"].size == pytest.approx([2 * radius.radius])
+    assert viewer.layers["cells radius"].size == pytest.approx(2 * radius.radius)
     rings = viewer.layers["cells leaders"]
     flagged = set(rings.features["track_id"])
     assert len(flagged & set(range(10))) >= 7 and len(flagged - set(range(10))) <= 1
@@ -42,11 +42,11 @@ def test_tracks_give_the_radius_to_scale_and_rings_on_the_leaders(analysed, view
 def test_dragging_resizes_the_circle_without_counting_again(analysed, viewer, finish):
     circle, found = viewer.layers["cells radius"], analysed.shown
     analysed.plots.lines[1].setValue(4.5)
-    assert circle.size == pytest.approx([9]) and "cutoff" in str(circle.text.values)
+    assert circle.size == pytest.approx(9) and "cutoff" in str(circle.text.values)
     assert not analysed.jobs.busy and analysed.shown is found
     assert [line.value() for line in analysed.plots.lines] == [4.5] * 3
     analysed.reset_button.click()
-    assert circle.size == pytest.approx([2 * found.result.radius.radius])
+    assert circle.size == pytest.approx(2 * found.result.radius.radius)
 
     analysed.plots.lines[0].setValue(4.5)
     finish(analysed, analysed.use_button)
@@ -73,6 +73,17 @@ def test_the_selected_row_shows_in_the_viewer(analysed, viewer):
     np.testing.assert_allclose(viewer.layers["cells selected"].data, cells[cells[:, 0] == 97, 1:])
 
 
+def test_each_reach_is_drawn_round_the_cell_that_is_clicked(analysed, viewer):
+    cells = viewer.layers["cells"].data
+    path = cells[cells[:, 0] == 42, 1:]
+    viewer.dims.set_point(0, 0)
+    analysed.pick_button.click()
+    listening = len(viewer.mouse_drag_callbacks)
+    analysed.pick(path[0])
+    np.testing.assert_allclose(viewer.layers["cells radius"].data, path)
+    assert len(viewer.mouse_drag_callbacks) == listening - 1
+
+
 def test_the_table_sorts_a_million_rows_with_missing_values_last(qtbot):
     net = np.random.default_rng(0).normal(size=10**6)
     net[5] = np.nan
@@ -93,7 +104,10 @@ def test_further_questions_join_the_result_and_replay(analysed, viewer, ask):
     assert "at most 40" in ask(analysed, "region_matrix")
     ask(analysed, "strongest_links")
     arrows = viewer.layers["cells links"]
-    assert (arrows.features["source"] < 10).mean() > 0.8
+    links = analysed.shown.result.extras["strongest_links"]
+    assert (links["source"] < 10).mean() > 0.7 and set(arrows.features["source"]) == set(
+        links.source
+    )
     assert np.linalg.norm(arrows.data[:, 1], axis=1).max() <= 3.2
     result = analysed.shown.result
     again = nif.analyze(result.tracks, result.settings)

@@ -1,6 +1,6 @@
 """Samples counted into tables, by distance ring or pair by pair, with surrogate baselines."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
@@ -12,7 +12,16 @@ from .pairs import Rings, as_rings, ring_of, scratch
 from .prepared import Agents, FrameRun
 
 MOST_IN_MATRIX = 40  # more cannot be read, and take minutes
+_SURROGATES = 20
+_MOST_COUNTS = 3 * 10**7  # at once; what is computed from them takes a few times their 240 MB
 _MOST_CELLS = 20_000_000
+
+
+def in_parts(movies: Sequence[Agents], cutoffs: np.ndarray) -> list[np.ndarray]:
+    """Runs of cutoffs whose count tables fit in memory, with those of their surrogates."""
+    tables = len(cutoffs) * (sum(agents.n_blocks for agents in movies) + _SURROGATES)
+    parts = 1 + tables * int(np.prod(movies[0].table_shape)) // _MOST_COUNTS
+    return np.array_split(cutoffs, min(parts, len(cutoffs)))
 
 
 def count_tables(
@@ -75,7 +84,7 @@ def transfer_with_baseline(agents: Agents, tables: np.ndarray) -> tuple[np.ndarr
     return table_transfer(tables.sum(0)), surrogates.mean(0), surrogates.std(0, ddof=1)
 
 
-def surrogate_tables(agents: Agents, tables: np.ndarray, count: int = 20) -> np.ndarray:
+def surrogate_tables(agents: Agents, tables: np.ndarray, count: int = _SURROGATES) -> np.ndarray:
     """Tables [surrogate, ..., source, future, present] from `tables` [block, ...].
 
     A surrogate turns the source's symbols round by another shift in each block. That changes only
@@ -85,7 +94,7 @@ def surrogate_tables(agents: Agents, tables: np.ndarray, count: int = 20) -> np.
     rng = np.random.default_rng(agents.settings.seed)
     surrogates = np.zeros((count, *tables.shape[1:]), tables.dtype)
     for surrogate in surrogates:
-        shifts = rng.permutation(agents.n_blocks) % agents.settings.bins
+        shifts = rng.permutation(len(tables)) % agents.settings.bins
         for shift in np.unique(shifts):
             surrogate += np.roll(tables[shifts == shift].sum(0), shift, axis=-3)
     return surrogates

@@ -1,9 +1,5 @@
-"""What is measured on rows to make agents: brightness, bleaching, drawn regions and length scales.
+"""What is measured on rows to make agents: brightness, bleaching and drawn regions."""
 
-The scales follow the number of neighbours, never the size of the field.
-"""
-
-import math
 from collections.abc import Collection
 from dataclasses import replace
 from typing import Any
@@ -12,7 +8,6 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 from scipy import ndimage
-from scipy.spatial import KDTree
 from skimage.transform import integral_image
 
 from ...core.data import as_stack, in_memory
@@ -22,9 +17,9 @@ from ...core.signals import SIGNALS, SignalKind
 from ...flow import extent, grain_size
 from ...settings.influence import AgentInputs, SignalSettings
 from ...work import tell_progress
-from .signals import FROM_IMAGES, is_crowd
+from .scales import is_crowd, spacing
+from .signals import FROM_IMAGES
 
-_OFF_LATTICE = 1 + 1e-4 * np.pi  # keeps ring edges off the distances of a pixel lattice
 _BLEACHING_FIT = 0.7  # the correlation at which a decay explains half of the floor's variance
 _FEWEST_FOR_BLEACHING = 8  # frames; fewer fit some decay by chance
 
@@ -188,39 +183,3 @@ def _without_borders(labels: np.ndarray, width: int) -> np.ndarray:
     highest = ndimage.maximum_filter(labels, width, axes=(-2, -1))
     lowest = ndimage.minimum_filter(np.where(labels > 0, labels, 2**31 - 1), width, axes=(-2, -1))
     return np.where(lowest < highest, -1, labels)
-
-
-def neighbour_distance(rows: Rows, count: int, share: float = 1) -> float:
-    """The typical distance that holds `count` neighbours, but at most a `share` of all agents."""
-    if rows.grid is not None:
-        # Overlapping windows see the same cells: count patches the size of the footprint.
-        patch = max(rows.footprint, rows.pitch)
-        across = np.hypot(*(np.ptp(axis) for axis in rows.grid)) * share**2
-        return float(min(patch * np.sqrt(1 + count / np.pi), across) * _OFF_LATTICE)
-    n_frames = len(rows.starts) - 1
-    n_probes = min(n_frames, 200, 1 + 3000 * n_frames // len(rows))
-    probed_rows = ((np.arange(n_probes) + 0.5) * len(rows) / n_probes).astype(int)
-    distances, exhausted = [np.zeros(0)], 0
-    for frame in np.searchsorted(rows.starts, probed_rows, side="right") - 1:
-        points = rows.points[rows.starts[frame] : rows.starts[frame + 1]]
-        if len(points) > 1:
-            points = np.where(rows.box > 0, points % np.where(rows.box > 0, rows.box, 1), points)
-            tree = KDTree(points, boxsize=rows.box * (1 + 1e-12), balanced_tree=False)
-            rank = min(count, math.ceil(share * (len(points) - 1)))
-            exhausted += rank == len(points) - 1
-            distances.append(tree.query(points[:: 1 + len(points) // 2000], [rank + 1])[0].ravel())
-    found = np.concatenate(distances)
-    found = found[found > 0]
-    if not len(found):
-        return 1.0
-    return float(np.quantile(found, 0.99 if 2 * exhausted > n_probes else 0.5) * _OFF_LATTICE)
-
-
-def diameter(rows: Rows) -> float:
-    """A distance that takes in every pair."""
-    return float(np.linalg.norm(np.ptp(rows.points, axis=0)) * _OFF_LATTICE) or 1.0
-
-
-def spacing(rows: Rows) -> float:
-    """The side of the square that one agent has to itself."""
-    return rows.pitch if rows.grid else neighbour_distance(rows, 3)

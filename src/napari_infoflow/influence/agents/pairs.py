@@ -139,7 +139,7 @@ class Timeline:
 
     def __init__(self, agents: Agents) -> None:
         rows = agents.rows
-        step, between = np.divmod(rows.frame - rows.frame[0], agents.settings.stride)
+        step, between = np.divmod(rows.time - rows.time[0], agents.settings.stride)
         used = np.flatnonzero(between == 0)
         agent, step = rows.agent[used], step[used]
         self.start = np.full(len(rows.ids), step[-1] + 1, step.dtype)

@@ -1,22 +1,23 @@
 """Agents: rows with their signals, linked through time and cut into blocks of time."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from itertools import pairwise
-from typing import Any, NamedTuple, TypeVar, Unpack
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 import pandas as pd
-import xarray as xr
 
 from ...core.rows import Rows, frame_steps, length, running_mean, take, windows_apart
 from ...core.signals import SIGNALS, signal_kind
 from ...core.words import count, digits
-from ...settings.influence import AgentInputs, AgentOptions, SignalSettings, with_agent_options
+from ...settings.influence import AgentInputs, SignalSettings
 from ...work import map_chunks
-from .measuring import measured_rows, neighbour_distance
-from .signals import Signal, as_signal, is_crowd
+from .artefacts import confusion_distance, repeats_note, trusted_motion, without_repeats
+from .measuring import measured_rows
+from .scales import is_crowd, neighbour_distance
+from .signals import Signal, as_signal
 
 T = TypeVar("T")
 MOST_BLOCKS = 24
@@ -25,8 +26,15 @@ _CHUNK_ROWS = 50_000
 _THIN_FROM = 300_000
 AGENT_NOUNS = {"cells": "cell", "regions": "region", "labels": "label"}
 _ORIGINS = {"motion": "from motion", "image": "from the image", "column": "from its column"}
-_KEEP_SIGNALS = {"lag", "history", "seed", "workers"}  # options that change no signal
-_KEEP_ROWS = _KEEP_SIGNALS | {"stride", "bins"}
+_TILE_AGENTS = 200  # so that a tile is much wider than the reach of any influence
+_BLUR_STEPS = 2  # within which two cells may pass each other between frames, and be linked wrongly
+
+
+class TimedSettings(SignalSettings):
+    """Settings whose time step has been chosen."""
+
+    lag: int
+    stride: int
 
 
 class FrameRun(NamedTuple):
@@ -44,8 +52,10 @@ class Agents:
     rows: Rows
     source: Signal
     target: Signal
-    settings: SignalSettings
+    steps: np.ndarray | None  # of tracked cells whose signal is their heading, less shared motion
+    settings: TimedSettings
     drift_removed: bool
+    notes: tuple[str, ...]  # on what was found in the data, and done about it
     data: Any  # what they were made of, and with which `inputs`, for further options
     inputs: AgentInputs
 
@@ -55,13 +65,31 @@ class Agents:
 
     @cached_property
     def footprint(self) -> float:
-        """The resolution limit: closer pairs are never evidence."""
+        """The distance within which two agents may be one cell: such pairs are never evidence."""
         further = self.settings.lag * self.settings.stride + self.settings.stride - 2
         if not (self.rows.footprint and further):
             return self.rows.footprint
         # A cell that walks from one window to another within the lag is not an influence.
         speed = np.nanquantile(np.r_[0, length(frame_steps(self.rows))], 0.9)
         return float(self.rows.footprint + further * speed)
+
+    @cached_property
+    def typical_step(self) -> float:
+        """The root mean square of `steps`; 0 without them."""
+        if self.steps is None or np.isnan(lengths := length(self.steps)).all():
+            return 0.0
+        return float(np.sqrt(np.nanmean(lengths**2, dtype=float)))
+
+    @cached_property
+    def confusion(self) -> tuple[float, tuple[str, ...]]:
+        """The distance within which the tracker mixes up cells, or 0, and a note on it."""
+        return confusion_distance(self.rows) if self.rows.kind == "cells" else (0.0, ())
+
+    @property
+    def resolution(self) -> float:
+        """The distance within which no law is sought: the footprint, or the tracker's limit."""
+        blur = _BLUR_STEPS * self.typical_step / np.sqrt(self.settings.stride)
+        return float(max(self.footprint, self.confusion[0] + blur))
 
     def reach(self, neighbours: int = 72) -> float:
         """How far to look for influence.
@@ -70,7 +98,7 @@ class Agents:
         stay out of reach, as the zero that weights are measured from.
         """
         share = 0.7 if self.drift_removed else 1
-        return max(neighbour_distance(self.rows, neighbours, share), 2 * self.footprint)
+        return max(neighbour_distance(self.rows, neighbours, share), 2 * self.resolution)
 
     @cached_property
     def ahead(self) -> np.ndarray:
@@ -88,12 +116,20 @@ class Agents:
         return [self.rows.later(step * stride) for step in range(1, self.settings.history)]
 
     @cached_property
+    def regressed(self) -> tuple[np.ndarray, np.ndarray]:
+        """The source and the target for a regression: whole steps, in typical ones, if any."""
+        if self.steps is None:
+            return self.source.values, self.target.values
+        steps = self.steps / np.float32(self.typical_step or 1)
+        return steps, steps
+
+    @cached_property
     def habits(self) -> list[np.ndarray]:
         """The target's own recent and lifelong mean signal.
 
         One noisy step says little about a steady course, which neighbours would then seem to add.
         """
-        return [running_mean(self.rows, self.target.values, memory) for memory in (0.8, 1.0)]
+        return [running_mean(self.rows, self.regressed[1], memory) for memory in (0.8, 1.0)]
 
     @cached_property
     def responses(self) -> np.ndarray:
@@ -148,6 +184,21 @@ class Agents:
         sizes = np.diff(self.rows.starts[self.block_starts])
         return np.repeat(np.arange(self.n_blocks, dtype=np.int8), sizes)
 
+    @cached_property
+    def tiles(self) -> np.ndarray:
+        """Each row's part of the field. Where time gives few blocks, many agents give more."""
+        rows = self.rows
+        agents = np.median(np.diff(rows.starts))
+        agents /= windows_apart(rows.footprint, rows.pitch) ** 2 if rows.grid else 1
+        wanted = max(1, int(min(MOST_BLOCKS // self.n_blocks, agents // _TILE_AGENTS)))
+        tiles = np.zeros(len(rows), np.int8)
+        if wanted > 1:
+            down = int(np.sqrt(wanted))
+            for places, parts in zip(rows.points[:, 1:].T, (down, wanted // down), strict=True):
+                cuts = np.quantile(places[:: 1 + len(rows) // 10**5], np.arange(1, parts) / parts)
+                tiles = tiles * parts + cuts.searchsorted(places).astype(np.int8)
+        return tiles
+
     def map(
         self, function: Callable[..., T], arguments: Callable[[slice], tuple[Any, ...]], label: str
     ) -> Iterator[tuple[int, slice, T]]:
@@ -201,62 +252,31 @@ class Agents:
         return f"{' → '.join(signals)}, lag {lag}"
 
 
-@with_agent_options
-def as_agents(data: Any, **options: Unpack[AgentOptions]) -> Agents:
-    """Prepare a track table or a vector field for the influence measures.
-
-    Every measure takes these options, and takes the result in place of `data`, to save the work.
-
-    Parameters
-    ----------
-    data : DataFrame, Dataset or Agents
-        Tracks, or a field from `piv`. Agents keep their own options but for those that are given.
-    **options
-
-    Returns
-    -------
-    Agents
-
-    Examples
-    --------
-    >>> import napari_infoflow as nif
-    >>> agents = nif.as_agents(nif.simulate(30, 20), bins=4)
-    >>> later = nif.as_agents(agents, lag=2)
-    >>> later.attrs["bins"], later.attrs["lag"]
-    (4, 2)
-    """
-    before = data if isinstance(data, Agents) else None
-    given: dict[str, Any] = (
-        dict(before.settings) | dict(before.inputs) if before else {}
-    ) | options
-    inputs = AgentInputs(**{name: given.pop(name, None) for name in AgentInputs.model_fields})
-    settings = SignalSettings(**given)
-    if before is None:
-        # A shallow copy costs nothing, and later edits of the user's table do not reach it.
-        own = data.copy(deep=False) if isinstance(data, pd.DataFrame | xr.Dataset) else data
-        return _prepare(own, settings, inputs)
-    changed = {name for name, value in settings if value != getattr(before.settings, name)}
-    changed |= {name for name, value in inputs if value is not getattr(before.inputs, name)}
-    if changed <= _KEEP_SIGNALS:
-        return replace(before, settings=settings, inputs=inputs) if changed else before
-    return _prepare(before.data, settings, inputs, before.rows if changed <= _KEEP_ROWS else None)
-
-
-def _prepare(
-    data: Any, settings: SignalSettings, inputs: AgentInputs, rows: Rows | None = None
+def prepare(
+    data: Any, settings: TimedSettings, inputs: AgentInputs, like: Agents | None = None
 ) -> Agents:
+    """Make agents of `data`, or of the rows that were measured for others `like` them."""
     source, target = (
         signal_kind(name, _numeric_columns(data), inputs.image is not None)
         for name in (settings.signal, settings.target_signal or settings.signal)
     )
     kinds = dict.fromkeys([source, target])
-    rows = measured_rows(data, kinds, settings, inputs) if rows is None else rows
+    rows = like.rows if like else without_repeats(measured_rows(data, kinds, settings, inputs))
     moving = any(kind.origin == "motion" for kind in kinds)
     raw = frame_steps(rows, settings.stride) if moving else rows.columns[source.label][:, None]
     crowd = settings.remove_drift
     crowd = is_crowd(rows, np.isfinite(raw[:, 0])) if crowd is None else crowd
-    signals = {kind: as_signal(rows, kind, raw, crowd, settings) for kind in kinds}
-    return Agents(rows, signals[source], signals[target], settings, crowd, data, inputs)
+    motion = trusted_motion(rows, raw, settings.stride, crowd) if moving else None
+    signals = {k: as_signal(rows, k, motion, crowd, settings.bins, settings.stride) for k in kinds}
+    steps = None
+    if motion and rows.kind == "cells" and source == target and source.is_direction:
+        steps = motion.own.astype(np.float32)
+        if not crowd and np.isfinite(steps).any():
+            steps -= np.nanmean(motion.own, axis=0)
+    notes = repeats_note(rows) + (motion.notes if motion else ())
+    return Agents(
+        rows, signals[source], signals[target], steps, settings, crowd, notes, data, inputs
+    )
 
 
 def _numeric_columns(data: Any) -> set[Any]:

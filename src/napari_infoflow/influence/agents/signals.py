@@ -1,6 +1,4 @@
-"""Each signal's function, the removal of drift, and the two forms that the measures take:
-continuous for regression, and binned for count tables.
-"""
+"""Each signal's function, and its two forms: continuous to regress, and binned to count."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -11,11 +9,9 @@ import pandas as pd
 from ...core.rows import Rows, length, take
 from ...core.signals import SignalKind
 from ...info.symbols import as_states, direction_symbols, quantile_bins
-from ...settings.influence import SignalSettings
+from .artefacts import Motion, less_frame_mean, moves_as_one
 
 _REPEATS = 2  # samples a level, on average; with fewer, the tracks are merely short
-DRIFT_FROM = 20  # with fewer agents, the mean motion is the agents' own
-_SPARSEST_FRAME = 5  # agents; the mean of fewer would put each one's signal into the others
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,29 +21,32 @@ class Signal:
     kind: SignalKind
     values: np.ndarray  # (n, 1) scalars or (n, ndim) directions, centred; NaN where missing
     symbols: np.ndarray  # 0 to bins - 1; -1 where missing
+    as_one: bool = False  # whether the whole field changes together, which `values` leave out
 
 
 def as_signal(
-    rows: Rows, kind: SignalKind, steps: np.ndarray, crowd: bool, settings: SignalSettings
+    rows: Rows, kind: SignalKind, motion: Motion | None, crowd: bool, bins: int, stride: int
 ) -> Signal:
-    """A signal from the rows' `steps`, or from its column. In a `crowd`, drift is removed."""
-    if kind.origin == "motion":
-        values = FROM_MOTION[kind.name](rows, steps, crowd, settings.stride)
+    """A signal from the rows' `motion`, or from its column. In a `crowd`, drift is removed."""
+    if motion and kind.origin == "motion":
+        values = FROM_MOTION[kind.name](rows, motion, crowd, stride)
     else:
         values = rows.columns[kind.label]
     if kind.is_direction:
-        symbols = direction_symbols(values, settings.bins)
+        symbols = direction_symbols(values, bins)
     else:
         standardised = _standardise(rows, values)
-        symbols = _scalar_symbols(rows.agent, values, standardised, settings.bins)
+        symbols = _scalar_symbols(rows.agent, values, standardised, bins)
         values = standardised[:, None]
     values = values.astype(np.float32)
+    as_one = bool(motion and motion.as_one and kind.is_direction)
     if crowd:  # what a whole frame has in common is no influence either
-        values = _less_frame_mean(rows, values)
+        whole, values = values, less_frame_mean(rows, values)
+        as_one = as_one or (not kind.is_direction and moves_as_one(rows, whole, values, stride))
     elif (symbols >= 0).any():
         values -= values[symbols >= 0].mean(0, dtype=float)
     symbols[np.isnan(values[:, 0])] = -1
-    return Signal(kind, values, symbols)
+    return Signal(kind, values, symbols, as_one)
 
 
 def _standardise(rows: Rows, values: np.ndarray) -> np.ndarray:
@@ -83,27 +82,6 @@ def _own_states(agent: np.ndarray, values: np.ndarray, bins: int) -> np.ndarray 
     return by_agent.rank(method="dense").to_numpy() - 1
 
 
-def is_crowd(rows: Rows, measured: np.ndarray) -> bool:
-    """Whether a typical frame has enough independent agents to tell drift from their own motion."""
-    if not measured.any():
-        return False
-    counts = np.median(rows.sum_by_frame(measured)[measured])
-    if rows.grid is not None and rows.footprint:
-        counts *= min(1, (rows.pitch / rows.footprint) ** 2 * 2)
-    return bool(counts >= DRIFT_FROM)
-
-
-def _less_frame_mean(rows: Rows, values: np.ndarray) -> np.ndarray:
-    """(n, k) `values` less their frame's mean; NaN in frames that have too few to take one."""
-    measured = np.isfinite(values[:, 0])
-    count = rows.sum_by_frame(measured)
-    count[count < min(_SPARSEST_FRAME, len(rows.ids))] = np.nan
-    centred = values.copy()
-    for component in centred.T:
-        component -= rows.sum_by_frame(np.where(measured, component, 0)) / count
-    return centred
-
-
 def unit_vectors(steps: np.ndarray, raw: np.ndarray) -> np.ndarray:
     """The direction of each step. One that was zero, before or after drift removal, has none."""
     lengths, raw_lengths = length(steps), length(raw)
@@ -111,24 +89,24 @@ def unit_vectors(steps: np.ndarray, raw: np.ndarray) -> np.ndarray:
     return steps / lengths[:, None]
 
 
-def _heading(rows: Rows, steps: np.ndarray, remove_drift: bool, stride: int) -> np.ndarray:
-    return unit_vectors(_less_frame_mean(rows, steps) if remove_drift else steps, steps)
+def _heading(rows: Rows, motion: Motion, remove_drift: bool, stride: int) -> np.ndarray:
+    return unit_vectors(motion.own, motion.steps)
 
 
-def _speed(rows: Rows, steps: np.ndarray, remove_drift: bool, stride: int) -> np.ndarray:
+def _speed(rows: Rows, motion: Motion, remove_drift: bool, stride: int) -> np.ndarray:
     """Step lengths, with every frame's mean made the same.
 
     Subtracting the mean step instead would make the speed of a flock a copy of its heading.
     """
-    lengths = length(steps)
+    lengths = length(motion.steps)
     if not (remove_drift and np.isfinite(lengths).any()):
         return lengths
-    return _less_frame_mean(rows, lengths[:, None])[:, 0] + np.nanmean(lengths)
+    return less_frame_mean(rows, lengths[:, None])[:, 0] + np.nanmean(lengths)
 
 
-def _turn(rows: Rows, steps: np.ndarray, remove_drift: bool, stride: int) -> np.ndarray:
+def _turn(rows: Rows, motion: Motion, remove_drift: bool, stride: int) -> np.ndarray:
     """The angle from the step before: signed in 2D, unsigned in 3D."""
-    after = _heading(rows, steps, remove_drift, stride)
+    after = _heading(rows, motion, remove_drift, stride)
     before = take(after, rows.later(-stride))
     cosine = np.einsum("ij,ij->i", before, after)
     if before.shape[1] == 3:

@@ -11,10 +11,11 @@ from ...core.errors import InputError
 from ...core.rows import frame_steps, length
 from ...settings.influence import AgentOptions, with_agent_options
 from ...work import tell_progress
-from ..agents.measuring import spacing
-from ..agents.prepared import Agents, as_agents
+from ..agents.choosing import as_agents
+from ..agents.prepared import Agents
+from ..agents.regression import block_error
+from ..agents.scales import spacing
 from ..radius.estimate import Radius, neighbourhood
-from ..radius.regression import block_error
 from .local import row_flows
 
 _MOST_PIXELS = 2000

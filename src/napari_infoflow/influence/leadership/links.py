@@ -9,16 +9,16 @@ from scipy import special, stats
 
 from ...core.errors import InputError
 from ...settings.influence import AgentOptions, with_agent_options
+from ..agents.choosing import as_agents
 from ..agents.counts import pair_transfer
-from ..agents.measuring import diameter
-from ..agents.pairs import neighbour_pairs
-from ..agents.prepared import as_agents
-from ..radius.estimate import Radius, neighbourhood
-from .local import local_lookups
-from .scores import leaders
+from ..agents.scales import diameter
+from ..radius.estimate import OBSTACLES, Radius, neighbourhood
+from .local import link_flows
+from .scores import FALSE_DISCOVERY_RATE, leaders
 
 _MOST_TARGET_ROWS = 100_000
 _MATRIX_SURROGATES = 60  # enough for the mean and spread that the test needs
+_MANY_LINKS = 100  # among which true links are too few to move the median
 _PRIOR_FRAMES = 10  # of typical scatter added to each link, so that brief ones do not top the list
 
 
@@ -79,7 +79,8 @@ def strongest_links(
 ) -> pd.DataFrame:
     """The directed links with the firmest net flow, among neighbours.
 
-    Links are ranked, not tested; there are none where there is no radius.
+    Each is tested against an even exchange, with the false discoveries among all links held to
+    5%. There are none where no influence is found.
 
     Parameters
     ----------
@@ -95,7 +96,7 @@ def strongest_links(
     -------
     DataFrame
         ``source`` and ``target`` ids, their positions (``source_y``, ...) in frame ``t``, the
-        ``net`` TE in bits, its ``z_score`` and the shared ``frames``.
+        ``net`` TE in bits, its ``z_score``, the shared ``frames``, ``q`` and ``is_significant``.
 
     Examples
     --------
@@ -108,22 +109,21 @@ def strongest_links(
         raise InputError(f"The number of links is at least 1, not {count}.")
     agents = as_agents(data, **options)
     rows = agents.rows
-    reach, obstacle = neighbourhood(agents, radius)
-    local = local_lookups(agents, reach)
-    usable = (local.codes[:, 0] >= 0) & (not obstacle)
-    # In large data, only the agents with the firmest net flow can start a link.
-    table = (
-        leaders(agents, reach).assign(index=np.arange(len(rows.ids))).sort_values("z_score")[::-1]
-    )
-    affordable = table["frames"].cumsum() - table["frames"] < _MOST_TARGET_ROWS
-    chosen = usable & np.isin(rows.agent, table["index"][affordable])
-    pairs = np.concatenate(list(neighbour_pairs(agents, reach, chosen)))
-    sources, targets = pairs[usable[pairs[:, 1]]].T
-    net = local.between(sources, targets) - local.between(targets, sources)
+    reach, verdict = neighbourhood(agents, radius)
+    chosen = np.full(len(rows), verdict not in OBSTACLES)
+    if len(rows) > _MOST_TARGET_ROWS:  # only the agents with the firmest net flow can start a link
+        table = leaders(agents, reach).reset_index(drop=True).sort_values("z_score")[::-1]
+        affordable = table["frames"].cumsum() - table["frames"] < _MOST_TARGET_ROWS
+        chosen &= np.isin(rows.agent, table.index[affordable])
+    sources, targets, net = link_flows(agents, reach, chosen)
     key = rows.agent[sources].astype(np.int64) * len(rows.ids) + rows.agent[targets]
     _, link, frames = np.unique(key, return_inverse=True, return_counts=True)
     total, squares = np.bincount(link, net), np.bincount(link, net**2)
-    z = total / np.sqrt(squares + _PRIOR_FRAMES * (net**2).sum() / max(1, len(net)) + 1e-30)
+    squares = squares + _PRIOR_FRAMES * (net**2).sum() / max(1, len(net)) + 1e-30
+    # Frames that resemble each other make all links scatter more, and so each is worth less.
+    z = total / np.sqrt(squares * _scatter(total**2 / squares, frames))
+    untried = np.ones(round(len(z) * (len(rows) / max(1, chosen.sum()) - 1)))
+    q = stats.false_discovery_control(np.r_[special.ndtr(-z), untried])[: len(z)]
     best = np.argsort(-z, kind="stable")[: min(count, int((z > 0).sum()))]
     shown = np.array([np.flatnonzero(link == n)[frames[n] // 2] for n in best], int)
     ends = {"source": sources[shown], "target": targets[shown]}
@@ -132,6 +132,13 @@ def strongest_links(
         | {"t": rows.frame[ends["source"]]}
         | {f"{end}_{k}": v for end, at in ends.items() for k, v in rows.coordinates(at).items()}
         | {"net": total[best] / frames[best], "z_score": z[best], "frames": frames[best]}
+        | {"q": q[best], "is_significant": q[best] <= FALSE_DISCOVERY_RATE}
     )
     links.attrs = agents.attrs | {"radius": reach}
     return links
+
+
+def _scatter(z_squared: np.ndarray, frames: np.ndarray) -> float:
+    """The variance of the lasting links' z scores, from their median, but at least 1."""
+    lasting = z_squared[frames >= 2 * _PRIOR_FRAMES]
+    return max(1, np.median(lasting) / stats.chi2.median(1)) if len(lasting) >= _MANY_LINKS else 1

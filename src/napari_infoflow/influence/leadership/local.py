@@ -1,4 +1,7 @@
-"""Local transfer entropy: each sample's share of the TE of one pooled table."""
+"""Local transfer entropy: each sample's share of the TE between neighbours.
+
+It comes from the fitted laws for a crowd of moving cells, and otherwise from one pooled table.
+"""
 
 from typing import NamedTuple
 
@@ -9,8 +12,12 @@ from ...core.neighbours import build_cells, gather
 from ...core.rows import take
 from ...info.transfer import local_transfer
 from ..agents.counts import count_tables
-from ..agents.pairs import scratch
+from ..agents.pairs import neighbour_pairs, scratch
 from ..agents.prepared import Agents, FrameRun
+from .terms import FittedLaws
+
+_CHANCE = 1.1  # mean squared z scores reach this among some hundreds of equals
+_LEAST_SHARE = 0.05  # so that a lone leader, which hardly moves that mean, counts on both sides
 
 
 class LocalTransfer(NamedTuple):
@@ -79,17 +86,57 @@ def _flows(run: FrameRun, inner: float, outer: float, local: LocalTransfer) -> n
 class Flows(NamedTuple):
     """Each row's mean local TE with its neighbours, in bits."""
 
-    weight: np.ndarray  # the root of the number of neighbours, which are far from independent
+    weight: np.ndarray  # grows with the number of neighbours
     outflow: np.ndarray
     inflow: np.ndarray
-    net: np.ndarray  # outflow - inflow, less the same in reversed time
+    net: np.ndarray  # outflow - inflow, free of how cleanly the agent is measured
+    of_laws: bool = False  # then they come from residuals, so that frames are nearly independent
 
 
 def row_flows(agents: Agents, radius: float) -> Flows:
+    laws = FittedLaws.within(agents, radius)
+    return _law_flows(agents, laws) if laws else _table_flows(agents, radius)
+
+
+def link_flows(
+    agents: Agents, radius: float, chosen: np.ndarray
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """`chosen` rows, a neighbour's row for each, and the flow to it less the flow back."""
+    if laws := FittedLaws.within(agents, radius):
+        return laws.links(chosen)
+    local = local_lookups(agents, radius)
+    usable = local.codes[:, 0] >= 0
+    pairs = np.concatenate(list(neighbour_pairs(agents, radius, chosen & usable)))
+    sources, targets = pairs[usable[pairs[:, 1]]].T
+    return sources, targets, local.between(sources, targets) - local.between(targets, sources)
+
+
+def _law_flows(agents: Agents, laws: FittedLaws) -> Flows:
+    """A cell leads by being heeded, or by not heeding. Each counts as far as cells differ in it."""
+    number, *sums = laws.flows()
+    sizes, per_neighbour = number.astype(np.int32), 1 / number.clip(1)
+    excesses, shares = [], []
+    for total in sums:
+        usual = np.bincount(sizes, total) / np.bincount(sizes).clip(1)  # in as dense a place
+        excesses.append(excess := (total - usual[sizes].astype(np.float32)) * (number > 0))
+        squares = agents.rows.sum_by_agent(excess**2)
+        z_squared = agents.rows.sum_by_agent(excess)[squares > 0] ** 2 / squares[squares > 0]
+        shares.append(max(0, 1 - _CHANCE * len(z_squared) / (z_squared.sum() or 1)) + _LEAST_SHARE)
+    heeded, heeding = (np.float32(share / max(shares)) for share in shares)
+    # A Gaussian local TE is the product less half the squared term, whose mean is the product's.
+    half = np.float32(sums[0].sum(dtype=float) / max(number.sum(dtype=float), 1) / 2)
+    outflow, inflow = (total * per_neighbour - half for total in sums)
+    net = (heeded * excesses[0] - heeding * excesses[1]) * per_neighbour
+    return Flows(number, outflow, inflow, net, of_laws=True)
+
+
+def _table_flows(agents: Agents, radius: float) -> Flows:
+    """Rows weigh by the root of their neighbours, whose samples are far from independent."""
     local, limits = local_lookups(agents, radius), (float(agents.footprint), float(radius))
     flows = np.zeros((4, len(agents.rows)), np.float32)
     for _, rows, chunk in agents.map(
         _flows, lambda rows: (*limits, local._replace(codes=local.codes[rows])), "Ranking leaders"
     ):
         flows[:, rows] = chunk.T
-    return Flows(*flows)
+    weight, outflow, inflow, net = flows
+    return Flows(weight, outflow, inflow, net)

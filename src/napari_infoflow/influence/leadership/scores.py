@@ -13,8 +13,9 @@ from scipy import ndimage, special, stats
 from ...core.errors import InputError
 from ...core.words import count, digits
 from ...settings.influence import AgentOptions, with_agent_options
-from ..agents.prepared import Agents, as_agents
-from ..radius.estimate import Radius, neighbourhood
+from ..agents.choosing import as_agents
+from ..agents.prepared import Agents
+from ..radius.estimate import OBSTACLES, Radius, neighbourhood
 from .local import Flows, row_flows
 
 FALSE_DISCOVERY_RATE = 0.05  # the share of false leaders among the flagged, as is usual in screens
@@ -23,6 +24,8 @@ _FEWEST_BLOCKS_SEEN = 5  # that an agent is seen in; fewer give no usable spread
 _CLUSTER_THRESHOLD = 0.01  # one-sided p at which a region joins; a laxer one lets noise link up
 _FEWEST_COMPARED = 5  # agents seen in both halves; fewer correlate by chance
 _CONFIDENT_Z = 4  # drawn without fading: noise hardly reaches it among thousands of agents
+_LOWER_CHANCE = 1.1  # the variance that the lower half of a few hundred equals shows by chance
+_POWER = 0.8  # the chance of being found, for a leader that "would have been"
 _SIGN_FLIPS = 999
 
 
@@ -37,19 +40,20 @@ def leaders(
     data : DataFrame, Dataset or Agents
         Tracks, or a vector field.
     radius : float or Radius, optional
-        Agents this close are neighbours. By default the interaction radius, or 1.5 times the
-        typical range of a gradual fade. Where there is neither, the nearest neighbours are
-        scored, and nobody is flagged.
+        Agents this close are neighbours. By default the reach of the farthest law, or 1.5 times
+        the typical range of following that fades. Where nothing is above chance, the nearest
+        neighbours are scored, and nobody is flagged.
     **options
 
     Returns
     -------
     DataFrame
         By agent: ``y``, ``x``; ``outflow`` and ``inflow``, the mean TE to and from a neighbour in
-        bits; ``net``, their difference less the same in reversed time, shrunk towards 0 for agents
-        with few ``frames``; its ``z_score``; ``q``; ``is_leader``; and ``confidence``, from 0 to
-        1, for fading. Regions are smoothed over a window and tested as clusters. ``attrs`` hold
-        the ``sentence``, the ``radius`` and the split-half ``reliability``.
+        bits; ``net``, their difference, free of how cleanly the agent is measured and shrunk
+        towards 0 if it has few ``frames``; its ``z_score``; ``q``; ``is_leader``; and
+        ``confidence``, from 0 to 1, for fading. Regions are smoothed over a window and tested as
+        clusters. ``attrs`` hold the ``sentence``, the ``radius``, the split-half ``reliability``,
+        and how many times the usual influence a leader needs to be ``detectable``.
 
     Examples
     --------
@@ -60,19 +64,22 @@ def leaders(
     """
     agents = as_agents(data, **options)
     rows = agents.rows
-    reach, obstacle = neighbourhood(agents, radius)
+    reach, verdict = neighbourhood(agents, radius)
+    obstacle = OBSTACLES.get(verdict, "")
     flows = row_flows(agents, reach)
     sums, weights = _by_block(agents, flows.weight * flows.net), _by_block(agents, flows.weight)
     weight, frames = weights.sum(0, float), rows.sum_by_agent(flows.weight > 0).astype(int)
     weight[weight == 0] = np.nan
     sums, weights = (_smoothed(agents, part) * (frames > 0) for part in (sums, weights))
-    z, n_blocks = _block_t(sums, weights)
+    fine = rows.sum_by_agent((flows.weight * flows.net) ** 2) if flows.of_laws else None
+    errors, freedom = _errors(sums, weights, fine, frames)
+    z = sums.sum(0) / errors
     if obstacle:
         q = np.ones(len(z))
     elif rows.grid:
         q = _cluster_q(sums, tuple(map(len, rows.grid)), agents.settings.seed)
     else:
-        q = _agent_q(z, n_blocks)
+        q = _agent_q(z, freedom)
     flagged = q <= (CLUSTER_ALPHA if rows.grid else FALSE_DISCOVERY_RATE)
     reliability = _split_half(sums, weights)
     # What the map as a whole reproduces may be trusted as far as each agent's own evidence goes.
@@ -87,8 +94,11 @@ def leaders(
         confidence=np.where(flagged, 1, trust * np.clip(abs(z) / _CONFIDENT_Z, 0, 1) ** 2),
         frames=frames,
     )
-    table.attrs = agents.attrs | {"radius": reach, "reliability": reliability}
-    table.attrs["sentence"] = _leader_sentence(table, agents, obstacle)
+    usual = np.vdot(flows.weight, flows.outflow) / (flows.weight.sum(dtype=float) or 1)
+    detectable = _detectable(agents, errors / weights.sum(0).clip(1e-30), freedom, usual)
+    found = {"radius": reach, "reliability": reliability, "detectable": detectable}
+    table.attrs = agents.attrs | found
+    table.attrs["sentence"] = _leader_sentence(table, agents, verdict)
     return table
 
 
@@ -129,7 +139,7 @@ def leader_movie(
         raise InputError(f"The window is at least 1 frame, not {window}.")
     agents = as_agents(data, **options)
     rows = agents.rows
-    reach, obstacle = neighbourhood(agents, radius)
+    reach, verdict = neighbourhood(agents, radius)
     sums, squares, weights = _windowed(agents, row_flows(agents, reach), window)
     z = sums / np.sqrt(np.where(squares > 0, squares, np.inf))
     movie = pd.DataFrame(
@@ -137,7 +147,7 @@ def leader_movie(
         | rows.coordinates()
         | {
             "net": _shrunk(sums, weights),
-            "confidence": np.clip(abs(z) / _CONFIDENT_Z, 0, not obstacle) ** 2,
+            "confidence": np.clip(abs(z) / _CONFIDENT_Z, 0, verdict not in OBSTACLES) ** 2,
         }
     )
     movie.attrs = agents.attrs | {"radius": reach, "window": window}
@@ -184,24 +194,49 @@ def _windowed(agents: Agents, flows: Flows, window: int) -> np.ndarray:
     return sums
 
 
-def _block_t(sums: np.ndarray, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Each agent's t score from (block, agent) weighted sums, and its number of blocks."""
+def _errors(
+    sums: np.ndarray, weights: np.ndarray, fine: np.ndarray | None, frames: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """The error of each agent's sum over (block, agent), and its degrees of freedom, or 0.
+
+    `fine` is the sum of squares over its `frames`, where these are nearly independent. It is less
+    noisy than the blocks are, and is widened by as much as they are wider over all agents.
+    """
     n_blocks, total, weight = np.count_nonzero(weights, axis=0), sums.sum(0), weights.sum(0)
     residuals = sums - weights * (total / np.where(weight > 0, weight, 1))
     squares = np.einsum("ba,ba->a", residuals, residuals)
     # Where blocks resemble the next, over all agents together, each is worth less.
     persistence = max(0, np.einsum("ba,ba->", residuals[1:], residuals[:-1]) / (squares.sum() or 1))
     variance = squares * (1 + 2 * persistence) * n_blocks / np.maximum(n_blocks - 1, 1)
-    testable = (n_blocks >= _FEWEST_BLOCKS_SEEN) & (variance > 0)
-    return np.where(testable, total / np.sqrt(np.where(testable, variance, 1)), 0.0), n_blocks
+    testable, freedom = (n_blocks >= _FEWEST_BLOCKS_SEEN) & (variance > 0), n_blocks - 1.0
+    if fine is not None and testable.any():
+        widening = max(1, variance[testable].sum() / fine[testable].sum())
+        # What lasts longer than a block shows in the lower half of the scores, where none leads.
+        z = total[testable] / np.sqrt(fine[testable])
+        widening = max(widening, 2 * np.mean((z - np.median(z)).clip(max=0) ** 2) / _LOWER_CHANCE)
+        variance, freedom = widening * fine, np.maximum(freedom, frames / widening)
+    return np.sqrt(np.where(testable, variance, np.inf)), np.where(testable, freedom, 0)
 
 
-def _agent_q(t: np.ndarray, n_blocks: np.ndarray) -> np.ndarray:
+def _agent_q(t: np.ndarray, freedom: np.ndarray) -> np.ndarray:
     """Benjamini-Hochberg q-values of one-sided t tests; 1 for agents that are too brief to test."""
-    q, tested = np.ones(len(t)), n_blocks >= _FEWEST_BLOCKS_SEEN
+    q, tested = np.ones(len(t)), freedom > 0
     if tested.any():
-        q[tested] = stats.false_discovery_control(special.stdtr(n_blocks[tested] - 1, -t[tested]))
+        q[tested] = stats.false_discovery_control(special.stdtr(freedom[tested], -t[tested]))
     return q
+
+
+def _detectable(agents: Agents, errors: np.ndarray, freedom: np.ndarray, usual: float) -> float:
+    """The multiple of the usual influence at which a lone, typical agent would be flagged.
+
+    Each further share of the usual weight adds twice the `usual` TE to its outflow in a linear
+    model. Simulated cells saturate, and add half of that.
+    """
+    if not ((tested := freedom > 0).any() and usual > 0):
+        return np.nan
+    level = _CLUSTER_THRESHOLD / 10 if agents.rows.grid else FALSE_DISCOVERY_RATE / tested.sum()
+    needed = special.ndtri(_POWER) - special.stdtrit(np.median(freedom[tested]), level)
+    return float(1 + needed * np.median(errors[tested]) / usual)
 
 
 def _cluster_q(sums: np.ndarray, shape: tuple[int, ...], seed: int) -> np.ndarray:
@@ -236,8 +271,8 @@ def _split_half(sums: np.ndarray, weights: np.ndarray) -> float:
     return float(np.corrcoef(scores)[0, 1])
 
 
-def _leader_sentence(table: pd.DataFrame, agents: Agents, obstacle: str) -> str:
-    if obstacle:
+def _leader_sentence(table: pd.DataFrame, agents: Agents, verdict: str) -> str:
+    if obstacle := OBSTACLES.get(verdict):
         return f"There are no reliable leaders: {obstacle} ({agents.wording})."
     noun = "cell" if agents.rows.kind == "cells" else "region"
     flagged, scored = int(table["is_leader"].sum()), count(int(table["net"].count()), noun)
@@ -246,9 +281,19 @@ def _leader_sentence(table: pd.DataFrame, agents: Agents, obstacle: str) -> str:
     if np.isfinite(reliability):
         details += f"; split-half reliability {reliability:.2f}"
     if not flagged:
-        return f"There are no reliable leaders among the {scored} ({details})."
-    verb = "leads: it predicts its" if flagged == 1 else "lead: they predict their"
+        power = "The movie is too short to test anyone."
+        if np.isfinite(times := table.attrs["detectable"]):
+            times = np.format_float_positional(times, 2, False, False, "-")
+            power = f"One with {times} times the usual influence would probably have been found."
+        return f"There are no reliable leaders among the {scored} ({details}). {power}"
+    one = flagged == 1
+    if verdict == "together":
+        return (
+            f"{flagged:,} of {scored} {'changes' if one else 'change'} first ({details}). A shared "
+            "flow or stimulus may arrive there first, so that shows no steering."
+        )
+    lead = "leads: it predicts its" if one else "lead: they predict their"
     return (
-        f"{flagged:,} of {scored} {verb} neighbours' changes better than the other way round "
+        f"{flagged:,} of {scored} {lead} neighbours' changes better than the other way round "
         f"({details})."
     )

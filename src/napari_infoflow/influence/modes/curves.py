@@ -15,9 +15,10 @@ from ...info.estimators import SAMPLES_PER_STATE
 from ...info.intrinsic import BRISK, THOROUGH, Modes, unbiased
 from ...settings.influence import AgentOptions, with_agent_options
 from ...work import tell_progress
-from ..agents.counts import count_tables, surrogate_tables
+from ..agents.choosing import as_agents
+from ..agents.counts import count_tables, in_parts, surrogate_tables
 from ..agents.pairs import distances, locate_pair, positions
-from ..agents.prepared import AGENT_NOUNS, Agents, as_agents
+from ..agents.prepared import AGENT_NOUNS, Agents
 from ..parts import MODE_WORDS, bars
 from ..radius.curve import checked_cutoffs
 from ..radius.estimate import Radius, neighbourhood
@@ -171,7 +172,8 @@ def modes_vs_cutoff(
     """
     agents = as_agents(data, **options)
     edges = checked_cutoffs(agents, cutoffs)
-    curve = _pooled_modes(agents, edges).set_axis(pd.Index(edges, name="cutoff"))
+    parts = [_pooled_modes(agents, some) for some in in_parts([agents], edges)]
+    curve = pd.concat(parts).set_axis(pd.Index(edges, name="cutoff"))
     dataset = _modes_dataset(curve, agents.attrs)
     dataset["cutoff"].attrs["units"] = agents.rows.calibration.unit
     return dataset

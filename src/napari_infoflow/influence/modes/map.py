@@ -12,8 +12,9 @@ from ...core.neighbours import build_cells, gather
 from ...info.intrinsic import QUICK, Effort, Unbiased, unbiased
 from ...settings.influence import AgentOptions, with_agent_options
 from ...work import map_chunks
+from ..agents.choosing import as_agents
 from ..agents.pairs import scratch
-from ..agents.prepared import Agents, FrameRun, as_agents
+from ..agents.prepared import Agents, FrameRun
 from ..parts import as_map, flows_overall, steadied, too_few_samples
 from ..radius.estimate import Radius, neighbourhood
 

@@ -3,6 +3,7 @@
 Those are the estimators that the review of Sattari et al. proposes.
 """
 
+from collections.abc import Sequence
 from typing import Any, Literal, Unpack
 
 import numpy as np
@@ -13,8 +14,9 @@ from scipy.signal import find_peaks, peak_widths
 from ...core.errors import InputError
 from ...info.transfer import table_transfer
 from ...settings.influence import AgentOptions, with_agent_options
-from ..agents.counts import count_tables, pair_transfer, transfer_with_baseline
-from ..agents.prepared import Agents, as_agents
+from ..agents.choosing import as_agents
+from ..agents.counts import count_tables, in_parts, pair_transfer, transfer_with_baseline
+from ..agents.prepared import Agents
 
 _MOST_CUTOFFS = 1000
 _SAMPLES_PER_STATE = 2  # in a sparser table, TE is nearly all bias
@@ -65,7 +67,7 @@ def te_vs_cutoff(
     agents = as_agents(data, **options)
     if average not in ("pooled", "pairs"):
         raise InputError(f"average is 'pooled' or 'pairs', not {average!r}.")
-    return cutoff_curve(agents, checked_cutoffs(agents, cutoffs), average == "pairs", target)
+    return cutoff_curve([agents], checked_cutoffs(agents, cutoffs), average == "pairs", target)
 
 
 def default_cutoffs(agents: Agents, reach: float = 0) -> np.ndarray:
@@ -87,32 +89,41 @@ def checked_cutoffs(agents: Agents, cutoffs: ArrayLike | None) -> np.ndarray:
 
 
 def cutoff_curve(
-    agents: Agents, cutoffs: np.ndarray, by_pair: bool = False, target: Any = None
+    movies: Sequence[Agents], cutoffs: np.ndarray, by_pair: bool = False, target: Any = None
 ) -> xr.Dataset:
-    responses = agents.responses
+    """The curve of the first of `movies`, to which any others add their counts."""
+    agents, responses = movies[0], movies[0].responses
     if target is not None:
         if target not in agents.rows.ids:
             raise InputError(f"There is no {agents.rows.ids.name} {target!r}.")
         responses = np.where(agents.rows.agent == agents.rows.ids.get_loc(target), responses, -1)
-    tables = count_tables(agents, cutoffs, responses=responses).cumsum(1)
-    total = tables.sum(0)
-    samples = total.sum((1, 2, 3))
+
+    def measured(some: np.ndarray) -> np.ndarray:
+        """[figure, cutoff]: the samples, the TE and its baseline, and the TE without each block."""
+        others = [count_tables(each, some) for each in movies[1:]]
+        tables = np.concatenate([count_tables(agents, some, responses=responses), *others])
+        tables.cumsum(1, out=tables)
+        total = tables.sum(0)
+        left_out = [table_transfer(total - block) for block in tables]
+        return np.array([total.sum((1, 2, 3)), *transfer_with_baseline(agents, tables), *left_out])
+
+    by_cutoff = pair_transfer(agents, cutoffs, responses, 4) if by_pair else ()
+    samples, raw, baseline, spread, *blocks = np.hstack([*map(measured, in_parts(movies, cutoffs))])
     if by_pair:
-        by_cutoff = np.reshape(pair_transfer(agents, cutoffs, responses, 4), (3, len(cutoffs), -1))
-        raw, baseline, spread = np.ma.masked_invalid(by_cutoff).mean(-1).filled(np.nan)
-    else:
-        raw, baseline, spread = transfer_with_baseline(agents, tables)
-    te = np.where(samples >= _SAMPLES_PER_STATE * total[0].size, raw - baseline, np.nan)
-    widths = np.diff(cutoffs, prepend=np.nan)
-    left_out = np.diff([table_transfer(total - block) for block in tables], prepend=np.nan)
+        pairs = np.reshape(by_cutoff, (3, len(cutoffs), -1))
+        raw, baseline, spread = np.ma.masked_invalid(pairs).mean(-1).filled(np.nan)
+    te = np.where(
+        samples >= _SAMPLES_PER_STATE * np.prod(agents.table_shape), raw - baseline, np.nan
+    )
+    widths, left_out = np.diff(cutoffs, prepend=np.nan), np.diff(blocks, prepend=np.nan)
     columns = {
         "te": te,
         "te_raw": raw,
         "baseline": baseline,
         "baseline_spread": spread,
         "slope": np.diff(te, prepend=np.nan) / widths,
-        "slope_error": left_out.std(0) * np.sqrt(agents.n_blocks - 1) / widths,  # jackknife
-        "samples": samples,
+        "slope_error": left_out.std(0) * np.sqrt(len(blocks) - 1) / widths,  # jackknife
+        "samples": samples.astype(np.int64),
     }
     curve = xr.Dataset({k: ("cutoff", v) for k, v in columns.items()}, {"cutoff": cutoffs})
     curve["cutoff"].attrs["units"] = unit = agents.rows.calibration.unit

@@ -1,27 +1,28 @@
-"""The interaction radius: how far a cell's direct influence reaches."""
+"""The interaction radius: how far a cell's direct influence reaches, and by which laws."""
 
 from dataclasses import dataclass
-from functools import partial
 from typing import Any, Unpack
 
 import numpy as np
+import pandas as pd
 import xarray as xr
 
 from ...core.errors import InputError
-from ...core.words import digits
+from ...core.words import count, digits
+from ...flow.field import WINDOWS
 from ...settings.influence import AgentOptions, with_agent_options
-from ..agents.measuring import diameter, neighbour_distance
-from ..agents.prepared import Agents, as_agents
+from ..agents.choosing import as_agents
+from ..agents.prepared import Agents
+from ..agents.scales import diameter, neighbour_distance, shortest_stride
 from .curve import convexity_radius, cutoff_curve, default_cutoffs, slope_minima
-from .profile import Finding, RingProfile, Verdict, precedes, ring_edges
-from .regression import regress, ring_grams
+from .laws import CAUSED, Finding, Survey, Verdict, headline, surveyed
 
-_MOST_NEIGHBOURS = 1200
-_FEWEST_LABELS = 10  # fewer drawn regions have too few distances between them
+OBSTACLES = {"none": "no influence was found", "unresolved": "the radius is unresolved"}
+SMALLER_WINDOW = ", and so may a smaller window"
 _FADE_REACH = 1.5  # typical ranges: much of a fade lies beyond the first
-_STAND_IN_NEIGHBOURS = 14  # about two shells of cells, for scores where there is no radius
-_MOST_PASSES = 5
-_SCOUTED_ROWS = 200_000
+_STAND_IN_NEIGHBOURS = 14  # about two shells of cells, for scores where there is no reach
+_POOLED_ALIKE = ("kind", "unit", "time_unit", "signal", "target_signal", "lag", "stride")
+_INTERVALS_ALIKE = 0.05  # as for time stamps; beyond it, one lag is two different times
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,18 +31,29 @@ class Radius:
 
     Attributes
     ----------
-    verdict : {"edge", "gradual", "none", "unresolved"}
-        Direct influence drops sharply, fades, is not above chance, or the data cannot tell.
+    verdict : {"edge", "gradual", "together", "none", "unresolved"}
+        Of the farthest law whose cause is shown: it ends sharply, or fades. Otherwise neighbours
+        are only alike, as a shared flow would make them; nothing is above chance; or the data
+        cannot tell.
     radius, interval
-        Where it drops, with a 95% interval; None unless the verdict is "edge" or "gradual".
+        That law's reach, with a 95% interval; None unless the verdict is "edge" or "gradual".
+    laws : DataFrame
+        For "push", "pull" and "follow": the ``verdict``; the ``reach`` and its 95% interval,
+        ``low`` to ``high``; the ``strength`` of one neighbour, as a speed or, for following, as a
+        share of its signal; and the information in ``bits``. A push and a pull are measured only
+        on the motion of tracked cells, and are otherwise "unresolved".
+    notes : tuple of str
+        What was found in the data, such as debris or repeated frames, and done about it.
     radii, convexity_radius
         Second opinions from the slope of `curve`: its clear minima, and its most convex point.
     p_value : float
         Of the test for any influence.
     curve : Dataset
-        As from `te_vs_cutoff`. Its attrs hold the unit, the lag and the resolution limit.
+        As from `te_vs_cutoff`. Its attrs hold the unit, the lag and the stride.
     profile : Dataset
-        Over distance: one neighbour's direct ``weight``, its ``error``, and the fit, ``step``.
+        Over distance: the ``weight`` of one neighbour's signal, its ``error`` and, for an edge, the
+        fitted ``step``. For tracked motion also ``towards``, the speed that one neighbour adds in
+        its own direction, and ``towards_error``.
     """
 
     verdict: Verdict
@@ -53,10 +65,23 @@ class Radius:
     sentence: str
     curve: xr.Dataset
     profile: xr.Dataset
+    laws: pd.DataFrame
+    notes: tuple[str, ...] = ()
 
     @property
     def unit(self) -> str:
         return str(self.curve.attrs["unit"])
+
+    @property
+    def law(self) -> str | None:
+        """The law whose reach is the `radius`."""
+        reaches = self.laws["reach"][self.laws["verdict"].isin(CAUSED)]
+        return str(reaches[::-1].idxmax()) if len(reaches) else None
+
+    @property
+    def resolution(self) -> float:
+        """The distance within which cells or windows cannot be told apart, and no law is sought."""
+        return float(self.laws.attrs.get("resolution", self.curve.attrs["footprint"]))
 
     def __str__(self) -> str:
         return self.sentence
@@ -67,22 +92,22 @@ class Radius:
 
 @with_agent_options
 def interaction_radius(data: Any, **options: Unpack[AgentOptions]) -> Radius:
-    """Coefficients how far influence reaches, from tracks or a vector field.
+    """Estimate how far influence reaches, from tracks or a vector field.
 
-    Each agent's next signal is regressed on its own present and on its neighbours' signal in rings
-    of distance, all at once, so that far cells get no credit for resembling near ones. The radius
-    is where the rings' weights drop.
+    Each agent's next signal is regressed on its own past and on its neighbours in rings of
+    distance, all at once, so that far cells get no credit for resembling near ones. The weights of
+    the neighbours' signal show following, and those of their direction a push or a pull.
 
     Parameters
     ----------
-    data : DataFrame, Dataset or Agents
-        Tracks, or a vector field.
+    data : DataFrame, Dataset or Agents, or a list of them
+        Tracks, or a vector field. Several movies give one pooled answer, at one lag and stride.
     **options
 
     Returns
     -------
     Radius
-        The ``verdict``, the ``radius`` and its ``interval``. ``str()`` gives them as a sentence.
+        The ``verdict``, the ``radius`` and each of the ``laws``. ``str()`` gives them in words.
 
     Examples
     --------
@@ -91,91 +116,188 @@ def interaction_radius(data: Any, **options: Unpack[AgentOptions]) -> Radius:
     >>> found.verdict, 53 < found.radius < 59
     ('edge', True)
     """
-    agents = as_agents(data, **options)
-    profile = fitted_profile(agents)
-    finding = judge(agents, profile)
-    curve = cutoff_curve(agents, default_cutoffs(agents, profile.reach))
-    found = finding.radius is not None
+    survey = surveyed(_as_movies(data, options))
+    movies, findings = survey.movies, survey.findings
+    main = findings[headline(findings)]
+    curve = cutoff_curve(movies, default_cutoffs(movies[0], survey.reach))
+    caused, copied = main.verdict in CAUSED, findings["follow"].verdict in CAUSED
+    p_values = [found.p_value for found in findings.values() if np.isfinite(found.p_value)]
+    notes = tuple(dict.fromkeys(n for each in movies for n in (*each.notes, *each.confusion[1])))
+    attrs = movies[0].attrs | {"resolution": survey.limit, "movies": len(movies)}
+    laws = laws_table(findings, movies[0], survey.step)
+    laws.attrs = attrs
     return Radius(
-        finding.verdict,
-        finding.radius,
-        finding.interval,
-        slope_minima(curve) if found else (),
-        convexity_radius(curve) if found else None,
-        finding.p_value,
-        _radius_sentence(finding, agents, profile.reach),
+        main.verdict,
+        main.reach if caused else None,
+        (main.low, main.high) if caused else None,
+        slope_minima(curve) if copied else (),
+        convexity_radius(curve) if copied else None,
+        min(1.0, len(p_values) * min(p_values)) if p_values else np.nan,
+        " ".join([_sentence(survey), *notes]),
         curve,
-        _as_dataset(profile, found).assign_attrs(agents.attrs),
+        _as_dataset(survey).assign_attrs(attrs),
+        laws,
+        notes,
     )
 
 
-def judge(agents: Agents, profile: RingProfile) -> Finding:
-    if agents.rows.kind == "labels" and len(agents.rows.ids) < _FEWEST_LABELS:
-        return Finding("unresolved", np.nan, obstacle="distances")
-    return profile.finding(agents.settings.seed, partial(precedes, agents))
+def _as_movies(data: Any, options: AgentOptions) -> list[Agents]:
+    """The agents of one movie, or of several at the time step that the longest one calls for."""
+    if not isinstance(data, list | tuple):
+        return [as_agents(data, **options)]
+    if not data:
+        raise InputError("There is nothing to analyse: the list of movies is empty.")
+    if options.get("image") is not None or options.get("regions") is not None:
+        raise InputError("Each movie has its own image and regions: pool them as as_agents(...).")
+    longest = max(data, key=lambda each: len(each.rows if isinstance(each, Agents) else each))
+    first = as_agents(longest, **options)
+    timed: AgentOptions = {**options, "lag": first.settings.lag, "stride": first.settings.stride}
+    movies = [first if each is longest else as_agents(each, **timed) for each in data]
+    for agents in movies:
+        own, usual = (each.attrs | {"dimensions": each.rows.ndim} for each in (agents, first))
+        differ = [name for name in (*_POOLED_ALIKE, "dimensions") if own[name] != usual[name]]
+        if abs(own["frame_interval"] / usual["frame_interval"] - 1) > _INTERVALS_ALIKE:
+            differ.append("frame_interval")
+        if differ:
+            raise InputError(
+                f"These movies cannot be pooled: their {differ[0].replace('_', ' ')} differs "
+                f"({usual[differ[0]]} and {own[differ[0]]})."
+            )
+    return movies
 
 
-def fitted_profile(agents: Agents) -> RingProfile:
-    """The profile out to about twice the radius. Large data is scouted on a sample first."""
-    reach = agents.reach()
-    every = int(agents.targets.sum()) // _SCOUTED_ROWS
-    if every > 1:
-        scouts = agents.targets & (np.cumsum(agents.targets) % every == 0)
-        reach = _adapt(agents, reach, np.where(scouts, 0, -1)).reach
-    return _adapt(agents, reach, None)
+def speed_of_weight(agents: Agents, step: float) -> float:
+    """The speed that a weight of one typical `step` stands for."""
+    return step / agents.settings.stride / agents.rows.calibration.frame_interval
 
 
-def _adapt(agents: Agents, reach: float, groups: np.ndarray | None) -> RingProfile:
-    def measure(reach: float) -> RingProfile:
-        edges = ring_edges(agents.footprint, reach)
-        return RingProfile.of(ring_grams(agents, edges, groups), 0, edges, agents.footprint)
+def laws_table(findings: dict[str, Finding], agents: Agents, step: float) -> pd.DataFrame:
+    table = pd.DataFrame(findings.values(), pd.Index(findings, name="law"))
+    scale = speed_of_weight(agents, step)
+    components = agents.regressed[1].shape[1]
+    bits = -components / 2 * np.log2(1 - table["correlation"] ** 2)
+    return table[["verdict", "reach", "low", "high"]].assign(
+        strength=table["weight"] * [-scale, scale, 1], bits=bits.where(table["weight"].notna())
+    )
 
-    profile = measure(reach)
-    for _ in range(_MOST_PASSES):
-        if not profile.has_influence:
-            break
-        if profile.lingers or 1.5 * profile.radius > profile.reach:
-            reach = min(1.6 * profile.reach, agents.reach(_MOST_NEIGHBOURS))
-            if reach < 1.1 * profile.reach:
-                break
-        elif 3.2 * profile.radius < profile.reach and not agents.footprint:
-            reach = 2.3 * profile.radius
-        else:
-            break
-        if not (other := measure(reach)).has_influence:
-            break
-        profile = other
+
+def _as_dataset(survey: Survey) -> xr.Dataset:
+    """The weights in pairs of rings, which are less noisy than single ones."""
+    bounds = np.r_[0, survey.edges]
+    cuts = np.r_[bounds[bounds >= survey.limit * (1 - 1e-9)][:-2:2], survey.reach]
+    distance = (cuts[1:] + cuts[:-1]) / 2
+
+    def measured(law: str, scale: float) -> np.ndarray:
+        if survey.grams.n_blocks < 2:
+            return np.full((2, len(distance)), np.nan)
+        fit = survey.profile(law).bands(*cuts[1:-1])
+        return scale * np.where(fit.error > 0, [fit.value, fit.error], np.nan)
+
+    columns = dict(zip(("weight", "error"), measured("follow", 1), strict=True))
+    follow = survey.findings["follow"]
+    level = follow.weight if follow.verdict == "edge" else np.nan
+    columns["step"] = level * (distance <= follow.reach)
+    profile = xr.Dataset({k: ("distance", v) for k, v in columns.items()}, {"distance": distance})
+    if len(survey.grams.towards):
+        speeds = measured("pull", speed_of_weight(survey.movies[0], survey.step))
+        unit = {"units": survey.movies[0].rows.calibration.speed_unit}
+        profile["towards"], profile["towards_error"] = (("distance", v, unit) for v in speeds)
     return profile
 
 
-def _as_dataset(profile: RingProfile, found: bool) -> xr.Dataset:
-    cuts = np.linspace(profile.footprint, profile.reach, 21 if not profile.footprint else 15)
-    distance = (cuts[1:] + cuts[:-1]) / 2
-    weight, error, fitted = np.full((3, len(distance)), np.nan)
-    if len(profile.grams) > 1:
-        fit = regress(profile.direct, profile.bands(cuts[1:-1]))
-        weight, error = np.where(fit.error > 0, [fit.value, fit.error], np.nan)
-    if found:
-        fitted = np.where(distance <= profile.radius, *profile.levels.value)
-    columns = {"weight": weight, "error": error, "step": fitted}
-    return xr.Dataset({k: ("distance", v) for k, v in columns.items()}, {"distance": distance})
+def _sentence(survey: Survey) -> str:
+    agents, findings = survey.movies[0], survey.findings
+    unit, main = agents.rows.calibration.unit, findings[headline(findings)]
+    what = agents.wording + f", {count(len(survey.movies), 'movie')}" * (len(survey.movies) > 1)
+    limit = f"the resolution limit of {digits(survey.limit)} {unit}"
+    if main.verdict == "none":
+        beyond = f" beyond {limit}" if survey.limit else ""
+        bound = max(found.correlation for found in findings.values() if found.verdict == "none")
+        return (
+            f"No influence above chance was found{beyond} ({what}). Neighbours explain at most "
+            f"{np.format_float_positional(100 * bound**2, 1, False, False, '-')}% of what a cell "
+            "does next."
+        )
+    if main.verdict == "unresolved":
+        cause = _obstacle(survey, main, limit)
+        return f"This data cannot tell how far influence reaches ({what}): {cause}."
+    shown = {
+        law: found for law, found in findings.items() if found.verdict in (*CAUSED, "together")
+    }
+    clauses = [_clause(law, found, survey) for law, found in shown.items()]
+    listed = ", ".join([*clauses[:-1], "and " * (len(clauses) > 1) + clauses[-1]])
+    doubt = ""
+    if main.verdict == "together":
+        doubt = " A shared flow, stimulus or drift would do the same, so no radius is given."
+    elif any(found.verdict == "together" for found in shown.values()):
+        doubt = " What they do together may come from a shared flow or stimulus."
+    return f"Cells {listed.replace('(', '(95% interval ', 1)}.{doubt} Measured on {what}."
+
+
+def _clause(law: str, found: Finding, survey: Survey) -> str:
+    agents = survey.movies[0]
+    unit, alike = (
+        agents.rows.calibration.unit,
+        "move" if agents.target.kind.is_direction else "change",
+    )
+    if np.isnan(found.reach):
+        extent = "across the whole field" if found.obstacle == "far" else "over an unclear distance"
+        return f"{alike} together {extent}"
+    size = f"{digits(found.reach)} {unit} ({digits(found.low)} to {digits(found.high)})"
+    if found.verdict == "together":
+        verb = {"push": "spread", "pull": "gather", "follow": alike}[law]
+        return f"{verb} together over {size}"
+    if law != "follow":
+        return f"{law} each other {'apart' if law == 'push' else 'closer'} within {size}"
+    verb = "follow each other" if found.weight > 0 else "inhibit each other"
+    if found.verdict == "edge":
+        return f"{verb} up to a sharp edge at {size}"
+    return f"{verb} less and less over a typical range of {size}"
+
+
+def _obstacle(survey: Survey, found: Finding, limit: str) -> str:
+    """Why the data cannot tell, and what would really help."""
+    agents = survey.movies[0]
+    rows, stride = agents.rows, agents.settings.stride
+    if stride % (gap := shortest_stride(rows)):
+        return f"its frames are {gap} apart. Set the stride to {gap}, or leave it automatic"
+    closer = "Tracks of single cells" if rows.grid else "Sharper images, or closer frames,"
+    smaller = SMALLER_WINDOW * (agents.data.attrs.get("window", 0) > WINDOWS[0] and bool(rows.grid))
+    return {
+        "distances": "so few cells or regions have too few distances between them. "
+        "The TE matrix shows who influences whom",
+        "far": f"it is still there at {digits(survey.reach)} {rows.calibration.unit}, as far as "
+        "was searched. A larger field of view would help",
+        "near": f"neighbours are alike only at or inside {limit}. {closer} would help{smaller}",
+        "jitter": "neighbours shake together from frame to frame, as in a mosaic or a picture "
+        "that warps. Registering the movie would help",
+    }.get(
+        found.obstacle or "",
+        "there are too few samples, or the signal hardly changes. "
+        f"More frames or more cells would help{smaller}",
+    )
 
 
 def neighbourhood(agents: Agents, radius: float | Radius | None) -> tuple[float, str]:
-    """The distance within which agents are neighbours, and why it is a stand-in, if it is one."""
+    """The distance within which agents are neighbours, and what is known of their influence.
+
+    That is "" where a cause is shown or the distance is given, and otherwise the verdict.
+    """
     verdict = ""
     if radius is None or isinstance(radius, Radius):
         if agents.rows.kind == "labels":  # drawn regions are compared at any distance
             return diameter(agents.rows), ""
-        found = radius or judge(agents, fitted_profile(agents))
-        radius, verdict = found.radius, found.verdict
-        if radius and verdict == "gradual":
-            radius *= _FADE_REACH
-    if radius is None:
-        cause = "no influence was found" if verdict == "none" else "the radius is unresolved"
-        return max(
-            neighbour_distance(agents.rows, _STAND_IN_NEIGHBOURS), 1.5 * agents.footprint
-        ), cause
+        laws = radius.laws if radius else laws_table(surveyed([agents]).findings, agents, 0)
+        fades = (laws.index == "follow") & (laws["verdict"] != "edge")
+        reach = (laws["reach"] * np.where(fades, _FADE_REACH, 1)).max()
+        if not laws["verdict"].isin(CAUSED).any():
+            verdict = (
+                "together" if "together" in set(laws["verdict"]) else laws["verdict"]["follow"]
+            )
+        if np.isnan(reach):
+            nearest = neighbour_distance(agents.rows, _STAND_IN_NEIGHBOURS)
+            return max(nearest, 1.5 * agents.footprint), verdict
+        radius = float(reach)
     if not 0 < radius < np.inf:
         raise InputError(f"The radius must be a positive distance, not {radius}.")
     if radius <= agents.footprint:
@@ -183,36 +305,4 @@ def neighbourhood(agents: Agents, radius: float | Radius | None) -> tuple[float,
             f"The radius ({radius:g}) must be larger than the resolution limit of "
             f"{agents.footprint:.3g} {agents.rows.calibration.unit}."
         )
-    return float(radius), ""
-
-
-def _radius_sentence(finding: Finding, agents: Agents, reach: float) -> str:
-    unit, what = agents.rows.calibration.unit, agents.wording
-    limit = f"the resolution limit of {digits(agents.footprint)} {unit}"
-    if finding.radius is not None and finding.interval is not None:
-        low, high = map(digits, finding.interval)
-        size = f"{digits(finding.radius)} {unit} (95% interval {low} to {high} {unit}; {what})"
-        if finding.verdict == "edge":
-            return f"Influence reaches {size}, and drops sharply there."
-        return (
-            f"Influence fades over a typical range of {size}, and no sharp edge was found. "
-            "A flow that carries the cells along together can look the same."
-        )
-    if finding.verdict == "none":
-        beyond = f" beyond {limit}" if agents.footprint else ""
-        shared = " What the whole field does together is not counted." * agents.drift_removed
-        return f"No influence above chance was found{beyond} ({what}).{shared}"
-    gap = np.gcd.reduce(np.diff(agents.rows.frame[agents.rows.starts[:-1]]), initial=0)
-    if gap > 1 and agents.settings.stride % gap:
-        return f"The frames of this data are {gap} apart. Set the stride to {gap} to analyse it."
-    cause = {
-        "samples": "there are too few samples, or the signal hardly changes. "
-        "More frames or more cells would help",
-        "distances": "so few cells or regions have too few distances between them. "
-        "The TE matrix shows who influences whom",
-        "far": f"it is still there at {digits(reach)} {unit}, as far as was searched. "
-        "A larger field of view would help, or drift removal if all cells move together",
-        "near": f"direct influence ends at or inside {limit}. "
-        "A smaller window, or tracks, would help",
-    }[finding.obstacle or "samples"]
-    return f"This data cannot tell how far influence reaches ({what}): {cause}."
+    return float(radius), verdict

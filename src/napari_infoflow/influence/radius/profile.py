@@ -1,225 +1,180 @@
-"""Is there direct influence, where does it drop, and does it drop sharply?"""
+"""One neighbour's weight against distance: is there any, where does it drop, and how sharply?"""
 
-from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
-from typing import Literal, NamedTuple
 
 import numpy as np
 from scipy import special
 
-from ...core.rows import take
-from ..agents.prepared import FEWEST_BLOCKS, Agents
-from .regression import Coefficients, Grams, partial_out, regress, ring_grams
+from ..agents.regression import Coefficients, correlation, regress
 
-Verdict = Literal["edge", "gradual", "none", "unresolved"]
-N_RINGS = 40
-_HIDDEN_RINGS = 5  # inside the resolution limit
-_SCALES = np.array([0.06, 0.15, 0.3, 0.55, 1.0])  # shares of the reach that are tested
-_BLUR = 0.2  # the width of a sharp edge seen through PIV windows, in footprints
-
-RADIUS_ALPHA = 0.01  # the chance of finding influence where there is none; all else rests on it
-ALPHA = RADIUS_ALPHA
-_SMALL_CORRELATION = 0.1  # "none" needs anything larger ruled out, or the data may be just too thin
-_FEWEST_RINGS = 5  # that hold pairs; fewer distances show no shape
-_SURE = 2  # standard errors, as in a 95% interval
+SURE = 2  # standard errors, as in a 95% interval
+_SCALES = np.array([0.04, 0.1, 0.2, 0.35, 0.6, 1.0])  # shares of the distances that are tested
+_PLACES = 160  # at which a drop is tried
+_DRAWS = 200
+_RARE = 0.02  # neighbours a target; nearer distances than hold so many say nothing of the peak
+_GONE = 0.05  # of the weight at the nearest distance
+_FALL = 2  # the factor by which the weight must drop, or a ripple would pass for a reach
+_FARTHEST = 0.85  # of the last ring; beyond it, too few rings are left to show a tail
 _LINGERING_SHARE = 0.2  # of the inner weight; a heavier tail may hold the real drop
-_LINGERING_ERRORS = 3  # stricter than _SURE, since the drop was placed to suit the same data
-_FALL = 2  # the factor by which the weight must drop, or a ripple would pass for a radius
-_FARTHEST = 0.85  # of the reach; beyond it, too few rings are left to show a tail
-_NEAREST = 1.1  # footprints; a nearer drop cannot be told from the overlap of windows
-_WIDEST_INTERVAL = 2.5  # the ratio of its ends, past which it names no radius
-# The least sharpness, and the least less _SURE errors. A smooth fade gives about 0.3.
-_SHARP = 0.6, 0.5  # out of a fade's reach
-_CLOSE_CALL = 0.45, 0.25  # which a fade reaches by chance, so precedence must support it
-
-_PRECEDENCE = 1.07  # the ratio of the two informations; near 1 it goes either way by chance
-
-
-class Finding(NamedTuple):
-    verdict: Verdict
-    p_value: float
-    radius: float | None = None
-    interval: tuple[float, float] | None = None
-    obstacle: Literal["samples", "distances", "far", "near"] | None = None  # why it is unresolved
-
-
-def ring_edges(footprint: float, reach: float) -> np.ndarray:
-    """Outer edges of the rings: a few inside the footprint, and the rest evenly beyond it."""
-    hidden = np.linspace(0, footprint, _HIDDEN_RINGS + 1)[1:] if footprint else np.zeros(0)
-    return np.r_[hidden, np.linspace(footprint, reach, N_RINGS - len(hidden) + 1)[1:]]
+_LINGERING_ERRORS = 3  # stricter than SURE, since the drop was placed to suit the same data
 
 
 @dataclass(frozen=True, eq=False)
 class RingProfile:
-    """Direct influence by distance, for one group of targets."""
+    """The weights of one kind of column, in the rings between some `edges`."""
 
-    grams: np.ndarray  # [block, column, column]
-    n_own: int
+    grams: np.ndarray  # [block, column, column] of the future and these rings, given all else
     edges: np.ndarray
-    footprint: float
-
-    @classmethod
-    def of(cls, grams: Grams, group: int, edges: np.ndarray, footprint: float) -> "RingProfile":
-        matrices = grams.matrices[group]
-        return cls(matrices[matrices[:, 0, 0] > 0], grams.n_own, edges, footprint)
-
-    @property
-    def reach(self) -> float:
-        return float(self.edges[-1])
-
-    @property
-    def n_hidden(self) -> int:
-        return _HIDDEN_RINGS if self.footprint else 0
+    sign: int  # of the weight that is sought
+    pairs: np.ndarray  # about how many neighbours a target has in each ring
+    blur: float = 0.0  # the width that the measurement gives to a sharp edge
 
     @cached_property
-    def direct(self) -> np.ndarray:
-        """Gram matrices of the future and the visible rings, given the target and hidden rings."""
-        return partial_out(self.grams, self.n_own + self.n_hidden)
+    def nearest(self) -> float:
+        """The distance from which there are pairs."""
+        enough = self.pairs.cumsum() > _RARE * min(1, self.pairs.sum())
+        return float(self.edges[enough.argmax()])
 
-    def inside(self, radii: np.ndarray, blur: float = 0) -> np.ndarray:
-        """(radius, visible ring): the share of each ring that lies within each radius."""
-        outer = self.edges[self.n_hidden :]
-        width = (self.reach - self.footprint) / len(outer)
-        depth = np.asarray(radii)[..., None] - (outer - width / 2)
-        return (
-            special.ndtr(depth / np.hypot(blur, width / 3))
-            if blur
-            else (depth / width + 0.5).clip(0, 1)
-        )
+    def inside(self, radii: np.ndarray, blur: float | np.ndarray = 0) -> np.ndarray:
+        """(radius, ring): the share of each ring that lies within each radius."""
+        widths = np.diff(self.edges)
+        depth = np.asarray(radii)[..., None] - (self.edges[1:] - widths / 2)
+        if np.any(blur):
+            return special.ndtr(depth / np.hypot(np.asarray(blur)[..., None], widths / 3))
+        return (depth / widths + 0.5).clip(0, 1)
+
+    def bands(self, *cuts: float) -> Coefficients:
+        """The weights of the bands that `cuts` divide the rings into."""
+        return regress(self.grams, np.diff(self.inside(np.r_[0, cuts, np.inf]), axis=0))
 
     @cached_property
-    def presence(self) -> tuple[float, float, float]:
-        """The p-value of any influence, its sign, and the largest correlation not ruled out.
-
-        Hidden rings are left out: they share cells with visible ones, and would lend them weight.
-        """
-        visible = np.r_[0, 1 + self.n_hidden : 1 + len(self.edges)]
-        grams = partial_out(self.grams, self.n_own)[:, visible][:, :, visible]
-        discs = self.inside(self.footprint + _SCALES * (self.reach - self.footprint))
-        total = grams.sum(0)
+    def presence(self) -> tuple[float, float]:
+        """The p-value of any weight of this sign, and the largest correlation not ruled out."""
+        discs = self.inside(self.nearest + _SCALES * (self.edges[-1] - self.nearest))
+        total = self.grams.sum(0)
         spreads = np.sqrt(np.einsum("si,ij,sj->s", discs, total[1:, 1:], discs).clip(0))
-        if total[0, 0] <= 1e-9 * self.grams[:, 0, 0].sum() or not spreads.any():
-            return 1.0, 1.0, np.inf
-        fits = [regress(grams, disc[None]) for disc in discs[spreads > 0]]
-        weights = np.concatenate([abs(fit.value) + _SURE * fit.error for fit in fits])
+        if total[0, 0] <= 0 or not spreads.any():
+            return 1.0, np.inf
+        fits = [regress(self.grams, disc[None]) for disc in discs[spreads > 0]]
+        weights = np.concatenate([abs(fit.value) + SURE * fit.error for fit in fits])
         bound = np.median(weights * spreads[spreads > 0]) / np.sqrt(total[0, 0])
-        best = min(fits, key=lambda fit: fit.p[0])
-        return min(1.0, len(discs) * float(best.p[0])), np.sign(best.value[0]), bound
+        p_values = [fit.p[0] for fit in fits if self.sign * fit.value[0] > 0]
+        return min(1.0, len(discs) * float(min(p_values, default=1))), float(bound)
 
-    def drops(self, grams: np.ndarray) -> np.ndarray:
-        """The least and greatest radius of the best drop with a free tail, for each Gram matrix.
+    @property
+    def correlation(self) -> float:
+        """Between the future and the neighbours in all rings, given all else."""
+        return correlation(self.grams, np.ones(len(self.pairs)))
 
-        The two differ where no pair is at the distances between them.
+    def drop(self, seed: int, softness: tuple[float, ...] = ()) -> "Drop":
+        """The best-fitting drop with a free tail.
+
+        It is sharp, or else as wide as one of `softness` times its distance.
         """
-        radii = np.linspace(self.footprint, self.reach, 4 * N_RINGS + 1)[3:-4]
-        discs = self.inside(radii, _BLUR * self.footprint)
-        covariance, product = grams[..., 1:, 1:], grams[..., :1, 1:]
-        # Take the level that all rings share out of each disc, and see what the rest explains.
-        shared = covariance.sum(-1)[..., None, :] @ discs.T
-        whole = covariance.sum((-1, -2))[..., None, None] + 1e-30
-        explained = product @ discs.T - shared * product.sum(-1, keepdims=True) / whole
-        variance = ((discs @ covariance) * discs).sum(-1)[..., None, :] - shared**2 / whole
-        gain = self.presence[1] * explained / np.sqrt(variance.clip(0) + 1e-9 * whole)
-        top = gain.max(-1, keepdims=True)
-        best = (gain >= top - 1e-7 * abs(top))[..., 0, :]
-        return np.array([radii[best.argmax(-1)], radii[::-1][best[..., ::-1].argmax(-1)]])
+        first = self.nearest / 2 if softness else self.nearest
+        radii = np.linspace(np.sqrt(first), np.sqrt(self.edges[-1]), _PLACES + 1)[2:-3] ** 2
+        blurs, ends = np.full(len(radii), self.blur), radii
+        if softness:
+            radii, blurs = np.tile(radii, len(softness)), np.outer(softness, radii).ravel()
+            peaks = special.ndtr((radii - self.nearest) / blurs)
+            radii, blurs, peaks = (part[peaks > _GONE] for part in (radii, blurs, peaks))
+            ends = radii - blurs * special.ndtri(_GONE * peaks)
+        shapes, n_blocks = self.inside(radii, blurs), len(self.grams)
+        draws = np.random.default_rng(seed).multinomial(n_blocks, [1 / n_blocks] * n_blocks, _DRAWS)
+        gains = self._gains(
+            np.tensordot(np.vstack([np.ones(n_blocks), draws]), self.grams, 1), shapes
+        )
+        # Drops tie where no pair is at the distances between them.
+        top = gains.max(1, keepdims=True)
+        best = gains >= top - 1e-7 * abs(top)
+        least, greatest = np.where(best, ends, np.inf).min(1), np.where(best, ends, 0).max(1)
+        end = float(least[0] + greatest[0]) / 2
+        ring = np.diff(self.edges)[self.edges[1:-1].searchsorted(end)]
+        rings = 1.25 if (greatest > least).all() else 0.6  # a gap may end anywhere in its last ring
+        low, high = np.quantile(least[1:], 0.025), np.quantile(greatest[1:], 0.975)
+        chosen = np.flatnonzero(best[0])[best[0].sum() // 2]
+        middle = float(radii[chosen]) if softness else end
+        spread = min(low, end), max(high, end)
+        return Drop(self, shapes[chosen], middle, end, spread, rings * ring, top[1:, 0])
 
-    @cached_property
-    def radius(self) -> float:
-        return float(self.drops(self.direct.sum(0)).mean())
+    def _gains(self, grams: np.ndarray, shapes: np.ndarray) -> np.ndarray:
+        """(matrix, shape): what a shape explains, beyond the level that all rings share."""
+        covariance, product = grams[:, 1:, 1:], grams[:, 0, 1:]
+        shared, whole = covariance.sum(2) @ shapes.T, covariance.sum((1, 2))[:, None] + 1e-30
+        explained = product @ shapes.T - shared * product.sum(1, keepdims=True) / whole
+        squares = (shapes[:, :, None] * shapes[:, None]).reshape(len(shapes), -1)
+        variance = covariance.reshape(len(grams), -1) @ squares.T - shared**2 / whole
+        return self.sign * explained / np.sqrt(variance.clip(0) + 1e-9 * whole)
+
+
+@dataclass(frozen=True, eq=False)
+class Drop:
+    """Where the weight of a profile drops."""
+
+    profile: RingProfile
+    shape: np.ndarray  # by ring, from 1 to 0
+    middle: float  # half-way down
+    end: float  # where it has all but gone
+    spread: tuple[float, float]  # of the end, over 95% of the draws of a bootstrap over blocks
+    grain: float  # what the rings cannot resolve
+    gains: np.ndarray  # how well it fits in each draw
+
+    def interval(self, blur: float) -> tuple[float, float]:
+        """A 95% interval for the end, where distances are uncertain by `blur`."""
+        margin = np.hypot(self.grain, blur)
+        return float(max(0, self.spread[0] - margin)), float(self.spread[1] + margin)
 
     @cached_property
     def levels(self) -> Coefficients:
-        """The weight of one neighbour inside the fitted drop, and outside it."""
-        disc = self.inside(np.array(self.radius), _BLUR * self.footprint)
-        return regress(self.direct, np.stack([disc, 1 - disc]))
+        """The weight of one neighbour before the drop and after it, times the sought sign."""
+        fit = regress(self.profile.grams, np.stack([self.shape, 1 - self.shape]))
+        return fit.combine(self.profile.sign * np.eye(2))
 
-    @property
-    def has_influence(self) -> bool:
-        return len(self.grams) >= FEWEST_BLOCKS and self.presence[0] <= RADIUS_ALPHA
+    @cached_property
+    def weight(self) -> float:
+        """The mean weight of a neighbour within the end."""
+        return float(self.profile.bands(self.end).value[0])
+
+    @cached_property
+    def correlation(self) -> float:
+        """Between the future and the neighbours before the drop, given all else."""
+        return correlation(self.profile.grams, self.shape)
 
     @property
     def lingers(self) -> bool:
-        """Whether clear influence is left beyond the drop, so that a longer reach may find more."""
-        inner, tail = self.levels.value * self.presence[1]
-        return bool(tail > _LINGERING_SHARE * inner and abs(self.levels.t[1]) > _LINGERING_ERRORS)
+        """Whether clear weight is left at the last rings, so that more of them may find more."""
+        inner, tail = self.levels.value
+        heavy = tail > _LINGERING_SHARE * inner and self.levels.t[1] > _LINGERING_ERRORS
+        return bool(heavy or self.end > _FARTHEST * self.profile.edges[-1])
 
     @property
     def falls(self) -> bool:
-        """Whether the influence is seen to drop by half within the reach."""
-        drop = self.levels.combine(self.presence[1] * np.array([1, -_FALL]))
-        return bool(drop.t > _SURE and self.radius < _FARTHEST * self.reach)
-
-    def bands(self, cuts: np.ndarray) -> np.ndarray:
-        """Shapes of the bands that `cuts` divide the visible rings into."""
-        return np.diff(self.inside(np.r_[self.footprint, cuts, self.reach]), axis=0)
+        """Whether the weight is seen to drop by half."""
+        fall = self.levels.combine(np.array([1, -_FALL]))
+        return bool(fall.t > SURE and self.end < _FARTHEST * self.profile.edges[-1])
 
     @cached_property
-    def sharpness(self) -> tuple[float, float]:
-        """The size of the drop as a share of the plateau, and its error."""
-        fit = regress(self.direct, self.bands(self.radius * np.array([0.75, 1, 1.25])))
+    def least_inner(self) -> float:
+        """The least that the weight of the nearer half can be. For a mere shell it is 0 or less."""
+        fit = self.profile.bands((self.profile.nearest + self.end) / 2, self.end)
+        return float(self.profile.sign * fit.value[0] - SURE * fit.error[0])
+
+    @property
+    def shoulder(self) -> float:
+        """What is left just after the drop, above the tail, as a share of the plateau."""
+        plateau, after, tail = self.profile.bands(self.middle, 1.4 * self.middle).value
+        return float((after - tail) / (plateau - tail))
+
+    def sharpness(self, width: float = 0.25) -> tuple[float, float]:
+        """The fall from just before the drop to after it, as a share of the plateau, with error.
+
+        `width` is that of the two bands, as a share of the drop's distance.
+        """
+        fit = self.profile.bands(*self.middle * np.array([1 - width, 1, 1 + width]))
         plateau, before, after, _ = fit.value
-        if plateau * self.presence[1] <= 0 or not fit.error[:3].all():
+        seen = self.profile.nearest < (1 - width) * self.middle and fit.error[:3].all()
+        if plateau * self.profile.sign <= 0 or not seen:
             return 0.0, np.inf
         share = (before - after) / plateau
         return share, float(fit.combine(np.array([-share, 1, -1, 0]) / plateau).error)
-
-    def interval(self, seed: int) -> tuple[float, float]:
-        """A 95% interval: a bootstrap over blocks, widened by what the rings cannot resolve."""
-        n_blocks = len(self.direct)
-        draws = np.random.default_rng(seed).multinomial(n_blocks, [1 / n_blocks] * n_blocks, 200)
-        least, greatest = self.drops(np.tensordot(draws, self.direct, 1))
-        low, high = np.quantile(least, 0.025), np.quantile(greatest, 0.975)
-        rings = 1.25 if (greatest > least).all() else 0.6  # a gap may end anywhere in its last ring
-        margin = np.hypot(rings * (self.edges[-1] - self.edges[-2]), 0.1 * self.footprint)
-        return float(max(0, min(low, self.radius) - margin)), float(max(high, self.radius) + margin)
-
-    def finding(self, seed: int, precedes: Callable[[float], bool]) -> Finding:
-        """The verdict. ``precedes(radius)`` tells whether a shared flow is ruled out."""
-        if len(self.grams) < FEWEST_BLOCKS:
-            return Finding("unresolved", np.nan, obstacle="samples")
-        p_value, sign, bound = self.presence
-        if p_value > RADIUS_ALPHA:
-            if bound > _SMALL_CORRELATION:
-                return Finding("unresolved", p_value, obstacle="samples")
-            return Finding("none", p_value)
-        if np.count_nonzero(self.grams.sum(0).diagonal()[1 + self.n_own :]) < _FEWEST_RINGS:
-            return Finding("unresolved", p_value, obstacle="distances")
-        if self.footprint and (
-            sign * self.levels.t[0] < _SURE or self.radius < _NEAREST * self.footprint
-        ):
-            return Finding("unresolved", p_value, obstacle="near")
-        if not self.falls:
-            far = self.lingers or self.radius > _FARTHEST * self.reach
-            return Finding("unresolved", p_value, obstacle="far" if far else "samples")
-        low, high = self.interval(seed)
-        if high > _WIDEST_INTERVAL * low:
-            return Finding("unresolved", p_value, obstacle="samples")
-        share, error = self.sharpness
-        seen = np.array([share, share - _SURE * error])
-        sharp = (seen > _SHARP).all() or ((seen > _CLOSE_CALL).all() and precedes(self.radius))
-        return Finding("edge" if sharp else "gradual", p_value, self.radius, (low, high))
-
-
-def precedes(agents: Agents, radius: float) -> bool:
-    """Whether the neighbours' earlier signal predicts a target better than their current one.
-
-    In a flow that carries all cells along, what the neighbours do at the same moment is always the
-    better guide. Where they steer the target, what they did before is.
-    """
-    after = take(agents.source.values, agents.ahead)
-    before = np.where(np.isnan(after), after, agents.source.values)
-    return _information(agents, before, radius) > _PRECEDENCE * _information(agents, after, radius)
-
-
-def _information(agents: Agents, sources: np.ndarray, radius: float) -> float:
-    """What neighbours beyond the resolution limit add to the target's own past, in nats."""
-    source = replace(agents.source, values=sources)
-    edges = np.linspace(agents.footprint, 1.25 * radius, 6)
-    grams = ring_grams(replace(agents, source=source), edges)
-    own = 1 + agents.settings.history
-    kept = np.r_[:own, 2 + grams.n_own : 1 + grams.n_own + len(edges)]
-    gram = grams.matrices[0].sum(0)[None, kept[:, None], kept]
-    alone, helped = (partial_out(gram, n - 1)[0, 0, 0] for n in (own, len(kept)))
-    return float(np.log(max(alone, 1e-30) / max(helped, 1e-30)) / 2)

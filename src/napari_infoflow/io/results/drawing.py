@@ -13,6 +13,7 @@ from matplotlib.collections import LineCollection
 from matplotlib.colors import ListedColormap
 from matplotlib.figure import Figure
 from matplotlib.patches import Circle
+from numpy.typing import ArrayLike
 from skimage.segmentation import find_boundaries
 
 from ...analyses import (
@@ -49,21 +50,22 @@ def figures(result: Result) -> dict[str, Figure]:
     Returns
     -------
     dict of matplotlib Figure
-        The names are "flow" or "tracks", "direct_influence", "te_vs_cutoff", "slope" and
-        "leaders", and those of the extras, with the column added where one has several.
+        The names are "flow" or "tracks", "direct_influence" (following), "push_pull" and perhaps
+        "pull" for tracked motion, "te_vs_cutoff", "slope" and "leaders", and those of the extras,
+        with the column added where one has several.
 
     Examples
     --------
     >>> import napari_infoflow as nif
     >>> list(figures(nif.analyze(nif.simulate(40, 25, 150, 45, 2))))
-    ['tracks', 'direct_influence', 'te_vs_cutoff', 'slope', 'leaders']
+    ['tracks', 'direct_influence', 'push_pull', 'te_vs_cutoff', 'slope', 'leaders']
     """
     drawn = {}
     circles = RADIUS.layers(result.radius) if result.radius else []
     if result.field is not None:
-        drawn["flow"] = labelled(_marked(_flow(result, result.field), circles))
+        drawn["flow"] = labelled(_flow(result, result.field, circles))
     elif result.tracks is not None:
-        drawn["tracks"] = labelled(_marked(_tracks(result, result.tracks), circles))
+        drawn["tracks"] = labelled(_tracks(result, result.tracks, circles))
     if result.radius:
         drawn |= {name: figure_of(plot) for name, plot in RADIUS.plots(result.radius).items()}
     if result.leaders is not None:
@@ -128,12 +130,19 @@ def _overlays(result: Result, layers: Sequence[Drawing]) -> Iterator[tuple[str, 
             yield layer.column, labelled(_marked(_agents(result, layer), layers), f"{layer.label}.")
 
 
-def _marked(axes: Axes, layers: Sequence[Drawing]) -> Axes:
-    """Add the circles and outlines among `layers`."""
+def _marked(axes: Axes, layers: Sequence[Drawing], places: ArrayLike = ()) -> Axes:
+    """Add the outlines among `layers`, and its circles round the central one of `places`."""
+    centre = np.mean([axes.get_xlim(), axes.get_ylim()], axis=1)
+    if len(points := np.asarray(places, float)):
+        centre = points[np.nanargmin(np.linalg.norm(points - np.nanmean(points, 0), axis=1))]
     for layer in layers:
         if isinstance(layer, ScaleCircle):
-            middle = float(np.mean(axes.get_xlim())), float(np.mean(axes.get_ylim()))
-            axes.add_artist(Circle(middle, layer.radius, fill=False, ec=COLOURS["orange"], lw=1.8))
+            colour, (x, y) = COLOURS[layer.colour], centre
+            axes.add_artist(Circle((x, y), layer.radius, fill=False, ec=colour, lw=1.8, zorder=3))
+            axes.plot(x, y, "k.", scalex=False, scaley=False)
+            box = {"fc": "white", "ec": colour, "pad": 1}
+            style: dict[str, Any] = {"ha": "center", "va": "bottom", "size": "small", "bbox": box}
+            axes.annotate(layer.label or layer.name, (x, y - layer.radius), **style)
         elif isinstance(layer, Outlines):
             if not (maps := maps_in(layer.table)):
                 rows = layer.table[layer.table[layer.column]]
@@ -144,7 +153,7 @@ def _marked(axes: Axes, layers: Sequence[Drawing]) -> Axes:
     return axes
 
 
-def _flow(result: Result, field: xr.Dataset) -> Axes:
+def _flow(result: Result, field: xr.Dataset, circles: Sequence[Drawing]) -> Axes:
     """The arrows of the frame that has the background, or of the nearest one that has any."""
     axes, calibration = _scene(result), Calibration.of(field)
     counts = field["vy"].count(["y", "x"]).values
@@ -166,10 +175,11 @@ def _flow(result: Result, field: xr.Dataset) -> Axes:
     )
     colour_bar(axes, arrows, f"Speed ({calibration.speed_unit})")
     axes.set_title(f"Flow in frame {int(frame['t'])}", fontsize="medium")
-    return axes
+    places = np.stack(np.meshgrid(frame["x"], frame["y"]), -1)
+    return _marked(axes, circles, places[np.isfinite(speed)])
 
 
-def _tracks(result: Result, tracks: pd.DataFrame) -> Axes:
+def _tracks(result: Result, tracks: pd.DataFrame, circles: Sequence[Drawing]) -> Axes:
     """The trails that lead up to the middle frame."""
     axes, last = _scene(result), tracks["t"].quantile(0.5, interpolation="higher")
     heads = tracks[tracks["t"] == last]
@@ -185,7 +195,7 @@ def _tracks(result: Result, tracks: pd.DataFrame) -> Axes:
     )
     axes.plot(heads["x"], heads["y"], ".", color=COLOURS["blue"], markersize=3)
     axes.set_title(f"Tracks up to frame {last:.0f}", fontsize="medium")
-    return axes
+    return _marked(axes, circles, heads[["x", "y"]].dropna())
 
 
 def _agents(result: Result, layer: AgentValues) -> Axes:

@@ -86,7 +86,9 @@ class Folder:
         hashes = {name: _digest(self.stage / name) for name in staged if name not in kept}
         moved = list(hashes)
         hashes |= {name: self._hashes[name] for name in kept if name in self._hashes}
-        content = self._write_record(content, hashes, self.stage)
+        content = content | {HASHES: dict(sorted(hashes.items()))}
+        content[HASHES][self.record] = _record_digest(content, self.record)
+        write_text(json.dumps(content, indent=2), self.stage / self.record)
         if not self._is_identical(self.record):
             moved.append(self.record)
         if folders := [name for name in moved if (self.path / name).is_dir()]:
@@ -96,20 +98,6 @@ class Folder:
         unwritten = self._hashes.keys() - {*staged, self.record}
         self._move(moved, [name for name in unwritten if _is_inside(name) and self.is_ours(name)])
         self.content, self._hashes = content, content[HASHES]
-
-    def adopt(self, names: Collection[str]) -> None:
-        """Add these files to a record without hashes, if all are identical to the staged ones."""
-        if all(map(self._is_identical, names)):
-            hashes = {name: _digest(self.stage / name) for name in names}
-            self._write_record(self.content, hashes, self.path)
-
-    def _write_record(
-        self, content: dict[str, Any], hashes: dict[str, Any], place: Path
-    ) -> dict[str, Any]:
-        content = content | {HASHES: dict(sorted(hashes.items()))}
-        content[HASHES][self.record] = _record_digest(content, self.record)
-        write_text(json.dumps(content, indent=2), place / self.record)
-        return content
 
     def _is_identical(self, name: str) -> bool:
         old = self.path / name

@@ -16,15 +16,15 @@ import xarray as xr
 from ...analyses import Settings
 from ...core.data import AXES
 from ...core.errors import InputError
-from ...influence import Radius
+from ...influence import LAWS, Radius
 from ...result import Extra, Provenance, Result
 from ..files import Location, check_size, existing, reading
 from .writing import ExistsError, replacing, safe_name, safe_names
 
-FORMAT = 1
+FORMAT = 2
 MOST_BYTES = 32 * 10**9
 PARTS, LABELS = ("field", "tracks", "leaders", "background"), ("mask", "regions")
-CURVES = ("curve", "profile")
+RADIUS_PARTS = ("curve", "profile", "laws")
 LAYOUT, MORE = "infoflow_layout", "infoflow_attrs"
 ROW, VALUES = "row", "values"
 AS_STORED: dict[str, Any] = {"engine": "h5netcdf", "decode_times": False, "decode_timedelta": False}
@@ -100,13 +100,27 @@ def load(path: Location) -> Result:
         if "radius" in tree:
             figures = _from_attrs(tree["radius"].attrs)
             figures = {k: tuple(v) if isinstance(v, list) else v for k, v in figures.items()}
-            parts["radius"] = Radius(**figures, **{n: read(f"radius/{n}") for n in CURVES})
+            figures |= {name: read(f"radius/{name}") for name in tree["radius"].children}
+            if header["infoflow_format"] == 1:
+                figures["laws"] = _laws_of_format_1(figures)
+            parts["radius"] = Radius(**figures)
         return Result(
             **parts,
             extras={name: read(f"extras/{group}") for name, group in header["extras"].items()},
             settings=Settings.parse(header["settings"]),
             provenance=Provenance(**{f.name: header[f.name] for f in fields(Provenance)}),
         )
+
+
+def _laws_of_format_1(radius: dict[str, Any]) -> pd.DataFrame:
+    """Only following was measured. It keeps the verdict that it was saved with."""
+    low, high = radius["interval"] or (np.nan, np.nan)
+    follow = {"verdict": radius["verdict"], "reach": radius["radius"], "low": low, "high": high}
+    follow |= {"strength": float(radius["profile"]["step"][0]), "bits": np.nan}
+    laws = pd.DataFrame([{"verdict": "unresolved"}] * 2 + [follow], pd.Index(LAWS, name="law"))
+    laws = laws.astype({"reach": float})
+    laws.attrs = radius["curve"].attrs
+    return laws
 
 
 def read_header(path: Path) -> dict[str, Any]:
@@ -160,7 +174,7 @@ def _groups(result: Result) -> dict[str, xr.Dataset]:
     groups = {"/": xr.Dataset(attrs=_to_attrs(header))}
     if result.radius:
         figures = {field.name: getattr(result.radius, field.name) for field in fields(Radius)}
-        parts |= {f"radius/{name}": figures.pop(name) for name in CURVES}
+        parts |= {f"radius/{name}": figures.pop(name) for name in RADIUS_PARTS}
         groups["radius"] = xr.Dataset(attrs=_to_attrs(figures))
     return groups | {name: _to_group(part) for name, part in parts.items() if part is not None}
 

@@ -38,7 +38,7 @@ def drawing_layer(stage: Stage, drawing: Drawing) -> LayerData:
         case Outlines():
             return _outlines_layer(stage, drawing, name)
         case ScaleCircle():
-            return circle_layer(stage, drawing.radius, drawing.name, name=name)
+            return circle_layer(stage, drawing, name=name)
         case Links():
             return links_layer(stage, drawing.table, name=name)
         case GridMap():

@@ -1,6 +1,6 @@
 """A whole result in the viewer, on the layers that it came from or else on its own data."""
 
-from collections.abc import Iterable
+from collections.abc import Hashable, Iterable
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -17,7 +17,7 @@ from napari.layers import Layer, Tracks
 
 from ...analyses import LEADERS, RADIUS, Declaration, declared, extra_names
 from ...core.errors import InputError
-from ...influence import Agents, as_agents
+from ...influence import AGENT_NOUNS, Agents, as_agents
 from ...result import Extra, Result
 from ...settings.reading import StackSettings
 from .arrows import field_layer, first_frame, follow_frames, is_field
@@ -86,7 +86,9 @@ class ShownResult:
         """What the influence measures take besides `data`."""
         chosen = self.result.settings.influence
         options = chosen.model_dump(exclude={"radius"}, exclude_defaults=True)
-        return options | {"image": self.image, "regions": self.result.regions}
+        return (
+            options | self.result.time_step | {"image": self.image, "regions": self.result.regions}
+        )
 
     def is_of(self, layer: Layer) -> bool:
         """Whether `layer` holds what was analysed. A flow that was measured again does not."""
@@ -122,6 +124,12 @@ class ShownResult:
             key += " Of so many cells, only the strongest are drawn; the table has them all."
         return key
 
+    def pick(self, agent: Hashable) -> None:
+        """Draw each reach round this agent from now on."""
+        if agent not in self.stage.agents.index:
+            raise InputError(f"There is no {AGENT_NOUNS[self.stage.kind]} {agent!r}.")
+        self.stage = replace(self.stage, picked=agent)
+
     def own(self, layer_data: LayerData) -> LayerData:
         """Mark a layer as one of this result, so that it goes when the result is replaced."""
         record_in(layer_data)["analysis"] = self
@@ -135,8 +143,10 @@ class ShownResult:
         )
 
 
-def add_to_viewer(viewer: ViewerModel, result: Result, *, name: str | None = None) -> list[Layer]:
-    """Show a result: its flow or tracks, the leaders, the radius to scale, and any extras.
+def add_to_viewer(
+    viewer: ViewerModel, result: Result, *, name: str | None = None, around: Hashable | None = None
+) -> list[Layer]:
+    """Show a result: its flow or tracks, the leaders, each reach to scale, and any extras.
 
     They are drawn on the movie or the tracks that they came from, if the viewer has them. Layers
     of an earlier result of the same `name` are updated in place, and an open Influence widget
@@ -150,6 +160,8 @@ def add_to_viewer(viewer: ViewerModel, result: Result, *, name: str | None = Non
         From `analyze` or `load`.
     name : str, optional
         What the names of the layers start with. By default, the name of the input.
+    around : optional
+        The id of the cell or region that each reach is drawn round. By default a central one.
 
     Returns
     -------
@@ -165,6 +177,8 @@ def add_to_viewer(viewer: ViewerModel, result: Result, *, name: str | None = Non
     ['cells', 'cells leader score', 'cells radius']
     """
     shown, below = _placed(result, viewer.layers, name)
+    if around is not None:
+        shown.pick(around)
     findings = shown.layers()
     layers = [show_layer(viewer, layer) for layer in below]
     follow_frames(viewer)

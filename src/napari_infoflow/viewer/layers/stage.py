@@ -12,14 +12,25 @@ from napari.components import ViewerModel
 from numpy.typing import ArrayLike
 from scipy.spatial import KDTree
 
+from ...analyses import ScaleCircle
 from ...core.data import Calibration, position_columns
+from ...core.plot import Colour
 from ...core.words import digits
 from .placement import Placement
-from .showing import LayerData, metadata
+from .showing import LayerData, metadata, record_of
 
 FEW = 10
+LONG_LIVED = 0.8  # of the longest track
 MOST_POINTS = 300_000  # napari visits every point at each step of the slider
-CIRCLE = "#00e5ff"
+CIRCLE, LINK = "#00e5ff", "#3dff7a"
+# The colours of the plots, but brighter, to show on a movie.
+CIRCLE_COLOURS: dict[Colour, str] = {
+    "blue": CIRCLE,
+    "orange": "#ffb300",
+    "green": "#2dffb5",
+    "pink": "#ff8ad0",
+    "grey": "#c8c8c8",
+}
 ON_TOP = "translucent_no_depth"  # in 3D too
 ROLES = {
     "selected": "#ff4dff",
@@ -39,6 +50,7 @@ class Stage:
     agents: pd.DataFrame  # by id: the positions, with the ``kind`` of agent in attrs
     tracks: pd.DataFrame | None = None  # for cells to follow
     regions: np.ndarray | None = None  # the label image, where the agents are labels
+    picked: Hashable | None = None  # the agent that the user chose
 
     @classmethod
     def on_grid(cls, name: str, placement: Placement, field: xr.Dataset) -> Self:
@@ -90,6 +102,21 @@ class Stage:
     def stroke(self) -> float:
         """A line width, in the layer's pixels, that shows when the whole field is in view."""
         return min(self.across / 250, self.dot / 3) / self.placement.pixel_size
+
+    @cached_property
+    def focus(self) -> Hashable:
+        """The agent that distances are drawn round. Unless picked, it is long-lived and central."""
+        if self.picked is not None:
+            return self.picked
+        agents = self.agents
+        if "frames" in agents:
+            agents = agents[agents["frames"] >= LONG_LIVED * agents["frames"].max()]
+        places = agents[self.space]
+        if self.moves and self.tracks is not None:  # a mean place says little of one that wraps
+            first = self.tracks[self.tracks["t"] == self.tracks["t"].min()].set_index("track_id")
+            there = first.loc[first.index.isin(agents.index), self.space].dropna()
+            places = there if len(there) else places
+        return ((places - places.median()) ** 2).sum(axis=1).idxmin()
 
     def rows_of(self, table: pd.DataFrame) -> pd.DataFrame:
         """A table by agent, with a row and a ``t`` for each frame where the agents move."""
@@ -185,18 +212,21 @@ def lines_layer(
     return np.stack([first, last - first], axis=1), style | more | options, "vectors"
 
 
-def circle_layer(stage: Stage, radius: float, what: str, *, name: str) -> LayerData:
-    """A distance, to scale, in the middle of the data."""
-    centre = stage.extent.mean().to_frame().T
-    style = _captioned(stage, what, radius) | {"metadata": metadata("radius", what=what)}
-    return rings_layer(stage, centre, 2 * radius, name=name, colour=CIRCLE, **style)
+def circle_layer(stage: Stage, circle: ScaleCircle, *, name: str) -> LayerData:
+    """A distance, to scale, round the stage's `focus` wherever that goes."""
+    rows = stage.rows_of(stage.agents.loc[[stage.focus], stage.space])
+    style = _captioned(stage, circle.label or circle.name, circle.radius, circle.colour)
+    style["metadata"] = metadata("radius", what=circle.name, circle=circle)
+    colour = CIRCLE_COLOURS[circle.colour]
+    return rings_layer(stage, rows, 2 * circle.radius, name=name, colour=colour, **style)
 
 
-def resize_circle(layer: Any, stage: Stage, distance: float, what: str) -> None:
-    """Give a `circle_layer` another radius, and say `what` that is."""
-    layer.size = 2 * distance / stage.placement.pixel_size
-    for name, value in _captioned(stage, what, distance).items():
-        setattr(layer, name, value)
+def resize_circle(layer: Any, stage: Stage, cutoff: float | None) -> None:
+    """Show a `cutoff` with a `circle_layer`, or its own distance again."""
+    circle = record_of(layer)["circle"]
+    layer.size = 2 * (distance := cutoff or circle.radius) / stage.placement.pixel_size
+    what = "cutoff" if cutoff else circle.label or circle.name
+    layer.text = _captioned(stage, what, distance, circle.colour)["text"]
 
 
 def own_circles_layer(stage: Stage, radii: pd.DataFrame, column: str, *, name: str) -> LayerData:
@@ -217,8 +247,7 @@ def roles_layer(stage: Stage, roles: Sequence[tuple[Any, str]], *, name: str) ->
     )
     rows = stage.rows_of(table)
     colours, width = rows.pop("colour").tolist(), 2.4 * stage.dot
-    shift = np.zeros(stage.place(rows[:1])[0].shape[1])
-    shift[-2] = -0.5 * width / stage.placement.pixel_size - 3 * stage.stroke
+    shift = _above(stage, width / 2)
     text = {"string": "caption", "color": colours, "size": 10, "translation": shift}
     return rings_layer(stage, rows, width, name=name, colour=colours, text=text)
 
@@ -240,7 +269,9 @@ def links_layer(stage: Stage, links: pd.DataFrame, *, name: str) -> LayerData:
         ends = [pairs[["t", *stage.space]], far_ends.set_axis(["t", *stage.space], axis=1)]
         near = np.linalg.norm(ends[1] - ends[0], axis=1) <= links.attrs["radius"]
         ends, which = [end[near] for end in ends], pairs["link"].to_numpy()[near]
+    firm = links.get("is_significant", pd.Series(True, links.index)).to_numpy()[which]
     style = {
+        "edge_color": np.where(firm, LINK, CIRCLE_COLOURS["grey"]).tolist() or LINK,
         "vector_style": "arrow",
         "edge_width": 1.5 * stage.stroke,
         "features": links[["source", "target", "net", "z_score"]]
@@ -248,16 +279,18 @@ def links_layer(stage: Stage, links: pd.DataFrame, *, name: str) -> LayerData:
         .reset_index(drop=True),
         "metadata": metadata("marks", table=links),
     }
-    return lines_layer(stage, ends[0], ends[1], name=name, colour="#3dff7a", **style)
+    return lines_layer(stage, ends[0], ends[1], name=name, colour=LINK, **style)
 
 
-def _captioned(stage: Stage, what: str, distance: float) -> dict[str, Any]:
-    """A circle is dark behind its text, and less so the more of the data it covers."""
-    caption = f"{what}\n{digits(distance)} {stage.agents.attrs['unit']}"
-    shade = np.interp(distance, [stage.across / 8, stage.across / 3], [0.5, 0.1])
-    text = {
-        "string": {"constant": caption},
-        "color": "white" if shade > 0.3 else CIRCLE,
-        "size": 10,
-    }
-    return {"text": text, "face_color": [0, 0.08, 0.1, shade]}
+def _captioned(stage: Stage, what: str, distance: float, colour: Colour) -> dict[str, Any]:
+    """A caption just above a circle."""
+    caption = f"{what} {digits(distance)} {stage.agents.attrs['unit']}"
+    text = {"string": {"constant": caption}, "color": CIRCLE_COLOURS[colour], "size": 11}
+    return {"text": text | {"translation": _above(stage, distance), "blending": ON_TOP}}
+
+
+def _above(stage: Stage, radius: float) -> np.ndarray:
+    """From the middle of a ring to its caption."""
+    shift = np.zeros(len(stage.space) + stage.moves)
+    shift[-2] = -radius / stage.placement.pixel_size - 3 * stage.stroke
+    return shift

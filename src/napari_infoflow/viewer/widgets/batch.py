@@ -190,7 +190,10 @@ def _outcome(row: Any) -> tuple[str, str]:
         return "failed", row.error
     if np.isnan(row.radius):
         return row.verdict, "There is no radius."
-    return f"{digits(row.radius)} {row.unit}", f"The verdict is {row.verdict}."
+    return (
+        f"{digits(row.radius)} {row.unit}",
+        f"The law is {row.law}, and the verdict {row.verdict}.",
+    )
 
 
 def _caption(path: str) -> str:

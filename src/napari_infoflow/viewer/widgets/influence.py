@@ -7,18 +7,21 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 from napari.components import ViewerModel
+from napari.layers import Layer
 from qtpy.QtCore import Signal
 from qtpy.QtWidgets import QWidget
 
 from ...analyses import RADIUS, declared, extras, radius_plots
 from ...analyses.radius import SCANNED
+from ...core.errors import InputError
 from ...core.words import digits
-from ...influence import MOST_IN_MATRIX, Radius
+from ...influence import AGENT_NOUNS, CAUSED, MOST_IN_MATRIX, Radius
 from ..layers.placement import go_to
 from ..layers.result import ShownResult
 from ..layers.showing import record_of, remove_layer, show_layer
 from ..layers.stage import resize_circle, roles_layer
 from .choice import ResultDock
+from .clicks import Clicks
 from .dock import Answer, Fold, Panel, side_by_side
 from .plots import PlotView
 from .questions import FindingView
@@ -26,6 +29,7 @@ from .result_files import ResultFiles
 from .table import AgentTable
 
 PLOT_HEIGHT = 160
+PLOTS = ("push_pull", "pull", "direct_influence", "te_vs_cutoff", "slope")
 
 
 class InfluenceWidget(ResultDock):
@@ -42,9 +46,13 @@ class InfluenceWidget(ResultDock):
             )
         )
         self.answer = self.add(Answer())
+        self.pick_button = self.add(
+            self.button("Draw round a cell", "Click a cell, to see each reach round it.", self._ask)
+        )
+        self._clicks = Clicks(self, self.pick)
         self.use_button = self.button(
             "Find leaders within cutoff",
-            "Seek the leaders again, with everyone inside the orange line as a neighbour.",
+            "Seek the leaders again, with everyone inside the line as a neighbour.",
             self._use_cutoff,
         )
         self.reset_button = self.button(
@@ -66,6 +74,8 @@ class InfluenceWidget(ResultDock):
         result = shown.result if shown else None
         self.table_fold.setVisible(result is not None and result.leaders is not None)
         self.questions.setVisible(result is not None)
+        self.pick_button.setVisible(bool(result and result.radius and RADIUS.layers(result.radius)))
+        self._clicks.stop()
         self.answer.setText("")
         if shown is not None:
             sentences = [
@@ -104,20 +114,36 @@ class InfluenceWidget(ResultDock):
         if shown.stage.kind == "labels" and len(shown.stage.agents) <= MOST_IN_MATRIX:
             self.questions.ask("region_matrix")
 
-    def _resize(self, distance: float, what: str = "cutoff") -> None:
-        self.cutoff_buttons.setVisible(what == "cutoff")
-        for layer in self.viewer.layers:
-            record = record_of(layer)
-            if record.get("what") == RADIUS.name and record.get("analysis") is self.shown:
-                resize_circle(layer, record["analysis"].stage, distance, what)
+    def pick(self, world: Any) -> None:
+        """Draw each reach round the agent at this position in the viewer."""
+        if (shown := self.shown) is None:
+            return
+        if (agent := shown.stage.agent_at(self.viewer, world)) is None:
+            raise InputError(f"There is no {AGENT_NOUNS[shown.stage.kind]} there. Click again.")
+        self._clicks.stop()
+        self.say("")
+        self._select(shown, agent)
+
+    def _ask(self) -> None:
+        if self.shown is not None:
+            self._clicks.start()
+            self.say(f"Click a {AGENT_NOUNS[self.shown.stage.kind]} in the viewer.")
+
+    def _resize(self, cutoff: float | None) -> None:
+        """The first circle follows the line in the plots."""
+        self.cutoff_buttons.setVisible(cutoff is not None)
+        if (shown := self.shown) and (found := shown.result.radius):
+            first = RADIUS.layers(found)[:1]
+            for layer in self.viewer.layers:
+                record = record_of(layer)
+                if record.get("circle") in first and record.get("analysis") is shown:
+                    resize_circle(layer, record["analysis"].stage, cutoff)
 
     def _reset_cutoff(self) -> None:
-        self.cutoff_buttons.hide()
         self.plots.hide()
+        self._resize(None)
         if self.shown and (found := self.shown.result.radius):
             self.plots.draw(found, self._pairs)
-            if found.radius:
-                self._resize(found.radius, "radius")
 
     def _use_cutoff(self) -> None:
         self.choice.form.put(radius=float(f"{self.plots.cutoff:.3g}"))
@@ -125,14 +151,20 @@ class InfluenceWidget(ResultDock):
         self.analyse()
 
     def _point_out(self, agent: Hashable) -> None:
-        if (shown := self.shown) is None:
-            return
-        with self.reporting():
-            name = f"{shown.name} selected"
-            ring = roles_layer(shown.stage, [(agent, "selected")], name=name)
-            layer = show_layer(self.viewer, shown.own(ring), select=False)
-            layer.visible = True
-            go_to(self.viewer, layer)
+        if (shown := self.shown) is not None:
+            with self.reporting():
+                go_to(self.viewer, self._select(shown, agent))
+
+    def _select(self, shown: ShownResult, agent: Hashable) -> Layer:
+        """Ring an agent, and move the circles to it. Returns the ring."""
+        shown.pick(agent)
+        for circle in shown.layers_of(RADIUS, shown.result.radius):
+            show_layer(self.viewer, circle, select=False)
+        self._reset_cutoff()
+        ring = roles_layer(shown.stage, [(agent, "selected")], name=f"{shown.name} selected")
+        layer = show_layer(self.viewer, shown.own(ring), select=False)
+        layer.visible = True
+        return layer
 
 
 class RadiusPlots(Panel):
@@ -142,19 +174,17 @@ class RadiusPlots(Panel):
 
     def __init__(self, viewer: ViewerModel, buttons: QWidget) -> None:
         super().__init__()
-        self.views = [PlotView(viewer, height=PLOT_HEIGHT) for _ in range(3)]
-        self.profile, self.te, self.slope = self.views
+        self.views = {name: PlotView(viewer, height=PLOT_HEIGHT) for name in PLOTS}
+        forces, pull, self.profile, self.te, self.slope = self.views.values()
         self.reading, self.opinions = Answer(), Answer()
         self._curve = xr.Dataset()
-        for view in self.views:
+        self.lines: list[Any] = []  # that can be dragged
+        for view in self.views.values():
             view.getAxis("left").setWidth(62)
-        for part in (self.profile, self.reading, buttons, self.te, self.slope, self.opinions):
+        laws = forces, pull, self.profile
+        for part in (*laws, self.reading, buttons, self.te, self.slope, self.opinions):
             self.add(part)
         self.hide()
-
-    @property
-    def lines(self) -> list[Any]:
-        return [line for view in self.views for line in view.lines]
 
     @property
     def cutoff(self) -> float | None:
@@ -164,13 +194,20 @@ class RadiusPlots(Panel):
         """`pairs` is the average over single pairs, to draw beside the pooled estimate."""
         self._curve = curve = radius.curve
         reach = float(curve["cutoff"][0]), float(curve["cutoff"][-1])
-        for view, plot in zip(self.views, radius_plots(radius, pairs).values(), strict=True):
-            view.draw(plot, drag_within=reach)
+        plots, self.lines = radius_plots(radius, pairs), []
+        for name, view in self.views.items():
+            view.hide()
+            if name in plots:
+                # The lines that are at the first circle's distance move as one.
+                marked = [marker.at for marker in plots[name].markers if marker.at]
+                moves = marked == [marker.at for marker in plots["slope"].markers if marker.at]
+                view.draw(plots[name], drag_within=reach if moves else None)
+                self.lines += view.lines * moves
         for line in self.lines:
             line.sigPositionChanged.connect(self._follow)
-        limit = curve.attrs["footprint"]
+        limit = radius.resolution
         grey = f"Grey: closer than the resolution limit of {digits(limit)} {radius.unit}. "
-        drag = "Drag the orange line to try a cutoff."
+        drag = "Drag the upright line to try a cutoff."
         self.reading.setText(grey * bool(limit) + drag * bool(self.lines))
         self.opinions.setText(_second_opinions(radius))
         self.setVisible(bool(radius.profile["weight"].count() or curve["te"].count()))
@@ -188,7 +225,7 @@ class RadiusPlots(Panel):
 
 
 def _second_opinions(radius: Radius) -> str:
-    if radius.radius is None:
+    if radius.laws["verdict"]["follow"] not in CAUSED:
         return ""
     minima = " and ".join(f"{digits(size)} {radius.unit}" for size in radius.radii)
     text = (

@@ -1,6 +1,6 @@
 """The Modes dock: the kinds of influence, as maps, as curves, and for one pair."""
 
-from collections.abc import Hashable, Iterator, Mapping, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from functools import partial
 from typing import Any
 
@@ -28,6 +28,7 @@ from ..layers.result import ShownResult
 from ..layers.showing import find_layer, show_layer, show_only
 from ..layers.stage import roles_layer
 from .choice import ResultDock
+from .clicks import Clicks
 from .dock import Answer, Panel, column, heading, side_by_side
 from .forms import Choice, SettingsForm
 from .picked import agents_of
@@ -36,7 +37,7 @@ from .result_files import ResultFiles
 
 SPLITS = {"mode_map": MODE_WORDS, "decomposition_map": PART_WORDS}
 PART_COLOURS: tuple[Colour, ...] = ("blue", "orange", "green")  # as the partners' rings
-DRAG = 4  # screen pixels, past which a press moves the view instead of picking
+
 ENDS = ("source", "target")
 MOST_DOTS = 60
 
@@ -121,11 +122,11 @@ class PairPanel(Panel):
         self.details = self.add(Answer())
         self.path = self.add(PlotView(dock.viewer, height=190))
         self.add(self.modes)
-        dock.closed.connect(self._stop_picking)
+        self._clicks = Clicks(dock, self.pick)
 
     @property
     def picking(self) -> bool:
-        return self._click in self._dock.viewer.mouse_drag_callbacks
+        return self._clicks.active
 
     def clear(self) -> None:
         self._stop_picking()
@@ -170,26 +171,14 @@ class PairPanel(Panel):
 
     def _start_picking(self, shown: ShownResult) -> None:
         self.clear()
-        viewer = self._dock.viewer
-        if viewer.layers.selection.active is not None:
-            viewer.layers.selection.active.mode = "pan_zoom"  # or the click would paint
-        viewer.mouse_drag_callbacks.append(self._click)
+        self._clicks.start()
         self.pick_button.setText("Stop picking")
         self._dock.say(f"Click the source {AGENT_NOUNS[shown.stage.kind]} in the viewer.")
 
     def _stop_picking(self) -> None:
-        if self.picking:
-            self._dock.viewer.mouse_drag_callbacks.remove(self._click)
+        self._clicks.stop()
         self._picked.clear()
         self.pick_button.setText("Click a pair")
-
-    def _click(self, _: Any, event: Any) -> Iterator[None]:
-        world, start = event.position, np.array(event.pos)
-        yield
-        while event.type == "mouse_move":
-            yield
-        if self.picking and np.abs(np.array(event.pos) - start).max() <= DRAG:
-            self._dock.attempt(partial(self.pick, world))
 
     def _mark(self, shown: ShownResult, roles: list[tuple[Hashable, str]]) -> None:
         rings = roles_layer(shown.stage, roles, name=f"{shown.name} pair")

@@ -11,10 +11,9 @@ import pandas as pd
 from ...analyses import Settings
 from ...core.data import position_columns
 from ...core.errors import InputError
-from ...core.signals import images_needed
 from ...influence import Agents
 from ...io import align_tracks, results
-from ...pipeline import analyze, as_data, signal_image
+from ...pipeline import analyze, signal_image_of
 from ...result import Provenance, background_of
 from ...settings.influence import InfluenceSettings
 from ..layers.arrows import is_field
@@ -158,9 +157,6 @@ def _labels(layer: Any, placement: Placement, data: Any) -> np.ndarray:
 
 def agents_of(shown: ShownResult) -> Agents:
     """A result that was made elsewhere reads its signal from the files that its settings name."""
-    settings, source = shown.result.settings, shown.result.provenance.source
-    signals = settings.influence.signal, settings.influence.target_signal
-    columns = () if shown.result.tracks is None else shown.result.tracks.columns
-    if shown.image is None and source and images_needed(signals, columns):
-        shown.image = signal_image(source, as_data(source, settings), settings)
+    if shown.image is None:
+        shown.image = signal_image_of(shown.result)
     return shown.agents

@@ -6,12 +6,14 @@ from magicgui.widgets import CheckBox
 from napari.components import ViewerModel
 
 from ...core.data import Calibration
-from ...settings.simulation import RenderSettings, SimulationSettings
+from ...settings.simulation import ONLY_FOR, RenderSettings, SimulationSettings
 from ...simulation import PRESETS, calibration
 from ..layers.files import MOVIE, ZONES, simulated_layers
 from ..layers.showing import LayerData, remove_layer, show_layer
 from .dock import Answer, Dock
 from .forms import Choice, SettingsForm
+
+VERBS = {"push": "repel", "pull": "attract", "follow": "follow"}
 
 
 class SimulateWidget(Dock):
@@ -33,6 +35,7 @@ class SimulateWidget(Dock):
 
         self.film.native.toggled.connect(self.camera_form.setVisible)
         self.preset.changed.connect(self._apply_preset)
+        self.form.editors["model"].changed.connect(self._show_model)
         self._apply_preset()
 
     def simulate(self) -> None:
@@ -42,6 +45,17 @@ class SimulateWidget(Dock):
 
     def _apply_preset(self) -> None:
         self.form.set(PRESETS[self.preset.value])
+        self._show_model()
+
+    def _show_model(self) -> None:
+        """Hide the other model's rows, and put them back to their defaults."""
+        for model, names in ONLY_FOR.items():
+            chosen = model == self.form.editors["model"].value
+            for name in names:
+                editor = self.form.editors[name]
+                editor.native.parentWidget().show_row(editor, chosen)
+            if not chosen:
+                self.form.put(**SimulationSettings().model_dump(include=set(names)))
 
     def _show(self, settings: SimulationSettings, layers: list[LayerData]) -> None:
         for stale in {MOVIE, ZONES} - {options["name"] for _, options, _ in layers}:
@@ -56,7 +70,13 @@ def _truth(settings: SimulationSettings, calibration: Calibration) -> str:
     text = f"{settings.n_agents:,} cells over {settings.frames:,} frames. "
     if settings.relay:
         text += "Each relay zone follows the one before it, a frame later. "
-    if settings.radius == 0 and not settings.leader_radius:
+    if settings.model == "crawling" and settings.reaches:
+        laws = (
+            f"{VERBS[law]} each other within {reach:g} {calibration.unit}"
+            for law, reach in settings.reaches.items()
+        )
+        return text + f"They {', and '.join(laws)}."
+    if not settings.reaches and not settings.leader_radius:
         return text + "The cells ignore their neighbours."
     mean = " on average" if settings.radius_spread else ""
     text += f"The true interaction radius is {settings.radius:g} {calibration.unit}{mean}"

@@ -1,0 +1,294 @@
+"""The three laws, and what the data can show of each.
+
+Neighbours are also gauges of whatever carries or drives them all. Only three things show a cause:
+a sharp edge, a delay, and a short-range response to where the neighbours are.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Literal, NamedTuple
+
+import numpy as np
+
+from ..agents.prepared import FEWEST_BLOCKS, Agents
+from ..agents.regression import Grams, pooled, ring_grams
+from ..agents.scales import neighbour_distance
+from .delay import Order, time_order
+from .profile import SURE, Drop, RingProfile
+
+Verdict = Literal["edge", "gradual", "together", "none", "unresolved"]
+Obstacle = Literal["samples", "distances", "far", "near", "jitter", "unmeasured"]
+LAWS = ("push", "pull", "follow")
+CAUSED = ("edge", "gradual")
+
+N_RINGS = 40
+_HIDDEN_RINGS = 5, 2  # inside the resolution limit of windows, and of tracks
+_MOST_NEIGHBOURS = 1200
+_MOST_PASSES = 5
+_BLUR = 0.2  # the width of a sharp edge seen through PIV windows, in footprints
+_SOFTNESS = 0.02, 0.05, 0.1, 0.17, 0.27, 0.4, 0.6  # from an edge to a fade from the very start
+
+RADIUS_ALPHA = 0.01  # the chance of finding a law where there is none; all else rests on it
+SMALL_CORRELATION = 0.1  # "none" needs anything larger ruled out, or the data may be just too thin
+_FAINT = 0.05  # a correlation below which lie the echoes that a push or a mix-up leaves beyond it
+_FEWEST_RINGS = 5  # that hold pairs; fewer distances show no shape
+_FEWEST_LABELS = 10  # fewer drawn regions have too few distances between them
+_NEAREST = 1.1  # resolution limits; a nearer drop cannot be told from the limit itself
+_WIDEST_INTERVAL = 2.5  # the ratio of its ends, past which it names no radius
+# The least sharpness, and the least less SURE errors. A smooth fade gives about 0.3.
+_SHARP = 0.6, 0.5  # out of a fade's reach
+_STEEP = 0.12, 0.45  # bands half as wide, and the least sharpness across them; a fade gives half
+_SHARP_ERROR = 0.2  # with more, placing the drop to suit the noise makes a fade look sharp
+_DOMINANT = 0.3  # a correlation that leaves noise no say in where the drop is placed
+_SHOULDER = 0.15  # of the plateau; a fade leaves more just beyond its steepest part
+_CLOSE_CALL = 0.4, 0.2  # which a fade reaches by chance, so a cause must be shown otherwise
+CONTACT_WEIGHT = 0.025  # typical steps for each near neighbour; passive flows give up to 0.01
+_GAUGE = 1.4  # times the weight of following; a converging flow gives less than 1 as a pull
+_TOUCHING = 1.25  # nearest-neighbour distances: beyond, cells may push but do not touch
+ECHO = 1.25  # times the distance of contact or of a mix-up, within which cells still look alike
+
+
+class Finding(NamedTuple):
+    """What the data shows of one law. Its `weight` is in typical steps, or is a share."""
+
+    verdict: Verdict
+    p_value: float = np.nan
+    reach: float = np.nan
+    low: float = np.nan
+    high: float = np.nan
+    weight: float = np.nan
+    correlation: float = np.nan  # for "none", the largest that is not ruled out
+    obstacle: Obstacle | None = None  # why it is unresolved, or could give no radius
+
+
+def headline(findings: dict[str, Finding]) -> str:
+    """The farthest law whose cause is shown, or else the one that says the most."""
+
+    def rank(law: str) -> tuple[int, float, bool]:
+        found = findings[law]
+        order = {"together": 2, "unresolved": 1, "none": 0}.get(found.verdict, 3)
+        # Where following is ruled out, the lack of close pairs to show a push is no obstacle.
+        order = -1 if found.verdict == "unresolved" and law != "follow" else order
+        return order, np.nan_to_num(found.reach), law == "follow"
+
+    return max(findings, key=rank)
+
+
+@dataclass(frozen=True, eq=False)
+class Survey:
+    """The regression of one or more movies on rings with outer `edges`, and its verdicts."""
+
+    movies: Sequence[Agents]
+    edges: np.ndarray
+    grams: Grams
+    whole: "Survey | None" = None  # if this is of a few agents, that of all of them
+
+    @classmethod
+    def within(cls, movies: Sequence[Agents], reach: float) -> "Survey":
+        edges = ring_edges(movies, reach)
+        return cls(movies, edges, pooled([ring_grams(agents, edges) for agents in movies]))
+
+    @property
+    def reach(self) -> float:
+        return float(self.edges[-1])
+
+    @property
+    def limit(self) -> float:
+        return max(agents.resolution for agents in self.movies)
+
+    @property
+    def footprint(self) -> float:
+        return max(agents.footprint for agents in self.movies)
+
+    @property
+    def step(self) -> float:
+        return float(np.mean([agents.typical_step for agents in self.movies]))
+
+    @property
+    def mixed_up(self) -> float:
+        """The distance within which cells that the tracker swapped or merged seem to attract."""
+        return ECHO * self.limit if self.step and any(a.confusion[0] for a in self.movies) else 0
+
+    @cached_property
+    def spacing(self) -> float:
+        """The distance to a cell's nearest neighbour."""
+        if self.whole:
+            return self.whole.spacing
+        return float(np.mean([neighbour_distance(agents.rows, 1) for agents in self.movies]))
+
+    def profile(self, law: str, start: float = 0, alone: bool = False) -> RingProfile:
+        """A law's rings beyond `start` and the resolution limit.
+
+        If `alone`, the nearer rings are not allowed for: windows in them share cells with the
+        others, and would lend them weight.
+        """
+        bounds = np.r_[0, self.edges]
+        first = min(bounds.searchsorted(max(start, self.limit) * (1 - 1e-9)), len(bounds) - 4)
+        columns = self.grams.signal if law == "follow" else self.grams.towards
+        power = self.grams.matrices.sum(0).diagonal()
+        return RingProfile(
+            self.grams.of(columns[first:], columns[:first] if alone else None),
+            bounds[first:],
+            -1 if law == "push" else 1,
+            power[columns[first:]] / power[0],
+            _BLUR * self.footprint,
+        )
+
+    @property
+    def findings(self) -> dict[str, Finding]:
+        return self._judged[0]
+
+    @property
+    def drops(self) -> list[Drop]:
+        """Of every law that is above chance."""
+        return self._judged[1]
+
+    @cached_property
+    def _judged(self) -> tuple[dict[str, Finding], list[Drop]]:
+        first = self.movies[0]
+        findings = dict.fromkeys(LAWS, Finding("unresolved", obstacle="unmeasured"))
+        measured = LAWS if len(self.grams.towards) else ("follow",)
+        if first.rows.kind == "labels" and len(first.rows.ids) < _FEWEST_LABELS:
+            return findings | {"follow": Finding("unresolved", obstacle="distances")}, []
+        if self.grams.n_blocks < FEWEST_BLOCKS:
+            return findings | dict.fromkeys(measured, Finding("unresolved", obstacle="samples")), []
+        drops: list[Drop] = []
+        if "push" in measured:
+            findings["push"] = self._force("push", 0, False, drops)
+        pushed = findings["push"].reach if findings["push"].verdict in CAUSED else 0
+        findings["follow"] = self._follow(pushed, drops)
+        if "pull" in measured:
+            followed = findings["follow"].verdict in CAUSED
+            findings["pull"] = self._force("pull", pushed, followed, drops)
+        return findings, drops
+
+    def _force(self, law: str, pushed: float, followed: bool, drops: list[Drop]) -> Finding:
+        """A push, or a pull beyond `pushed`. `followed` says that following has a cause."""
+        start = max(pushed, self.mixed_up) if law == "pull" else 0
+        profile, seed = self.profile(law, start), self.movies[0].settings.seed
+        p_value, bound = profile.presence
+        if p_value > RADIUS_ALPHA:
+            return _absent(p_value, bound)
+        drop = profile.drop(seed, _SOFTNESS)
+        # A weak pull shows too little of its shape: it is taken as sharp unless it clearly is not.
+        if law == "pull" and np.mean(drop.gains > 1.02 * (sharp := profile.drop(seed)).gains) < 0.9:
+            drop = sharp
+        # Following gauges the flow, whose convergence looks like a pull, unless it has a cause.
+        gauge = abs(self.profile("follow", start).bands(drop.end).value[0])
+        strong = drop.correlation > SMALL_CORRELATION
+        apart = abs(drop.weight) > _GAUGE * gauge or (followed and strong)
+        echoes = (pushed or self.mixed_up) and drop.correlation < _FAINT
+        echoes = echoes or (pushed and not (strong or (apart and drop.falls)))
+        if drop.least_inner <= 0 or echoes or drop.end < max(ECHO * start, _NEAREST * self.limit):
+            return _absent(p_value, bound)
+        drops.append(drop)
+        found = self._sized(drop, p_value, 1.5 * self.step)
+        if found.obstacle:
+            return Finding("unresolved", p_value, obstacle=found.obstacle)
+        clear = apart and (strong or (drop.correlation > _FAINT and p_value < RADIUS_ALPHA / 10))
+        if not (drop.least_inner > CONTACT_WEIGHT or clear or _is_edge(drop)):
+            return found
+        return found._replace(verdict="edge" if _is_sharp(drop, (_SHARP[0], 0.3)) else "gradual")
+
+    def _follow(self, pushed: float, drops: list[Drop]) -> Finding:
+        """Following, beyond the contact of cells that push within `pushed`."""
+        first = self.movies[0]
+        start = max(ECHO * min(pushed, _TOUCHING * self.spacing) if pushed else 0, self.mixed_up)
+        profile = self.profile("follow", start)
+        tested = self.profile("follow", alone=True) if self.footprint else profile
+        if tested.grams[:, 0, 0].sum() <= 1e-9 * self.grams.matrices[:, 0, 0].sum():
+            return Finding("unresolved", obstacle="samples")
+        (p_value, bound), (p_against, _) = (replace(tested, sign=n).presence for n in (1, -1))
+        if p_against < p_value and not first.source.kind.is_direction:
+            profile, p_value = replace(profile, sign=-1), p_against
+        if p_value > RADIUS_ALPHA:
+            if not self.whole and any(agents.target.as_one for agents in self.movies):
+                return Finding("together", p_value, obstacle="far")
+            # A shake that neighbours share is taken back in the next step.
+            if not pushed and p_against < RADIUS_ALPHA**2:
+                return Finding("unresolved", p_against, obstacle="jitter")
+            return _absent(p_value, bound)
+        power = self.grams.matrices.sum(0).diagonal()[self.grams.signal]
+        if np.count_nonzero(power) < _FEWEST_RINGS:
+            return Finding("unresolved", p_value, obstacle="distances")
+        drop = profile.drop(first.settings.seed)
+        drops.append(drop)
+        if pushed and drop.end < ECHO * max(start, pushed) and not drop.lingers:
+            return _absent(p_value, bound)
+        unseen = drop.levels.t[0] < SURE and (self.footprint or first.confusion[0])
+        if drop.end < _NEAREST * max(self.limit, self.mixed_up) or (unseen and not drop.lingers):
+            return Finding("unresolved", p_value, obstacle="near")
+        found = self._sized(drop, p_value, 0.1 * self.footprint)
+        radius = drop.end if drop.falls else np.inf
+        if self.whole:  # one agent has too few samples to tell
+            order = Order.DELAYED if self.whole.findings["follow"].verdict in CAUSED else Order.OPEN
+        else:
+            order = time_order(self.movies, profile.edges[0], radius, self.reach)
+        # A steady flow shows a faint delay too, as it carries a cell to where the others have been.
+        strength = drop.correlation if drop.falls else profile.correlation
+        delayed = order == Order.DELAYED and strength > SMALL_CORRELATION
+        if found.obstacle:
+            return Finding("unresolved", p_value, obstacle=found.obstacle) if delayed else found
+        sharp = _is_edge(drop) and order > Order.SIMULTANEOUS
+        if sharp or (order >= Order.EARLIER and _is_sharp(drop, _CLOSE_CALL)):
+            return found._replace(verdict="edge")
+        return found._replace(verdict="gradual") if delayed else found
+
+    def _sized(self, drop: Drop, p_value: float, blur: float) -> Finding:
+        """A law that is there, with its reach if the data shows one, and as yet no cause."""
+        found = Finding("together", p_value, weight=drop.weight, correlation=drop.correlation)
+        if not drop.falls:
+            return found._replace(obstacle="far" if drop.lingers else "samples")
+        low, high = drop.interval(blur)
+        obstacle: Obstacle | None = "samples" if high > _WIDEST_INTERVAL * low else None
+        return found._replace(reach=drop.end, low=low, high=high, obstacle=obstacle)
+
+
+def _absent(p_value: float, bound: float) -> Finding:
+    if bound > SMALL_CORRELATION:
+        return Finding("unresolved", p_value, obstacle="samples")
+    return Finding("none", p_value, correlation=bound)
+
+
+def _is_sharp(drop: Drop, least: tuple[float, float]) -> bool:
+    share, error = drop.sharpness()
+    return bool(share > least[0] and share - SURE * error > least[1])
+
+
+def _is_edge(drop: Drop) -> bool:
+    """Whether the drop is so sharp that it shows a cause by itself."""
+    (share, error), steepness = drop.sharpness(), drop.sharpness(_STEEP[0])[0]
+    if drop.correlation > _DOMINANT and min(share, steepness) > _SHARP[0]:
+        return bool(share - error > _SHARP[1] and drop.shoulder < _SHOULDER)
+    steep = drop.profile.blur or steepness > _STEEP[1]  # windows blur it
+    return bool(steep and _is_sharp(drop, _SHARP) and error < _SHARP_ERROR)
+
+
+def ring_edges(movies: Sequence[Agents], reach: float) -> np.ndarray:
+    """Outer edges: a few rings inside the resolution limit, and then ever wider ones."""
+    limit = max(agents.resolution for agents in movies)
+    n_hidden = _HIDDEN_RINGS[not movies[0].footprint] if limit else 0
+    hidden = np.linspace(0, limit, n_hidden + 1)[1:]
+    return np.r_[hidden, np.linspace(limit**0.5, reach**0.5, N_RINGS - n_hidden + 1)[1:] ** 2]
+
+
+def surveyed(movies: Sequence[Agents]) -> Survey:
+    """The survey out to about twice the farthest law."""
+    survey = Survey.within(movies, max(agents.reach() for agents in movies))
+    for _ in range(_MOST_PASSES):
+        if not (drops := survey.drops):
+            break
+        farthest = max(drop.end for drop in drops)
+        if any(drop.lingers for drop in drops) or 1.5 * farthest > survey.reach:
+            most = min(agents.reach(_MOST_NEIGHBOURS) for agents in movies)
+            if (reach := min(1.6 * survey.reach, most)) < 1.1 * survey.reach:
+                break
+        elif 6 * farthest < survey.reach and not survey.footprint:
+            reach = 4 * farthest
+        else:
+            break
+        if not (other := Survey.within(movies, reach)).drops:
+            break
+        survey = other
+    return survey
