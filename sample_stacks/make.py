@@ -8,7 +8,12 @@ import tifffile
 
 from napari_infoflow.simulation import PRESETS, render, simulate
 
-SAMPLES = {"flock": "Flock", "leader_zones": "Leader zones", "independent": "Independent cells"}
+SAMPLES = {
+    "flock": "Flock",
+    "leader_zones": "Leader zones",
+    "independent": "Independent cells",
+    "tissue": "Sheet",
+}
 CAMERA = {"sigma": 2.5, "peak": 200, "background": 20}
 PHOTONS_PER_LEVEL = 32  # coarse grey levels make shot noise compress
 

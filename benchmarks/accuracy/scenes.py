@@ -8,12 +8,35 @@ import napari_infoflow as nif
 BOX = 384.0
 
 
-def as_tracks(positions, **columns):
+def chance(seed, purpose):
+    """Random numbers that are unrelated to those of the same seed for any other purpose."""
+    return np.random.default_rng([seed, *purpose.encode()])
+
+
+def about(rng, value, size=None):
+    """Within 20% of `value`."""
+    return value * rng.uniform(0.8, 1.2, size)
+
+
+def as_tracks(positions, box=None, **columns):
     """A track table from (time, agent, axis) positions and (time, agent) columns."""
     frames, n, ndim = positions.shape
+    positions = positions if box is None else positions % box
     table = {"track_id": np.tile(np.arange(n), frames), "t": np.repeat(np.arange(frames), n)}
     table |= dict(zip("zyx"[-ndim:], positions.reshape(-1, ndim).T, strict=True))
-    return pd.DataFrame(table | {name: values.ravel() for name, values in columns.items()})
+    tracks = pd.DataFrame(table | {name: values.ravel() for name, values in columns.items()})
+    tracks.attrs = {} if box is None else {"box": float(box)}
+    return tracks
+
+
+def as_array(tracks):
+    """A copy of the (time, agent, axis) positions of complete tracks, listed frame after frame."""
+    return np.array(tracks[["y", "x"]]).reshape(tracks["t"].max() + 1, -1, 2).copy()
+
+
+def bare(tracks):
+    """Simulated tracks without the columns and attrs that give their truth away."""
+    return as_tracks(as_array(tracks), box=tracks.attrs["box"])
 
 
 def walkers(seed, frames=60, n_agents=260, **options):
@@ -72,29 +95,47 @@ def dropped(tracks, share, seed):
     return tracks[np.random.default_rng(seed).random(len(tracks)) >= share]
 
 
+class SmoothFlow:
+    """A periodic random flow with an RMS `speed`: "eddies", "sources" (and sinks) or "mixed"."""
+
+    ORDERS = np.vstack([np.mgrid[-10:11, 1:11].reshape(2, -1).T, [(k, 0) for k in range(1, 11)]])
+
+    def __init__(self, rng, box, scale, speed, kind):
+        self.rng, self.box, self.kind = rng, box, kind
+        strength = np.exp(-((2 * np.pi / box * self.ORDERS) ** 2).sum(1) * scale**2 / 4)
+        self.strength = strength * speed / np.sqrt(2 * (strength**2).sum())
+        self.modes = self._draw()
+
+    def _draw(self):
+        modes = self.rng.normal(size=(len(self.ORDERS), 2, 2)) @ [1, 1j] * self.strength[:, None]
+        if self.kind == "mixed":
+            return modes
+        along = self.ORDERS / np.linalg.norm(self.ORDERS, axis=1, keepdims=True)
+        direction = along if self.kind == "sources" else along[:, ::-1] * [1, -1]
+        return modes[:, :1] * direction * np.sqrt(2)
+
+    def at(self, places):
+        phases = np.exp(2j * np.pi / self.box * places[..., None] * np.arange(-10, 11))
+        down, across = self.ORDERS.T + 10
+        return ((phases[:, 0, down] * phases[:, 1, across]) @ self.modes).real
+
+    def age(self, memory):
+        """Become a flow whose correlation with the present one is `memory`."""
+        self.modes = memory * self.modes + np.sqrt(1 - memory**2) * self._draw()
+
+
 def tracers(seed, frames=60, n_agents=260):
     """Passive tracers in a smooth random flow, whose scale, memory and noise vary with the seed."""
     rng = np.random.default_rng(seed)
     scale, memory = rng.uniform(20, 70), rng.choice([0.5, 0.8, 0.95, 1.0])
     noise, swirling = rng.choice([0.2, 0.6, 1.5]), rng.random() < 0.6
-    orders = np.mgrid[-10:11, 1:11].reshape(2, -1).T
-    waves = 2 * np.pi / BOX * np.vstack([orders, [(k, 0) for k in range(1, 11)]])
-    strength = np.exp(-(waves**2).sum(1) * scale**2 / 4)
-    strength *= 2 / np.sqrt(2 * (strength**2).sum())
-    across = waves[:, ::-1] * [1, -1] / np.linalg.norm(waves, axis=1, keepdims=True)
-
-    def draw():
-        modes = rng.normal(size=(len(waves), 2, 2)) @ [1, 1j] * strength[:, None]
-        return modes[:, :1] * across * np.sqrt(2) if swirling else modes
-
-    modes, positions = draw(), [rng.uniform(0, BOX, (n_agents, 2))]
+    flow = SmoothFlow(rng, BOX, scale, 2, "eddies" if swirling else "mixed")
+    positions = [rng.uniform(0, BOX, (n_agents, 2))]
     for _ in range(frames - 1):
-        flow = (np.exp(1j * positions[-1] @ waves.T) @ modes).real
-        positions.append((positions[-1] + flow + rng.normal(0, noise, flow.shape)) % BOX)
-        modes = memory * modes + np.sqrt(1 - memory**2) * draw()
-    tracks = as_tracks(np.array(positions))
-    tracks.attrs["box"] = BOX
-    return tracks
+        places = positions[-1]
+        positions.append(places + flow.at(places) + rng.normal(0, noise, places.shape))
+        flow.age(memory)
+    return as_tracks(np.array(positions), box=BOX)
 
 
 def leader_flock(seed, frames, weight):
@@ -120,6 +161,17 @@ def relay_of_waves(seed, frames=300, side=12):
         1, 3, side**2
     )
     return as_tracks(np.broadcast_to(places, (frames, *places.shape)), glow=glow), pacemaker
+
+
+def delayed_signal(seed, lag, coupling=0.3, frames=120):
+    """Still cells whose `glow` takes on that of their neighbours within 14, `lag` frames later."""
+    rng = np.random.default_rng(seed)
+    places, glow = rng.uniform(0, 100, (120, 2)), rng.normal(size=(frames, 120))
+    distance = np.linalg.norm(places[:, None] - places, axis=2)
+    near = (distance < 14) & (distance > 0)
+    for t in range(lag, frames):
+        glow[t] += coupling * glow[t - lag] @ near / np.sqrt(near.sum(0).max())
+    return as_tracks(np.broadcast_to(places, (frames, *places.shape)), glow=glow)
 
 
 def auc(scores, positive):
