@@ -36,6 +36,7 @@ from .io.results import load as load
 from .io.results import save as save
 from .io.results import save_settings as save_settings
 from .io.results import write_csv as write_csv
+from .io.results import write_geff as write_geff
 from .io.results import write_map as write_map
 from .io.results import write_plot as write_plot
 from .pipeline import compare as compare
@@ -45,4 +46,11 @@ from .pipeline import run_batch as run_batch
 from .result import Result as Result
 from .simulation import render as render
 from .simulation import simulate as simulate
+from .tracking import find_cells as find_cells
+from .tracking import link as link
+from .tracking import mean_squared_displacement as mean_squared_displacement
+from .tracking import track as track
+from .tracking import track_statistics as track_statistics
+from .tracking import trackability as trackability
+from .tracking import tracking_quality as tracking_quality
 from .viewer.layers import add_to_viewer as add_to_viewer

@@ -18,6 +18,9 @@ contributions:
     - id: napari-infoflow.flow
       title: Measure the flow of a movie
       python_name: napari_infoflow.viewer.widgets.flow:FlowWidget
+    - id: napari-infoflow.cells
+      title: Find and follow single cells
+      python_name: napari_infoflow.viewer.widgets.cells:CellsWidget
     - id: napari-infoflow.alignment
       title: Check a flow against tracks
       python_name: napari_infoflow.viewer.widgets.alignment:AlignmentWidget
@@ -33,6 +36,9 @@ contributions:
     - id: napari-infoflow.write_table
       title: Save a layer as a table with units
       python_name: napari_infoflow.viewer.layers.files:write_table
+    - id: napari-infoflow.write_graph
+      title: Save tracks as a GEFF graph
+      python_name: napari_infoflow.viewer.layers.files:write_graph
     - id: napari-infoflow.write_image
       title: Save a map to scale
       python_name: napari_infoflow.viewer.layers.files:write_image
@@ -54,6 +60,7 @@ contributions:
   widgets:
     - { command: napari-infoflow.analyse, display_name: Analyse movie, tabify: true }
     - { command: napari-infoflow.flow, display_name: Flow, tabify: true }
+    - { command: napari-infoflow.cells, display_name: Cells, tabify: true }
     - { command: napari-infoflow.influence, display_name: Influence, tabify: true }
     - { command: napari-infoflow.modes, display_name: Modes, tabify: true }
     - { command: napari-infoflow.batch, display_name: Batch, tabify: true }
@@ -80,6 +87,10 @@ contributions:
       display_name: table with units
       layer_types: [points]
       filename_extensions: [.csv]
+    - command: napari-infoflow.write_graph
+      display_name: GEFF graph
+      layer_types: [tracks]
+      filename_extensions: [.geff]
     - command: napari-infoflow.write_image
       display_name: map to scale
       layer_types: [image]

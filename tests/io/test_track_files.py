@@ -105,7 +105,6 @@ def test_labels_that_are_not_tracks():
     rng = np.random.default_rng(0)
     afresh = np.stack([rng.permutation(100).reshape(10, 10) for _ in range(3)])
     for labels, message in (
-        (afresh, "not tracked"),
         (0 * afresh, "empty"),
         (afresh / 7, "whole numbers"),
         (afresh[0], "need the axes"),

@@ -2,14 +2,16 @@
 
 stack
     DataArray (t, y, x), possibly lazy. Its coordinates are frame and pixel numbers in the source,
-    so a crop or a time range still lines up with it.
+    so a crop or a time range still lines up with it. One that was read with
+    ``projection="none"`` is (t, z, y, x): tracking uses its planes, and all else their maximum.
 field
     Dataset of ``vy``, ``vx`` (t, y, x) in unit / time_unit, NaN where not measured. ``y`` and ``x``
     are window centres in `unit`, and ``t`` is the earlier frame. ``attrs["footprint"]`` is the
     distance, in `unit`, below which two vectors can see the same cell.
 tracks
     DataFrame of ``track_id``, ``t`` (whole frames), ``y``, ``x`` and perhaps ``z``, in `unit`.
-    ``attrs["box"]``, where present, is the side of a periodic box that starts at 0.
+    ``attrs["box"]``, where present, is the side of a periodic box that starts at 0, and
+    ``attrs["diameter"]`` is the width of the spots that were tracked.
 """
 
 from dataclasses import asdict, dataclass
@@ -64,6 +66,8 @@ def as_stack(movie: Any) -> xr.DataArray:
         raise InputError(f"{movie} is a path, not a movie. Open it with read_stack first.")
     if not hasattr(movie, "shape"):
         movie = np.asarray(movie)
+    if getattr(movie, "attrs", {}).get("projection") == "none" and "z" in movie.dims:
+        movie = movie.reduce(np.max, "z", keep_attrs=True)
     if len(movie.shape) == 2:
         raise InputError("This is a single image. A time-lapse of at least 2 frames is needed.")
     if len(movie.shape) != 3:
@@ -74,11 +78,7 @@ def as_stack(movie: Any) -> xr.DataArray:
     if np.dtype(movie.dtype).kind not in "biuf":
         raise InputError(f"A movie holds real numbers, not {movie.dtype}.")
     if not isinstance(movie, xr.DataArray):
-        if not isinstance(movie, np.ndarray):
-            import dask.array as da
-
-            movie = movie if isinstance(movie, da.Array) else da.from_array(movie, (1, -1, -1))
-        movie = xr.DataArray(movie)
+        movie = xr.DataArray(_wrappable(movie))
     names = [str(name).lower() for name in movie.dims]
     if other := {"z", "c", "channel"} & set(names):
         raise InputError(f"This stack has a {other.pop()} axis where the time axis should be.")
@@ -93,6 +93,32 @@ def as_stack(movie: Any) -> xr.DataArray:
         or axis not in movie.coords
     }
     return movie.transpose(*AXES).assign_coords(counted).assign_attrs(Calibration.of(movie).attrs)
+
+
+def as_volumes(movie: Any) -> xr.DataArray:
+    """Any (t, z, y, x) array, or a (t, y, x) one as a single plane, in the form of a stack."""
+    if isinstance(movie, list | tuple):
+        movie = np.asarray(movie)
+    if len(getattr(movie, "shape", ())) != 4:
+        return as_stack(movie).expand_dims("z", 1)
+    if not isinstance(movie, xr.DataArray):
+        movie = xr.DataArray(_wrappable(movie))
+    names = [str(name).lower() for name in movie.dims]
+    if {"c", "channel", "s"} & {*names} or (movie.shape[-1] in (3, 4) and names[-1] not in AXES):
+        raise InputError(f"This movie of shape {movie.shape} has channels. Choose one of them.")
+    axes = names if {*names} == {*"tzyx"} else "tzyx"
+    movie = movie.rename(dict(zip(movie.dims, axes, strict=True))).transpose(*"tzyx")
+    plane = as_stack(movie.isel(z=0, drop=True))
+    return movie.assign_coords(plane.coords).assign_attrs(plane.attrs)
+
+
+def _wrappable(movie: Any) -> Any:
+    """An array as xarray can hold it. One on disk becomes a dask array of whole frames."""
+    if isinstance(movie, np.ndarray) or hasattr(movie, "dask"):
+        return movie
+    import dask.array as da
+
+    return da.from_array(movie, (1, *movie.shape[1:]))
 
 
 def in_memory(array: Any) -> np.ndarray:
@@ -136,9 +162,10 @@ def rescale_tracks(tracks: pd.DataFrame, target: Calibration) -> pd.DataFrame:
 def scale_positions(
     tracks: pd.DataFrame, factors: dict[str, float], attrs: dict[str, Any]
 ) -> pd.DataFrame:
-    """A copy with each axis times its factor, and with `attrs`, whose box is scaled too."""
+    """A copy with each axis times its factor, and with `attrs`, whose lengths are scaled too."""
     tracks = tracks.assign(**{axis: tracks[axis] * f for axis, f in factors.items() if f != 1})
-    if attrs.get("box") is not None:
-        attrs = attrs | {"box": np.multiply(attrs["box"], factors["x"]).tolist()}
+    for name in ("box", "diameter", "z_step"):
+        if attrs.get(name) is not None:
+            attrs = attrs | {name: np.multiply(attrs[name], factors["x"]).tolist()}
     tracks.attrs = attrs
     return tracks

@@ -132,6 +132,10 @@ def piv(
     )
 
 
+def frames_in_chunk(stack: xr.DataArray) -> int:
+    return min(max(CHUNK_PIXELS * len(stack) // stack.size, 1), CHUNK_PAIRS)
+
+
 def _measure(
     stack: xr.DataArray, mask: Any, grid: Grid, settings: FlowSettings, workers: int | None
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray, int]:
@@ -142,7 +146,7 @@ def _measure(
             f"That would be {count:,} vectors, and the limit is {MOST_VECTORS:,}. "
             "Use a larger window, less overlap or fewer frames."
         )
-    pairs = min(max(CHUNK_PIXELS // (stack.shape[1] * stack.shape[2]), 1), CHUNK_PAIRS)
+    pairs = frames_in_chunk(stack)
     starts = range(0, shape[0], pairs)
 
     def chunks() -> Iterator[tuple[Any, ...]]:

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
+import pandas as pd
 import xarray as xr
 from scipy import fft, ndimage
 
@@ -10,6 +11,7 @@ from ..core.data import AXES, Calibration
 from ..core.errors import InputError
 from ..core.grid import Status, components, grid_spacing
 from ..work import tell_progress
+from .movie import as_field
 
 MAP_KINDS = ("speed", "divergence", "vorticity", "order")
 FEWEST_DIRECTIONS = 3  # for an order: one or two agree too easily
@@ -103,13 +105,14 @@ def summarise(field: xr.Dataset) -> FlowSummary:
     )
 
 
-def flow_map(field: xr.Dataset, kind: str) -> xr.DataArray:
+def flow_map(field: xr.Dataset | pd.DataFrame, kind: str) -> xr.DataArray:
     """One number for each vector.
 
     Parameters
     ----------
-    field : Dataset
-        ``vy`` and ``vx`` over (t, y, x).
+    field : Dataset or DataFrame
+        ``vy`` and ``vx`` over (t, y, x). Tracks are seen from above, on a grid about one cell
+        apart, where each place has the velocity of the nearest cell.
     kind : {"speed", "divergence", "vorticity", "order"}
         Divergence is positive where cells spread out. Vorticity is ∂vx/∂y - ∂vy/∂x with y
         downward, so it is positive where they turn anticlockwise on screen. Order is the length
@@ -128,6 +131,7 @@ def flow_map(field: xr.Dataset, kind: str) -> xr.DataArray:
     >>> round(float(flow_map(field, "speed").median()))
     3
     """
+    field = as_field(field)
     calibration, (vy, vx) = Calibration.of(field), components(field)
     y, x = field["y"].values, field["x"].values
     rate = f"1/{calibration.time_unit}"
@@ -146,13 +150,15 @@ def flow_map(field: xr.Dataset, kind: str) -> xr.DataArray:
     return as_map(field, values, kind, units)
 
 
-def kymograph(field: xr.Dataset, axis: str = "x", quantity: str = "speed") -> xr.DataArray:
+def kymograph(
+    field: xr.Dataset | pd.DataFrame, axis: str = "x", quantity: str = "speed"
+) -> xr.DataArray:
     """A quantity against time and one axis, averaged along the other.
 
     Parameters
     ----------
-    field : Dataset
-        ``vy`` and ``vx`` over (t, y, x).
+    field : Dataset or DataFrame
+        ``vy`` and ``vx`` over (t, y, x), or tracks.
     axis : {"x", "y"}
     quantity : str
         A kind of `flow_map`, ``"vy"`` or ``"vx"``.
@@ -172,6 +178,7 @@ def kymograph(field: xr.Dataset, axis: str = "x", quantity: str = "speed") -> xr
     """
     if axis not in ("y", "x"):
         raise InputError(f"A kymograph runs along y or x, not {axis!r}.")
+    field = as_field(field)
     if quantity in ("vy", "vx"):
         values = field[quantity].assign_attrs(units=Calibration.of(field).speed_unit)
     else:
@@ -179,13 +186,13 @@ def kymograph(field: xr.Dataset, axis: str = "x", quantity: str = "speed") -> xr
     return values.mean("y" if axis == "x" else "x", keep_attrs=True).transpose("t", axis)
 
 
-def velocity_correlation(field: xr.Dataset) -> xr.DataArray:
+def velocity_correlation(field: xr.Dataset | pd.DataFrame) -> xr.DataArray:
     """How alike two velocities are against their distance, less each frame's mean velocity.
 
     Parameters
     ----------
-    field : Dataset
-        ``vy`` and ``vx`` over (t, y, x).
+    field : Dataset or DataFrame
+        ``vy`` and ``vx`` over (t, y, x), or tracks.
 
     Returns
     -------
@@ -201,6 +208,7 @@ def velocity_correlation(field: xr.Dataset) -> xr.DataArray:
     >>> float(velocity_correlation(field)[0])
     1.0
     """
+    field = as_field(field, spread=False)
     vy, vx = components(field)
     padded = [fft.next_fast_len(2 * size) for size in vy.shape[1:]]
     power = np.zeros((2, *padded))

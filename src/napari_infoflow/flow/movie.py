@@ -8,8 +8,9 @@ import pandas as pd
 import xarray as xr
 from numpy.typing import ArrayLike
 from scipy import fft
+from scipy.spatial import KDTree
 
-from ..core.data import Calibration, as_stack, in_memory, rescale_tracks
+from ..core.data import AXES, Calibration, as_stack, in_memory, rescale_tracks
 from ..core.errors import InputError
 from ..core.rows import Rows, as_rows, take
 from ..settings.flow import SMALLEST_WINDOW
@@ -20,6 +21,8 @@ GRAIN_SIDE = 256  # px of a frame that are examined for its grain
 SCALES = np.geomspace(0.7, 24, 62)  # px, 6% apart
 CLEAR_PEAK = 0.5  # of the highest: a weaker peak at a finer scale is detail within the cells
 NOISE_FREQUENCY = 2  # radians a pixel: optics pass little above it, so the rest is the camera's
+NEAREST = 6  # neighbours, which say how crowded a cell is
+MOST_PLACES = 20_000_000  # in a field that is made from tracks
 WIDTH_IN_SIGMAS = 2.355  # a Gaussian's full width at half maximum
 
 
@@ -85,7 +88,7 @@ def sample_pairs(stack: xr.DataArray, mask: Any) -> list[Excerpt]:
         start = int(t)
         images = read_frames(stack, start, start + 2)
         masks = mask_frames(mask, start, start + 2)
-        part = _busiest_part(images[0], EXCERPT_SIDE, masks[0] if masks else None)
+        part = busiest_part(images[0], EXCERPT_SIDE, masks[0] if masks else None)
         crops = [image[part].copy() for image in images]
         excerpts.append(Excerpt(crops, masks and [each[part].copy() for each in masks]))
     return excerpts
@@ -105,7 +108,7 @@ def grain_size(image: np.ndarray, mask: np.ndarray | None = None) -> float:
     It comes from the finest scale at which the energy of a Laplacian of Gaussian peaks. Weighted
     by the cube of the scale, that is at a Gaussian blob's own σ. It is 0 for a flat image.
     """
-    part = image[_busiest_part(image, GRAIN_SIDE, mask)]
+    part = image[busiest_part(image, GRAIN_SIDE, mask)]
     if not (contrast := np.ptp(part)):
         return 0.0
     part = (part - part.mean()) / contrast * np.outer(*(_fade(size) for size in part.shape))
@@ -130,7 +133,7 @@ def _fade(size: int) -> np.ndarray:
     return np.sin(np.pi / 2 * np.minimum(8 * inward / size, 1), dtype=np.float32) ** 2
 
 
-def _busiest_part(image: np.ndarray, side: int, mask: np.ndarray | None) -> tuple[slice, slice]:
+def busiest_part(image: np.ndarray, side: int, mask: np.ndarray | None) -> tuple[slice, slice]:
     """The tile of at most `side` pixels each way that has the most contrast inside the `mask`."""
     coarse = image[::8, ::8].astype(float)
     coarse[~np.isfinite(coarse)] = np.nan
@@ -185,3 +188,41 @@ def spacing_in_pixels(stack: xr.DataArray, cells: Rows) -> float:
     size = Calibration.of(stack).pixel_size
     corner = np.array([stack["y"][0], stack["x"][0]]) - 0.5
     return cell_spacing(cells, corner * size, np.multiply(stack.shape[1:], size)) / size
+
+
+def local_spacing(cells: Rows) -> float:
+    """The side of the square that holds one cell where the cells are; NaN if they are too few."""
+    frames = np.unique(np.linspace(0, len(cells.starts) - 2, 10, dtype=int))
+    groups = [cells.points[cells.starts[t] : cells.starts[t + 1], 1:] for t in frames]
+    apart = [KDTree(each).query(each, [NEAREST + 1])[0] for each in groups if len(each) > NEAREST]
+    return float(np.median(np.vstack(apart)) * np.sqrt(np.pi / NEAREST)) if apart else np.nan
+
+
+def as_field(data: xr.Dataset | pd.DataFrame, *, spread: bool = True) -> xr.Dataset:
+    """A field as it is, or tracks as one: each place takes the step of the nearest cell.
+
+    If `spread`, the places are about a cell apart and have no holes between them. Otherwise they
+    are so close that each cell has one of its own, and the rest are empty.
+    """
+    if not isinstance(data, pd.DataFrame):
+        return data
+    cells = cells_over(data, data)
+    velocity = planar_steps(cells) / cells.calibration.frame_interval
+    if not (known := np.isfinite(velocity[:, 0])).any():
+        raise InputError("No track is seen in two frames in a row, so there is no velocity.")
+    places, velocity = cells.points[known, 1:], velocity[known]
+    t, starts = np.unique(cells.frame[known], return_index=True)
+    low, size = places.min(0), np.ptp(places, axis=0)
+    spacing = next(side for side in (local_spacing(cells), size.max() / 10, 1.0) if side > 0)
+    pitch = max(spacing if spread else spacing / 3, size.max() * np.sqrt(len(t) / MOST_PLACES))
+    y, x = (np.arange(a, a + n + pitch / 2, pitch) for a, n in zip(low, size, strict=True))
+    grid = np.stack(np.meshgrid(y, x, indexing="ij"), -1)
+    values = np.empty((2, len(t), len(y), len(x)), np.float32)
+    for n, rows in enumerate(np.split(np.arange(len(places)), starts[1:])):
+        reach = pitch if spread else pitch / 2 * (1 + 1e-9)
+        _, found = KDTree(places[rows]).query(
+            grid, p=2 if spread else np.inf, distance_upper_bound=reach
+        )
+        values[:, n] = np.vstack([velocity[rows], [np.nan] * 2]).T[:, found]
+    components = {"vy": (AXES, values[0]), "vx": (AXES, values[1])}
+    return xr.Dataset(components, {"t": t, "y": y, "x": x}, cells.calibration.attrs)

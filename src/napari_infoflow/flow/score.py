@@ -19,10 +19,11 @@ from ..settings.options import with_options
 from ..work import map_chunks, tell_progress
 from .field import piv
 from .maps import as_map
-from .movie import cell_spacing, cells_over, planar_steps, spacing_in_pixels
+from .movie import cell_spacing, cells_over, local_spacing, planar_steps, spacing_in_pixels
 
 WINDOW_RATIOS = (0.5, 0.75, 1.0, 1.5, 2.0, 3.0)
 RADIUS_RATIOS = (0.5, 0.75, 1.0, 1.5, 2.0, 3.0, 4.0)
+CLUMPED = 0.8  # of the mean spacing: cells that are strewn at random are not this close
 
 
 def alignment(
@@ -43,7 +44,7 @@ def alignment(
         ``track_id``, ``t``, ``y`` and ``x``.
     radius : float, optional
         How near a cell must be, in the field's unit. By default R0, that of a circle which
-        holds one cell on average.
+        holds one cell on average. Where cells are clumped, it holds one cell of a clump.
     box : float or (2,), optional
         The side of a periodic box, in the tracks' unit. By default ``tracks.attrs["box"]``.
     workers : int, optional
@@ -99,7 +100,9 @@ def alignment_map(
     True
     """
     cells = cells_over(field, tracks, box)
-    radius = _one_cell_radius(field, cells) if radius is None else radius
+    if radius is None:
+        radius, local = _one_cell_radius(field, cells), local_spacing(cells) / np.sqrt(np.pi)
+        radius = local if 0 < local < CLUMPED * radius else radius
     (terms,) = _terms(field, cells, [radius], workers)
     return as_map(field, terms, "alignment", "").assign_attrs(radius=float(radius))
 

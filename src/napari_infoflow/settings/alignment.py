@@ -10,7 +10,7 @@ class AlignmentSettings(StepSettings):
         None,
         "Radius R",
         "How near an arrow a cell must be to count, in the flow's unit of length. By default R0, "
-        "the radius of a circle that holds one cell.",
+        "the radius of a circle that holds one cell where the cells are.",
         essential=True,
         gt=0,
     )

@@ -7,7 +7,7 @@ from pydantic import model_validator
 from .base import StepSettings, option
 
 Role = Literal["track_id", "t", "z", "y", "x"]
-Projection = Literal["max", "mean"]
+Projection = Literal["max", "mean", "none"]
 LengthUnit = Literal["px", "nm", "µm", "mm"]
 Repeats = Literal["auto", "split", "refuse"]
 
@@ -27,7 +27,10 @@ class StackSettings(StepSettings):
         None, "Z plane", "One plane, counted from 0. By default all planes are projected.", ge=0
     )
     projection: Projection = option(
-        "max", "Z projection", "How to combine the planes when no single one is chosen."
+        "max",
+        "Z projection",
+        "How to combine the planes when no single one is chosen. With none, cells are tracked in "
+        "3D, and the flow is that of the brightest plane at each pixel.",
     )
     scene: int = option(
         0, "Scene", "The position, well or series of an input with several, counted from 0.", ge=0

@@ -6,7 +6,7 @@ from typing import Any, Unpack
 import numpy as np
 import xarray as xr
 
-from ...core.data import as_stack
+from ...core.data import as_stack, as_volumes
 from ...core.errors import InputError
 from ...core.units import calibration
 from ...core.words import digits
@@ -40,7 +40,8 @@ def read_stack(path: Location, **options: Unpack[StackOptions]) -> xr.DataArray:
     -------
     DataArray (t, y, x)
         Lazy if the file is large. Its attrs hold ``pixel_size``, ``unit``, ``frame_interval``,
-        ``time_unit``, and ``notes`` on what was chosen.
+        ``time_unit``, and ``notes`` on what was chosen. With ``projection="none"``, a movie
+        with several planes is (t, z, y, x), and ``z_step`` is the distance between them.
 
     Examples
     --------
@@ -122,7 +123,15 @@ def select_stack(image: Any, **options: Unpack[StackOptions]) -> xr.DataArray:
         _check_square(attrs)
     kept = {k: v for k, v in attrs.items() if k not in OF_THE_IMAGE}
     image.attrs = kept | calibration(chosen.pixel_size, interval) | {"notes": notes}
-    return as_stack(image)
+    if "z" not in image.dims:
+        return as_stack(image)
+    return as_volumes(image.assign_attrs(z_step=_z_step(attrs, chosen), projection="none"))
+
+
+def _z_step(attrs: dict[str, Any], chosen: StackSettings) -> float:
+    """The distance between planes. Where the file gives none of its own, it is a pixel's width."""
+    width = attrs.get("pixel_size") or 1.0
+    return step if (step := attrs.get("z_step", width)) != width else chosen.pixel_size or width
 
 
 def _rename(image: xr.DataArray, axes: str | None) -> xr.DataArray:
@@ -229,7 +238,7 @@ def _flatten(image: xr.DataArray, chosen: StackSettings, notes: list[str]) -> xr
         image = image.isel(c=0, drop=True)
     if "s" in image.dims:
         image = image.isel(s=slice(3)).reduce(np.mean, "s", dtype=np.float32)
-    if "z" in image.dims:
+    if "z" in image.dims and chosen.projection != "none":
         notes.append(f"The {image.sizes['z']} z planes were projected ({chosen.projection}).")
         if chosen.projection == "max":
             return image.reduce(np.max, "z")

@@ -7,35 +7,62 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from ...core.data import Calibration, in_memory
+from ...core.data import Calibration, as_volumes
 from ...core.errors import InputError
-from ...work import tell_progress
+from ...core.rows import length
+from ...settings.tracking import TrackingSettings
+from ...tracking.masks import is_binary, link_masks, mask_diameter, measure_masks
+from ...tracking.movie import in_units, plane_spacing
 from ..files import damaged, reading
 from ..stacks.images import labelled
 from ..stacks.opening import open_image
 
 LINEAGE_FILES = ("man_track.txt", "res_track.txt", "TRA/man_track.txt")
-FEWEST_TO_JUDGE = 10  # cells a frame
-MOST_JUMPS = 0.25  # of the steps: a tracked cell hardly ever moves further than the cells' spacing
+# Shares of the steps in which a label leaps away from the cell that linking follows.
+STRAYS = 0.005  # a tracker's own slips stay below this
+MANY_STRAYS = 0.1  # above this, even labels that do not count from 1 in each frame are untracked
+LEAP = 3  # times the linked step, and one diameter more
+RELINKED = (
+    "These labels are numbered afresh in each frame, so they were linked into tracks. The column "
+    "label has their numbers."
+)
 
 
-def label_centres(labels: Any) -> pd.DataFrame:
-    """One row for each label and frame, in the units of `labels`."""
-    image = _time_first(labelled(labels))
-    frames = []
-    for index, frame in enumerate(image["t"].to_numpy()):
-        tell_progress("Measuring labels", index, len(image))
-        frames.append(_centres(in_memory(image.variable[index])).assign(t=frame))
-    table = pd.concat(frames, ignore_index=True)
-    if table.empty:
-        raise InputError("These label images are empty: every pixel is 0.")
-    _check_persistent(table, image.sizes["y"] * image.sizes["x"])
-    scale = Calibration.of(image)
-    for axis in table.columns.intersection(["z", "y", "x"]):
-        step = image.attrs.get("z_step") if axis == "z" else None
-        table[axis] = (table[axis] + int(image[axis][0])) * (step or scale.pixel_size)
-    table.attrs = scale.attrs
+def label_centres(labels: Any, *, tracked: bool = False) -> pd.DataFrame:
+    """One row for each label and frame, in the units of `labels`.
+
+    Unless they are known to be `tracked`, labels that do not stay with their cells are linked.
+    """
+    movie = as_volumes(_time_first(labelled(labels)))
+    depth = plane_spacing(movie, TrackingSettings())
+    cells = measure_masks(movie, depth, [], binary=not tracked and is_binary(movie))
+    diameter = mask_diameter(cells, movie, depth)
+    leaps = _label_steps(cells) > diameter
+    if not tracked and len(movie) > 1 and (leaps.mean() > STRAYS or cells["label"].is_unique):
+        linked = link_masks(cells, movie, depth)
+        if _renumbered(linked):
+            linked.attrs["notes"].append(RELINKED)
+            return linked
+    table = in_units(cells, movie, diameter, depth).rename(columns={"label": "track_id"})
+    table.attrs = Calibration.of(movie).attrs
     return table
+
+
+def _label_steps(cells: pd.DataFrame) -> np.ndarray:
+    """How far each row's label has moved by its next frame, or NaN."""
+    axes = [axis for axis in "zyx" if axis in cells]
+    steps = cells.sort_values("t").groupby("label")[axes].diff(-1)
+    return length(steps.sort_index().to_numpy())
+
+
+def _renumbered(linked: pd.DataFrame) -> bool:
+    """Whether labels leap away, or end, where their cells plainly go on."""
+    followed = _label_steps(linked.assign(label=linked["track_id"]))
+    stays = _label_steps(linked) <= LEAP * followed + linked.attrs["diameter"]
+    frames = linked.groupby("t")["label"]
+    counted = (frames.max() == frames.size()).all()
+    strays = np.sum(~stays & (followed >= 0))
+    return bool(strays > (STRAYS if counted else MANY_STRAYS) * np.sum(followed >= 0))
 
 
 def lineage_file(path: Path) -> Path | None:
@@ -49,7 +76,7 @@ def read_challenge(lineage: Path) -> pd.DataFrame:
     """The centres of the label images beside a Cell Tracking Challenge list of tracks."""
     with reading(lineage):
         listed = pd.read_csv(lineage, sep=r"\s+", names=["id", "start", "end", "parent"], dtype=int)
-    table = label_centres(open_image(lineage.parent))
+    table = label_centres(open_image(lineage.parent), tracked=True)
     if listed["end"].max() > table["t"].max():
         raise damaged(lineage.parent, f"{lineage.name} lists more frames than it has images")
     if daughters := int((listed["parent"] > 0).sum()):
@@ -70,34 +97,3 @@ def _time_first(image: xr.DataArray) -> xr.DataArray:
             f"{dict(image.sizes)}."
         )
     return image.rename(names)
-
-
-def _centres(frame: np.ndarray) -> pd.DataFrame:
-    flat = frame.ravel()
-    # Runs of one label along a row are far fewer than pixels.
-    changes = np.append(True, flat[1:] != flat[:-1])
-    changes[:: frame.shape[-1]] = True
-    starts = np.flatnonzero(changes)
-    lengths = np.diff(starts, append=flat.size)
-    labelled_runs = flat[starts] != 0
-    starts, lengths = starts[labelled_runs], lengths[labelled_runs]
-    ids, run_label = np.unique(flat[starts], return_inverse=True)
-    if ((ids != np.round(ids)) | (ids < 0)).any():
-        raise InputError("Labels must be whole numbers from 0 up. This is an intensity image.")
-    *outer, left = np.unravel_index(starts, frame.shape)
-    middles = dict(zip("zyx"[-frame.ndim :], (*outer, left + (lengths - 1) / 2), strict=True))
-    area = np.bincount(run_label, lengths)
-    centres = {axis: np.bincount(run_label, at * lengths) / area for axis, at in middles.items()}
-    return pd.DataFrame({"track_id": ids.astype(np.int64), **centres, "area": area})
-
-
-def _check_persistent(table: pd.DataFrame, pixels: int) -> None:
-    """Refuse a segmentation that numbers each frame afresh, so that labels jump between cells."""
-    cells = len(table) / table["t"].nunique()
-    steps = table.groupby("track_id")[["y", "x"]].diff().dropna()
-    jumps = np.hypot(steps["y"], steps["x"]) > np.sqrt(pixels / cells)
-    if cells >= FEWEST_TO_JUDGE and len(jumps) and jumps.mean() > MOST_JUMPS:
-        raise InputError(
-            f"These labels jump from cell to cell in {jumps.mean():.0%} of their steps, so they "
-            "are a segmentation that was not tracked. Track it first, for example in TrackMate."
-        )

@@ -30,7 +30,7 @@ def read_tracks(path: Location, **options: Unpack[TrackOptions]) -> pd.DataFrame
     path : str or path
         A text table or an Excel workbook (TrackMate, Imaris, Manual Tracking, CellProfiler,
         trackpy, btrack, napari...), TrackMate XML, GEFF, a Cell Tracking Challenge folder, or
-        label images in which each cell keeps its label.
+        label images, which are linked if they are numbered afresh in each frame.
     **options
 
     Returns
@@ -61,7 +61,7 @@ def read_tracks(path: Location, **options: Unpack[TrackOptions]) -> pd.DataFrame
 
 @with_options(TrackSettings)
 def tracks_from_labels(labels: Any, **options: Unpack[TrackOptions]) -> pd.DataFrame:
-    """Follow the centre of each label, in images where a cell keeps its label over time.
+    """Follow the centre of each label. Labels that are numbered afresh in each frame are linked.
 
     Parameters
     ----------

@@ -14,7 +14,7 @@ from ...core.data import Calibration
 from ...core.errors import InputError
 from ...io import align_tracks, open_image, read_field, read_tracks
 from ...io.files import Location, existing
-from ...io.results import save, write_csv, write_map
+from ...io.results import save, write_csv, write_geff, write_map
 from ...settings.reading import StackSettings, TrackSettings
 from ...settings.simulation import RenderSettings, SimulationSettings
 from ...simulation import render, simulate, zone_labels
@@ -139,6 +139,12 @@ def write_table(path: str, data: Any, attributes: dict[str, Any]) -> list[str]:
     if not isinstance(table, pd.DataFrame | xr.Dataset | xr.DataArray):
         return _write_other(path, data, attributes)
     write_csv(table, path)
+    return [path]
+
+
+def write_graph(path: str, data: Any, attributes: dict[str, Any]) -> list[str]:
+    """A layer of tracks, in its own units, as GEFF."""
+    write_geff(tracks_from_layer(Layer.create(data, attributes, "tracks"))[0], path)
     return [path]
 
 

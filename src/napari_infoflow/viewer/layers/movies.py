@@ -9,7 +9,7 @@ import numpy as np
 import xarray as xr
 from napari.layers import Image, Layer
 
-from ...core.data import Calibration, in_memory
+from ...core.data import Calibration, as_stack, in_memory
 from ...core.errors import InputError
 from ...io import axes_from_labels, calibration, lazy_frames, open_image, select_stack
 from ...settings.reading import StackSettings
@@ -26,6 +26,7 @@ class Movie(NamedTuple):
     placement: Placement
     settings: StackSettings
     source: str | None  # None unless the layer holds a whole file
+    planes: xr.DataArray  # the same with its z axis, if the settings keep that
 
 
 class _Header(NamedTuple):
@@ -87,10 +88,10 @@ def stack_from_layer(layer: Image, settings: StackSettings | None = None) -> Mov
     settings = settings or StackSettings()
     header, source = _header(layer)
     image, axes = image_of_layer(layer, settings.axes)
-    stack = select_stack(image, **settings.model_dump())
+    stack = as_stack(planes := select_stack(image, **settings.model_dump()))
     placement = Placement.on(layer, axes, Calibration.of(stack).pixel_size)
     if header is None or source is None or not header.same_pixels(own := _Header.of(image)):
-        return Movie(stack, placement, settings, None)
+        return Movie(stack, placement, settings, None, planes)
     # What only the layer knows becomes a setting, so that the file alone gives the same stack.
     known: dict[str, Any] = {
         name: image.attrs.get(name)
@@ -100,7 +101,7 @@ def stack_from_layer(layer: Image, settings: StackSettings | None = None) -> Mov
     if not settings.axes and len(own.sizes) > 3 and list(own.sizes) != list(header.sizes):
         known["axes"] = "".join(own.sizes)
     known["scene"] = record_of(layer).get("settings", {}).get("stack", settings).scene
-    return Movie(stack, placement, settings.model_copy(update=known), source)
+    return Movie(stack, placement, settings.model_copy(update=known), source, planes)
 
 
 def image_of_layer(layer: Layer, axes: str | None = None) -> tuple[xr.DataArray, str]:

@@ -16,6 +16,7 @@ from .showing import LayerData, kind_of, metadata, record_of
 
 LARGEST_ID = 10**7  # napari keeps a table as long as the largest id
 MOST_TRACK_AXES = 4
+CIRCLE = 1.3  # diameters, so that it leaves the cell's edge in view
 
 
 def tracks_layer(
@@ -31,7 +32,11 @@ def tracks_layer(
     if rows.empty or rows["t"].min() < 0:
         raise InputError("To be shown, tracks need positions in frames that count from 0.")
     depth = (rows["z"].min(), rows["z"].max()) if "z" in space else None
-    placement = placement or Placement.alone(Calibration.of(tracks), depth)
+    placement = (
+        _with_planes(placement, tracks)
+        if placement
+        else Placement.alone(Calibration.of(tracks), depth)
+    )
     points = placement.coordinates(**{axis: rows[axis] for axis in ("t", *space)})
     features = rows.select_dtypes("number").drop(columns=["t", *space]).reset_index(drop=True)
     if "track_id" not in features:
@@ -47,8 +52,30 @@ def tracks_layer(
     return np.column_stack([ids, points]), options | {"tail_length": 10}, "tracks"
 
 
+def cells_layer(cells: pd.DataFrame, placement: Placement, *, name: str) -> LayerData:
+    """A circle round each cell that `find_cells` gave."""
+    axes, placement = [axis for axis in "tzyx" if axis in cells], _with_planes(placement, cells)
+    options = {
+        "name": name,
+        "size": CIRCLE * cells.attrs["diameter"] / placement.pixel_size,
+        "face_color": "transparent",
+        "border_color": "#f0e442",
+        "border_width": 0.08,
+        "metadata": metadata("preview", cells, placement=placement),
+    } | placement.options("".join(axes))
+    if "z" in cells:
+        options["out_of_slice_display"] = True
+    return placement.coordinates(**{axis: cells[axis] for axis in axes}), options, "points"
+
+
+def _with_planes(placement: Placement, tracks: pd.DataFrame) -> Placement:
+    """The placement, with the distance between planes that the cells were found at."""
+    step = tracks.attrs.get("z_step")
+    return replace(placement, steps=placement.steps | {"z": step}) if step else placement
+
+
 def is_tracks(layer: Layer) -> bool:
-    """Whether a layer can give tracks. Labels can, where a cell keeps its label over time."""
+    """Whether a layer can give tracks. Labels can, by their numbers or by linking."""
     return (
         isinstance(layer, Tracks)
         or (isinstance(layer, Points) and kind_of(layer) == "tracks")

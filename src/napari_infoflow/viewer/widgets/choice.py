@@ -27,7 +27,7 @@ from .forms import Choice, LayerPicker, SettingsForm, Whole
 from .picked import MOVIE_ROLES, PickedChannel, PickedLayers, Recipe, agents_of, box_of
 from .questions import Questions
 
-NO_SIGNALS = {"track_id", "t", "z", "y", "x"}
+NO_SIGNALS = {"track_id", "t", "z", "y", "x", "parent", "label"}
 NOTHING_TO_ANALYSE = (
     "There is no flow and there are no tracks yet. Open tracks, or use Plugins > InfoFlow > "
     "Analyse movie."
@@ -168,7 +168,7 @@ class AgentChoice(QWidget):
         self.picker = rows.add(
             LayerPicker(viewer, lambda layer: is_field(layer) or is_tracks(layer)),
             "Flow or tracks",
-            "A measured flow, a Tracks layer, or Labels in which each cell keeps its label.",
+            "A measured flow, a Tracks layer, or Labels with one for each cell.",
         )
         signals = {"signal": Choice(), "target_signal": Choice(nothing="(the same signal)")}
         self.form = rows.add(SettingsForm(InfluenceSettings, editors=signals))

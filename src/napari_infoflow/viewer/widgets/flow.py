@@ -22,7 +22,7 @@ from .dock import Answer, Dock, side_by_side
 from .forms import Choice, LayerPicker, SettingsForm
 from .movie import MovieInput, MovieReader, Opener
 from .plots import ArrowLegend
-from .preview import Preview
+from .preview import FlowPreview
 from .questions import Questions
 
 
@@ -38,7 +38,7 @@ class FlowWidget(Dock):
         self.colours = self.form.fold.add(
             Choice(get_args(ColourBy)), "Colour arrows by", "How fast, or which way."
         )
-        self.preview = self.add(Preview(self, self.movie, self.form, self.colours))
+        self.preview = self.add(FlowPreview(self, self.movie, self.form, self.colours))
         self.suggest_button = self.button(
             "Suggest window",
             "Choose the window from the tracks on this movie, or else from its images.",

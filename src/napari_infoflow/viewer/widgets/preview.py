@@ -1,4 +1,4 @@
-"""Live tuning: the arrows of the pair of frames on screen, redrawn after every change."""
+"""Live tuning: what is found in the frame on screen, redrawn after every change."""
 
 from collections.abc import Callable
 from functools import cache, partial
@@ -26,9 +26,8 @@ from .movie import MovieInput, MovieReader
 ARROWS, WINDOW = "Preview", "Preview window"
 
 
-class _Previewed(NamedTuple):
-    arrows: LayerData
-    window: LayerData
+class Previewed(NamedTuple):
+    layers: list[LayerData]
     text: str
 
 
@@ -58,26 +57,33 @@ class _Pairs:
         options["window"] = settings.window or self.auto_window(settings)
         return piv(stack[start : start + 2], mask=mask, **options).assign_coords(t=[frame])
 
+    def draw(self, frame: int, settings: FlowSettings, colour_by: ColourBy) -> Previewed:
+        field, placement = self.measure(frame, settings), self.read()[0].placement
+        arrows = field_layer(field, placement, name=ARROWS, colour_by=colour_by, kind="preview")
+        return Previewed(
+            [arrows, window_layer(field, placement, name=WINDOW)],
+            f"Frame {frame}, {field.attrs['window']} px window. {summarise(field)}",
+        )
+
 
 class Preview(QWidget):
     """A tick box that turns the preview on, and a line on how well it went."""
 
-    drawn = Signal(object)  # the layer of arrows
+    drawn = Signal(object)  # the first of its layers
+    tooltip: str
+    layer_names: tuple[str, ...]
+    source: Any  # made from a MovieReader; has ``read()`` and ``draw(frame, settings, *choices)``
 
     def __init__(
-        self, dock: Dock, movie: MovieInput, form: SettingsForm[FlowSettings], colours: Choice
+        self, dock: Dock, movie: MovieInput, form: SettingsForm[Any], *choices: Choice
     ) -> None:
         super().__init__()
-        self._viewer, self._movie, self._form, self._colours = dock.viewer, movie, form, colours
-        self._pairs: _Pairs | None = None
+        self._viewer, self._movie, self._form, self._choices = dock.viewer, movie, form, choices
+        self._source: Any = None
         self._shown: tuple[Movie, int] | None = None  # what was last asked for
         rows = Panel()
         column(self, rows)
-        self.tick = rows.add(
-            CheckBox(),
-            "Live preview",
-            "Draw the arrows of the frame on screen, and one window, as you change the settings.",
-        )
+        self.tick = rows.add(CheckBox(), "Live preview", self.tooltip)
         self.answer = rows.add(Answer())
         self.jobs = JobRunner(self)
         self.jobs.failed.connect(self._fail)
@@ -90,7 +96,8 @@ class Preview(QWidget):
         movie.changed.connect(self._reread)
         self.tick.changed.connect(self._toggle)
         form.changed.connect(self.refresh)
-        colours.changed.connect(self.refresh)
+        for choice in choices:
+            choice.changed.connect(self.refresh)
         self._viewer.dims.events.point.connect(self._follow_slider)
 
     def turn_off(self) -> None:
@@ -100,18 +107,18 @@ class Preview(QWidget):
         if not self.tick.value:
             return
         try:
-            self._pairs = self._pairs or _Pairs(self._movie.reader())
+            self._source = self._source or self.source(self._movie.reader())
             settings = self._form.get()
         except InputError as error:
             self._fail(str(error))
             return
         if self._shown is None:  # the frame is known only once the movie's axes are
-            self._submit(self._pairs.read, self._start)
+            self._submit(self._source.read, self._start)
             return
         movie = self._shown[0]
         self._shown = movie, (frame := movie.placement.frame(self._viewer))
-        work = partial(_draw, self._pairs, frame, settings, self._colours.value)
-        self._submit(work, self._show)
+        chosen = [choice.value for choice in self._choices]
+        self._submit(partial(self._source.draw, frame, settings, *chosen), self._show)
 
     def _toggle(self) -> None:
         if self.tick.value:
@@ -127,7 +134,7 @@ class Preview(QWidget):
         self.refresh()
 
     def _reread(self) -> None:
-        self._pairs = self._shown = None
+        self._source = self._shown = None
         self.refresh()
 
     def _follow_slider(self) -> None:
@@ -136,10 +143,10 @@ class Preview(QWidget):
             if movie.placement.frame(self._viewer) != frame:
                 self.refresh()
 
-    def _show(self, previewed: _Previewed) -> None:
+    def _show(self, previewed: Previewed) -> None:
         self._tidy.stop()
-        self.drawn.emit(show_layer(self._viewer, previewed.arrows, select=False))
-        show_layer(self._viewer, previewed.window, select=False)
+        first, *_ = (show_layer(self._viewer, layer, select=False) for layer in previewed.layers)
+        self.drawn.emit(first)
         self.answer.setText(previewed.text)
 
     def _announce(self, label: str) -> None:
@@ -153,14 +160,13 @@ class Preview(QWidget):
         self._tidy.start()
 
     def _remove_layers(self) -> None:
-        for name in (ARROWS, WINDOW):
+        for name in self.layer_names:
             remove_layer(self._viewer, name)
 
 
-def _draw(pairs: _Pairs, frame: int, settings: FlowSettings, colour_by: ColourBy) -> _Previewed:
-    field, placement = pairs.measure(frame, settings), pairs.read()[0].placement
-    return _Previewed(
-        field_layer(field, placement, name=ARROWS, colour_by=colour_by, kind="preview"),
-        window_layer(field, placement, name=WINDOW),
-        f"Frame {frame}, {field.attrs['window']} px window. {summarise(field)}",
-    )
+class FlowPreview(Preview):
+    """The arrows of the pair of frames on screen."""
+
+    tooltip = "Draw the arrows of the frame on screen, and one window, as you change the settings."
+    layer_names = ARROWS, WINDOW
+    source = _Pairs

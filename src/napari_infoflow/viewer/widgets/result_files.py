@@ -114,16 +114,21 @@ class ResultFiles(Fold):
         return safe_name(self._dock.shown.name)
 
     def _ask(self, title: str, kind: str, stem: str) -> Path | None:
-        """The dialog asks before a file is replaced, but only about the name as it was typed."""
         suffix = kind[kind.index("*") + 1 : -1]
         typed = QFileDialog.getSaveFileName(self, title, stem + suffix, kind)[0]
-        if not typed or typed.lower().endswith(suffix):
-            return Path(typed) if typed else None
-        if (path := Path(typed + suffix)).exists():
-            raise InputError(
-                f"{path.name} exists already. Choose it by its full name to replace it."
-            )
-        return path
+        return with_suffix(typed, suffix) if typed else None
 
     def _write(self, work: Callable[[], Any], path: Path) -> None:
         self._dock.run(work, lambda _: self._dock.say(f"Saved to {path}"))
+
+
+def with_suffix(typed: str, *suffixes: str) -> Path:
+    """A name from a file dialog, which gets the first of the `suffixes` unless it has one.
+
+    The dialog asks before a file is replaced, but only about the name as it was typed.
+    """
+    if typed.lower().endswith(suffixes):
+        return Path(typed)
+    if (path := Path(typed + suffixes[0])).exists():
+        raise InputError(f"{path.name} exists already. Choose it by its full name to replace it.")
+    return path

@@ -1,0 +1,167 @@
+"""The Cells dock: where is each cell, and where does it go?"""
+
+from functools import cache, partial
+from typing import Any
+
+from napari.components import ViewerModel
+from napari.layers import Labels, Layer
+from qtpy.QtWidgets import QFileDialog
+
+from ...analyses import Settings
+from ...core.data import Calibration, as_volumes
+from ...core.errors import InputError
+from ...core.words import count, digits
+from ...flow.movie import as_mask
+from ...io.results import safe_name, write_csv, write_geff
+from ...settings.tracking import TrackingSettings
+from ...tracking import link, track, trackability, tracking_quality
+from ...tracking.masks import channels_like
+from ...tracking.movie import Finder, cells_in_frame
+from ..layers.movies import image_of_layer
+from ..layers.placement import Placement
+from ..layers.showing import LayerData, kind_of, record_of, show_layer
+from ..layers.tracks import cells_layer, tracks_layer
+from .dock import Answer, Dock, side_by_side
+from .forms import LayerPicker, SettingsForm
+from .movie import MovieInput, MovieReader, Opener
+from .preview import Preview, Previewed
+from .result_files import with_suffix
+
+FOUND = "Preview cells"
+FORMATS = {"Table (*.csv)": ".csv", "GEFF graph (*.geff)": ".geff"}
+
+
+class CellsWidget(Dock):
+    """Finds and follows the nuclei of a movie, or links its masks, and draws the tracks."""
+
+    def __init__(self, napari_viewer: ViewerModel) -> None:
+        super().__init__(napari_viewer)
+        self.movie = MovieInput(self.viewer)
+        self.opener = self.add(Opener(self, self.movie))
+        self.add(self.movie)
+        self.form = self.add(SettingsForm(TrackingSettings))
+        self.preview = self.add(CellPreview(self, self.movie, self.form))
+        self.masks = self.add(
+            LayerPicker(self.viewer, _is_masks, nothing="none: find nuclei"),
+            "Or link masks",
+            "Labels from Cellpose, StarDist or ilastik. Each cell gets its area, and its "
+            "brightness in every channel of the movie.",
+        )
+        self.run_button = self.button("Track cells", "Follow them in every frame.", self.track)
+        self.export_button = self.button(
+            "Export tracks…", "As a CSV table, or a GEFF graph with the divisions.", self.export
+        )
+        self.add(side_by_side(self.run_button, self.export_button))
+        self.answer = self.add(Answer())
+        self.tracks = self.add(
+            LayerPicker(self.viewer, _is_table), "Tracks", "The layer to describe and export."
+        )
+        self.tracks.changed.connect(self._describe)
+        self._describe()
+
+    def track(self) -> None:
+        settings, masks = self.form.get(), self.masks.value
+        if masks is None:
+            name = f"{self.movie.picker.current_choice} tracks"
+            work = partial(_track, self.movie.reader(), settings, name)
+        else:
+            image = self.movie.picker.value, self.movie.form.get().axes
+            work = partial(_link, masks, *image, settings)
+        self.preview.turn_off()
+        self.run(work, self._show, inputs=[*self.movie.layers, masks])
+
+    def export(self) -> None:
+        if (layer := self.tracks.value) is None:
+            raise InputError("There are no tracks yet. Press Track cells first.")
+        typed, kind = QFileDialog.getSaveFileName(
+            self, "Export the tracks", f"{safe_name(layer.name)}.csv", ";;".join(FORMATS)
+        )
+        if not typed:
+            return
+        path = with_suffix(typed, FORMATS.get(kind, ".csv"), *FORMATS.values())
+        write = write_geff if path.suffix.lower() == ".geff" else write_csv
+        work = partial(write, record_of(layer)["data"], path)
+        self.run(work, lambda _: self.say(f"Saved to {path}"))
+
+    def use_settings(self, settings: Settings) -> None:
+        self.movie.use_settings(settings)
+
+    def _show(self, found: tuple[LayerData, str]) -> None:
+        layer = show_layer(self.viewer, found[0])
+        layer.visible = True
+        self.tracks.value = layer
+        self._describe()
+        if found[1]:
+            self.complain(found[1])
+
+    def _describe(self) -> None:
+        self.answer.setText("")
+        if (layer := self.tracks.value) is not None:
+            tracks = record_of(layer)["data"]
+            parts = [f"“{layer.name}”.", str(tracking_quality(tracks))]
+            self.answer.setText(" ".join([*parts, *tracks.attrs.get("notes", [])]))
+
+
+class _Frames:
+    """A movie that is surveyed once for each size, so that a preview costs one frame."""
+
+    def __init__(self, reader: MovieReader) -> None:
+        self.read = cache(reader)
+        self._finder = cache(self._survey)
+
+    def _survey(self, settings: TrackingSettings) -> Finder:
+        return Finder.of(*self._volumes(), settings)
+
+    def _volumes(self) -> tuple[Any, Any]:
+        movie, mask = self.read()
+        return as_volumes(movie.planes), as_mask(mask, movie.stack)
+
+    def draw(self, frame: int, settings: TrackingSettings) -> Previewed:
+        finder = self._finder(settings.model_copy(update={"sensitivity": 1.0}))
+        finder = finder._replace(faintest=finder.faintest / settings.sensitivity)
+        cells = cells_in_frame(*self._volumes(), finder, frame)
+        text = f"Frame {frame}: {count(len(cells), 'cell')}, {digits(finder.diameter)} px wide."
+        return Previewed([cells_layer(cells, self.read()[0].placement, name=FOUND)], text)
+
+
+class CellPreview(Preview):
+    """A circle round each cell of the frame on screen."""
+
+    tooltip = "Circle the cells of the frame on screen, as you change the settings."
+    layer_names = (FOUND,)
+    source = _Frames
+
+
+def _is_masks(layer: Layer) -> bool:
+    return isinstance(layer, Labels) and layer.ndim >= 3
+
+
+def _is_table(layer: Layer) -> bool:
+    return kind_of(layer) == "tracks"
+
+
+def _track(reader: MovieReader, settings: TrackingSettings, name: str) -> tuple[LayerData, str]:
+    """The layer of tracks, and a warning if this is no movie to track."""
+    movie, mask = reader()
+    options: dict[str, Any] = settings.model_dump() | {"mask": mask}
+    tracks = track(movie.planes, **options)
+    reliable, reason = trackability(movie.planes, **options)
+    layer = tracks_layer(tracks, movie.placement, name=name)
+    return layer, "" if reliable else f"Do not trust these tracks. {reason} Try the Flow widget."
+
+
+def _link(
+    masks: Labels, movie: Layer | None, axes: str | None, settings: TrackingSettings
+) -> tuple[LayerData, str]:
+    labels, letters = image_of_layer(masks)
+    options: dict[str, Any] = {"max_gap": settings.max_gap, "z_spacing": settings.z_spacing}
+    image, warning = None, ""
+    if movie is not None:
+        pixels, _ = image_of_layer(movie, axes)
+        try:
+            image = channels_like(pixels.squeeze(), as_volumes(labels))
+        except InputError:
+            warning = f"“{movie.name}” does not fit the masks, so no brightness was measured."
+    tracks = link(labels, image, **options)
+    placement = Placement.on(masks, letters.replace("_", "z"), Calibration.of(tracks).pixel_size)
+    return tracks_layer(tracks, placement, name=f"{masks.name} tracks"), warning
