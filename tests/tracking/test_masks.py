@@ -2,12 +2,15 @@ import numpy as np
 import pandas as pd
 import pytest
 import tifffile
+from scipy.optimize import linear_sum_assignment
+from scipy.spatial import KDTree
 from skimage.draw import disk
 
 import napari_infoflow as nif
 from benchmarks.nuclei import crawl, link_scores
 from napari_infoflow import io
-from napari_infoflow.tracking.linking import link_spots
+from napari_infoflow.tracking.linking import _assign, link_spots
+from napari_infoflow.tracking.prediction import nearest
 from napari_infoflow.tracking.spots import Spots
 
 
@@ -87,3 +90,17 @@ def test_a_jump_of_the_stage_by_many_cells_is_followed(seed):
 def test_a_toss_up_ends_both_tracks():
     links = linked([np.array([[0, -3.0], [0, 3]])] * 3 + [np.array([[-3.0, 0], [3, 0]])], 20)
     assert links.track.tolist() == [0, 1, 0, 1, 0, 1, 2, 3] and links.doubtful[-2:].all()
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_the_search_and_the_assignment_match_scipy(seed):
+    rng = np.random.default_rng(seed)
+    spots, cells = (rng.normal(size=(n, 3)) ** 3 * (seed % 2, 9, 9) for n in (70, 80))
+    options, apart = nearest(spots, cells, 4)
+    np.testing.assert_allclose(apart, KDTree(spots).query(cells, 4)[0])
+    odds, gains = rng.normal(0, 2, options.shape) ** 3, np.zeros((80, 71))
+    np.put_along_axis(gains, options, odds.clip(0), 1)
+    spot = _assign(odds, options, 70)
+    assert len({*spot[spot >= 0]}) == np.sum(spot >= 0)
+    best = gains[linear_sum_assignment(gains, maximize=True)].sum()
+    assert gains[range(80), spot].sum() == pytest.approx(best)

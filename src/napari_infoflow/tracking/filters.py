@@ -56,15 +56,27 @@ def blobs(image: np.ndarray, sigma: np.ndarray) -> np.ndarray:
     return _curvature(image, (sigma**2).astype(np.float32))
 
 
-def enlarged(coarse: np.ndarray, bins: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
-    """Linear interpolation back to the pixels that were binned."""
-    for axis in np.flatnonzero(bins > 1)[::-1]:
-        at = ((np.arange(shape[axis]) + 0.5) / bins[axis] - 0.5).clip(0, coarse.shape[axis] - 1)
-        low = at.astype(int)
-        share = (at - low).astype(np.float32).reshape(-1, *[1] * (2 - axis))
-        rise = np.diff(coarse, axis=axis, append=np.float32(0))
-        coarse = coarse.take(low, axis) + share * rise.take(low, axis)
-    return coarse
+def less_enlarged(image: np.ndarray, coarse: np.ndarray, bins: np.ndarray) -> np.ndarray:
+    """`image` less a `coarse` one, which is interpolated back to the pixels that were binned."""
+    for axis in 2, 0, 1:
+        at = (np.arange(image.shape[axis]) + 0.5) / bins[axis] - 0.5
+        at = at.clip(0, coarse.shape[axis] - 1)
+        lines = coarse.reshape(int(np.prod(coarse.shape[:axis])), coarse.shape[axis], -1)
+        shape = (*coarse.shape[:axis], len(at), *coarse.shape[axis + 1 :])
+        coarse = _interpolated(lines, at).reshape(shape)
+    return np.subtract(image, coarse, out=coarse)
+
+
+@kernel(fastmath=True)
+def _interpolated(lines: np.ndarray, at: np.ndarray) -> np.ndarray:
+    found = np.empty((len(lines), len(at), lines.shape[2]), np.float32)
+    for block, i in np.ndindex(found.shape[:2]):
+        low = int(at[i])
+        high, share = min(low + 1, lines.shape[1] - 1), np.float32(at[i] - low)
+        for k in range(lines.shape[2]):
+            first = lines[block, low, k]
+            found[block, i, k] = first + share * (lines[block, high, k] - first)
+    return found
 
 
 def binned(pixels: np.ndarray, bins: np.ndarray) -> np.ndarray:
@@ -152,29 +164,42 @@ def without_spikes(pixels: np.ndarray) -> np.ndarray:
     return calm
 
 
-@kernel(inline="always")
-def highest_beside(height: np.ndarray, z: int, y: int, x: int) -> int:
-    """The flat index of the highest pixel in the cube round one. The first of equals wins."""
-    planes, rows, columns = height.shape
-    best, top = 0, -np.inf
-    for k in range(max(z - 1, 0), min(z + 2, planes)):
-        for j in range(max(y - 1, 0), min(y + 2, rows)):
-            for i in range(max(x - 1, 0), min(x + 2, columns)):
-                if height[k, j, i] > top:
-                    best, top = (k * rows + j) * columns + i, height[k, j, i]
-    return best
-
-
 @kernel
+def climb(height: np.ndarray, shore: np.float32) -> tuple[np.ndarray, np.ndarray]:
+    """The flat index of the highest pixel round each one, and those of the local maxima.
+
+    It is -1 for pixels that are not above the `shore`. Of equals, the first is the highest.
+    """
+    planes, rows, columns = height.shape
+    uphill, summits = np.empty(height.shape, np.int32), [0][:0]
+    best = np.empty(columns, np.float32)
+    for z, y in np.ndindex(planes, rows):
+        line, start = uphill[z, y], (z * rows + y) * columns
+        best[:], line[:] = -np.inf, -1
+        for k in range(max(z - 1, 0), min(z + 2, planes)):
+            for j in range(max(y - 1, 0), min(y + 2, rows)):
+                first, beside = (k * rows + j) * columns, height[k, j]
+                _keep_higher(best[1:], line[1:], beside[:-1], first)
+                _keep_higher(best, line, beside, first)
+                _keep_higher(best[:-1], line[:-1], beside[1:], first + 1)
+        own = height[z, y]
+        for x in range(columns):
+            line[x] = line[x] if own[x] > shore else -1
+        for x in range(columns):
+            if line[x] == start + x:
+                summits.append(start + x)
+    return uphill.ravel(), np.array(summits)
+
+
+@kernel(inline="always")
+def _keep_higher(best: np.ndarray, where: np.ndarray, values: np.ndarray, first: int) -> None:
+    for x in range(len(values)):
+        higher = values[x] > best[x]
+        best[x] = values[x] if higher else best[x]
+        where[x] = np.int32(first + x) if higher else where[x]
+
+
 def peaks(height: np.ndarray, least: float) -> np.ndarray:
     """The z, y, x and height of each local maximum above `least`."""
-    _, rows, columns = height.shape
-    flat = height.ravel()
-    above = np.flatnonzero(flat > least)
-    found, count = np.empty((len(above), 4)), 0
-    for at in above:
-        if (at + 1) % columns < 2 or flat[at] >= max(flat[at - 1], flat[at + 1]):
-            z, y, x = at // (rows * columns), at // columns % rows, at % columns
-            if highest_beside(height, z, y, x) == at:
-                found[count], count = (1.0 * z, 1.0 * y, 1.0 * x, 1.0 * flat[at]), count + 1
-    return found[:count]
+    summits = climb(height, np.float32(least))[1]
+    return np.column_stack([*np.unravel_index(summits, height.shape), height.ravel()[summits]])

@@ -10,8 +10,8 @@ from typing import NamedTuple
 import numpy as np
 from scipy.sparse import csr_array
 from scipy.sparse.csgraph import min_weight_full_bipartite_matching
-from scipy.spatial import KDTree
 
+from ..core.kernels import kernel
 from ..core.rows import length, take
 from .prediction import Crowding, common_step, fit_weights, local_flow, nearest, voted_steps
 from .spots import Spots
@@ -117,10 +117,10 @@ class _Linker:
 
     def _match(self, spots: Spots) -> _Match:
         """Predict and assign twice: from the voted steps, and then from the assigned ones."""
-        tracks, tree = self.open, KDTree(spots.points)
+        tracks, count = self.open, len(spots.mass)
         cells = Spots(tracks["point"].copy(), tracks["mass"].copy())
         crowding = Crowding.of(cells.points, self.ndim, self.diameter)
-        steps = voted_steps(cells, crowding, spots, tree)
+        steps = voted_steps(cells, crowding, spots)
         seen, spot = tracks["missed"] == 0, np.empty(0, int)
         for again in False, True:
             steps[~seen] = np.nan
@@ -129,13 +129,12 @@ class _Linker:
             cues = np.stack([flow, tracks["own"], tracks["flow"]], -1)
             self.weights = fit_weights(cues, steps - common, self.weights)
             predicted = cells.points + common + cues @ self.weights
-            options = nearest(tree, predicted, OPTIONS)
-            errors = np.linalg.norm(spots.points[options] - predicted[:, None], axis=-1)
+            options, errors = nearest(spots.points, predicted, OPTIONS)
             changes = np.log(spots.mass[options] / cells.mass[:, None])
             taken = options == (spot if again else options[:, 0])[:, None]
             self._learn(errors[taken & seen[:, None]], changes[taken & seen[:, None]], errors[:, 0])
             odds = self._odds(errors, changes, np.log(spots.mass).std(), crowding.spacing)
-            spot = _assign(odds, options, tree.n)
+            spot = _assign(odds, options, count)
             steps = take(spots.points, spot) - cells.points
         known = seen & (spot >= 0)
         tracks["own"] = np.where(
@@ -144,12 +143,12 @@ class _Linker:
         tracks["flow"] = flow
         error = length(cells.points + steps - predicted)[known] ** 2 / (self.ndim * self.error**2)
         tracks["error"][known] += 0.25 * (error.clip(0.5, 16) - tracks["error"][known])
-        return _Match(predicted, spot, _margins(odds, options, spot, tree.n) < DOUBT, options)
+        return _Match(predicted, spot, _margins(odds, options, spot, count) < DOUBT, options)
 
-    def _learn(self, errors: np.ndarray, changes: np.ndarray, nearest: np.ndarray) -> None:
+    def _learn(self, errors: np.ndarray, changes: np.ndarray, closest: np.ndarray) -> None:
         """Take in the errors and the changes in mass of some likely links."""
         if not len(errors):
-            errors, changes = nearest, np.zeros(1)
+            errors, changes = closest, np.zeros(1)
         error = max(np.median(errors) / np.sqrt(self.ndim - 0.5), JITTER * self.diameter)
         change = max(1.4 * np.median(abs(changes)), STEADIEST_MASS)
         share = len(errors) / (len(errors) + 10)
@@ -227,15 +226,43 @@ def _log_density(distance: np.ndarray, scale: np.ndarray | float, ndim: int) -> 
 
 def _assign(odds: np.ndarray, options: np.ndarray, spots: int) -> np.ndarray:
     """Each track's spot, or -1, so that the sum of the `odds` is highest."""
-    tracks = len(odds)
-    # Each track has a column of its own too, which stands for no link.
-    columns = np.column_stack([options, spots + np.arange(tracks)])
-    costs = odds.max(initial=0) + 1 - np.column_stack([odds, np.zeros(tracks)])
-    allowed = np.column_stack([odds > 0, np.ones(tracks, bool)])
-    starts = np.append(0, allowed.sum(1).cumsum())
-    graph = csr_array((costs[allowed], columns[allowed], starts), (tracks, spots + tracks))
-    spot = min_weight_full_bipartite_matching(graph)[1]
-    return np.where(spot < spots, spot, -1)
+    spot, open_links = _clear_links(odds, options, spots)
+    # The solver's time grows with the square of the tracks, so it gets only those still in dispute.
+    if len(rows := np.flatnonzero(open_links.any(1))):
+        # Each track has a column of its own too, which stands for no link.
+        allowed = np.column_stack([open_links[rows], np.ones(len(rows), bool)])
+        gains = np.column_stack([odds[rows], np.zeros(len(rows))])[allowed]
+        choices = np.column_stack([options[rows], spots + rows])[allowed]
+        choices, columns = np.unique(choices, return_inverse=True)
+        graph = csr_array((gains.max() + 1 - gains, columns, np.append(0, allowed.sum(1).cumsum())))
+        chosen = choices[min_weight_full_bipartite_matching(graph)[1]]
+        spot[rows] = np.where(chosen < spots, chosen, -1)
+    return spot
+
+
+@kernel
+def _clear_links(
+    odds: np.ndarray, options: np.ndarray, spots: int
+) -> tuple[np.ndarray, np.ndarray]:
+    """The spots of links that outweigh the best rivals at both ends, and which links are left."""
+    spot, left = np.full(len(odds), -1), odds > 0
+    for _ in range(3):  # each round frees more
+        best, taken = np.zeros((spots, 2)), np.zeros(spots, np.bool_)
+        for i, k in np.ndindex(odds.shape):
+            if left[i, k]:
+                j = options[i, k]
+                best[j, 1] = max(best[j, 1], min(best[j, 0], odds[i, k]))
+                best[j, 0] = max(best[j, 0], odds[i, k])
+        for i, k in np.ndindex(odds.shape):
+            j, rival = options[i, k], 0.0
+            if left[i, k] and odds[i, k] == best[j, 0]:
+                for other in range(odds.shape[1]):
+                    rival = max(rival, odds[i, other] * (left[i, other] and other != k))
+                if odds[i, k] > rival + best[j, 1]:
+                    spot[i], taken[j] = j, True
+        for i, k in np.ndindex(odds.shape):
+            left[i, k] &= spot[i] < 0 and not taken[options[i, k]]
+    return spot, left
 
 
 def _owners(spot: np.ndarray, spots: int) -> np.ndarray:

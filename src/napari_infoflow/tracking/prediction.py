@@ -8,9 +8,9 @@ from typing import NamedTuple
 
 import numpy as np
 from scipy import ndimage
-from scipy.spatial import KDTree
 
 from ..core.kernels import kernel
+from ..core.neighbours import build_cells, gather
 from ..core.rows import length
 from .spots import Spots
 
@@ -34,22 +34,46 @@ class Crowding(NamedTuple):
         count = min(NEIGHBOURS, len(points) - 1)
         if count + 1 < FEWEST:
             return cls(np.empty((len(points), 0), int), np.full(len(points), FEWEST * diameter))
-        apart, neighbours = KDTree(points).query(points, count + 1)
+        neighbours, apart = nearest(points, points, count + 1)
         ball = np.pi if ndim == 2 else 4 * np.pi / 3
         spacing = apart[:, -1] * (ball / count) ** (1 / ndim)
         return cls(np.ascontiguousarray(neighbours[:, 1:]), spacing.clip(diameter / 2))
 
 
-def nearest(tree: KDTree, points: np.ndarray, most: int) -> np.ndarray:
-    """The (n, k) indices of the spots that are nearest to each of `points`."""
-    return tree.query(points, range(1, min(most, tree.n) + 1))[1]
+@kernel
+def nearest(spots: np.ndarray, points: np.ndarray, wanted: int) -> tuple[np.ndarray, np.ndarray]:
+    """The (n, k) indices of the `spots` that are nearest to each of `points`, and how far they are.
+
+    This takes a third of the time of scipy's tree, which would be most of that of linking.
+    """
+    most = min(wanted, len(spots))
+    indices, apart = np.empty((len(points), most), np.int64), np.full((len(points), most), np.inf)
+    area = (np.ptp(spots[:, 1]) + 1) * (np.ptp(spots[:, 2]) + 1)
+    reach = float(np.sqrt(area * most / len(spots) / 2))
+    cells = build_cells(spots, reach, np.zeros(3))
+    found, squared = np.empty(len(spots) + 1, np.int32), np.empty(len(spots) + 1)
+    for i in range(len(points)):
+        count = gather(cells, points[i], reach, found, squared)
+        while count < most:
+            reach *= 1.4
+            count = gather(cells, points[i], reach, found, squared)
+        for n in range(count):
+            k = min(n, most)
+            while k and squared[n] < apart[i, k - 1]:
+                if k < most:
+                    indices[i, k], apart[i, k] = indices[i, k - 1], apart[i, k - 1]
+                k -= 1
+            if k < most:
+                indices[i, k], apart[i, k] = found[n], squared[n]
+        reach = 0.5 * reach + 0.65 * np.sqrt(apart[i, most - 1]) + 1e-3
+    return indices, np.sqrt(apart)
 
 
-def voted_steps(cells: Spots, crowding: Crowding, spots: Spots, tree: KDTree) -> np.ndarray:
-    """Each cell's likeliest (n, 3) step to one of the `spots`, which `tree` holds."""
+def voted_steps(cells: Spots, crowding: Crowding, spots: Spots) -> np.ndarray:
+    """Each cell's likeliest (n, 3) step to one of the `spots`."""
 
     def vote(shift: np.ndarray) -> tuple[np.ndarray, float]:
-        options = nearest(tree, cells.points + shift, NEIGHBOURS)
+        options = nearest(spots.points, cells.points + shift, NEIGHBOURS)[0]
         steps = spots.points[options] - (cells.points + shift)[:, None]
         alike = 1 / (1 + (np.log(spots.mass[options] / cells.mass[:, None]) / UNLIKE) ** 2)
         chosen, support = _vote(steps.transpose(0, 2, 1).copy(), alike, *crowding)

@@ -14,8 +14,8 @@ from ..core.kernels import kernel
 from .filters import (
     binned,
     blobs,
-    enlarged,
-    highest_beside,
+    climb,
+    less_enlarged,
     noise_gain,
     peaks,
     pixel_noise,
@@ -24,7 +24,7 @@ from .filters import (
 )
 from .size import ABOVE_NOISE, ROUNDING
 
-BINNED_WIDTH = 7  # px: binning leaves a nucleus at least this wide
+BINNED_WIDTH = 5.5  # px: binning leaves a nucleus at least this wide
 BLUR = 0.2  # diameters: a disc answers most at 0.35, but touching nuclei part at less
 GAIN = 0.4  # what a nucleus of brightness 1 then answers
 BACKGROUND_WIDTH = 4  # diameters: anything wider is glow
@@ -59,9 +59,9 @@ class Relief(NamedTuple):
 def relief_of(pixels: np.ndarray, diameter: float, depth: float) -> Relief:
     """`pixels_of` a frame whose planes are `depth` apart, made ready to find nuclei in."""
     light, bins, width = shrunk(without_spikes(pixels), diameter, depth, BINNED_WIDTH)
-    coarse_bins = np.clip(np.ceil(width / 2), 1, light.shape).astype(int)
+    coarse_bins = np.clip(np.ceil(width * 0.6), 1, light.shape).astype(int)
     ground = _background(binned(light, coarse_bins), width / coarse_bins)
-    return Relief(light - enlarged(ground, coarse_bins, light.shape), bins, width)
+    return Relief(less_enlarged(light, ground, coarse_bins), bins, width)
 
 
 def _background(coarse: np.ndarray, width: np.ndarray) -> np.ndarray:
@@ -110,14 +110,18 @@ def _bumps(
 def find_spots(pixels: np.ndarray, diameter: float, depth: float, faintest: float) -> Spots:
     """The nuclei in `pixels_of` a frame that are brighter than `faintest`."""
     light, bins, width = relief_of(pixels, diameter, depth)
-    evened = np.log(np.maximum(light * np.float32(1 / (KNEE * faintest)) + 1, 0.5))
+    evened = light * np.float32(1 / (KNEE * faintest))
+    evened += 1
+    np.log(np.maximum(evened, 0.5, out=evened), out=evened)
     least = GAIN * np.log1p(1 / KNEE)
+    tops, sums, passes = _hills(blobs(evened, BLUR * width), light, least)
     scale = np.divide(1, width, out=np.zeros(3), where=width > 0)
-    hills = _hills(blobs(evened, BLUR * width), light, least, scale)
-    points = (hills[:, :3] + 0.5) * bins - 0.5
+    highest = _join(tops, sums, passes[np.argsort(-passes[:, 2])], scale)
+    sums = sums[highest & (tops > least) & (sums[:, 5] > 0)]
+    points = (sums[:, :3] / sums[:, 3:4] + 0.5) * bins - 0.5
     margin = np.minimum(points + 0.5, np.array(pixels.shape) - 0.5 - points)[:, 1:].min(1)
-    whole = (margin >= EDGE * diameter) & (hills[:, 3] > 0)
-    return Spots(points[whole] * (depth, 1, 1), hills[whole, 3] * bins.prod())
+    whole = margin >= EDGE * diameter
+    return Spots(points[whole] * (depth, 1, 1), sums[whole, 5] * bins.prod())
 
 
 @kernel
@@ -129,61 +133,58 @@ def _summit(uphill: np.ndarray, at: int) -> int:
 
 
 @kernel
-def _hills(height: np.ndarray, light: np.ndarray, least: float, scale: np.ndarray) -> np.ndarray:
-    """The z, y, x and light of each hill that is higher than `least`.
+def _hills(height: np.ndarray, light: np.ndarray, least: float) -> tuple[np.ndarray, ...]:
+    """Each hill's height and sums, and the two hills and the height of each high pass.
+
+    The sums are z, y, x, 1 and the light, all weighted by height, and then the plain light.
+    """
+    planes, rows, columns = height.shape
+    flat, shore = height.ravel(), np.float32(CORE * least)
+    hill, summits = climb(height, shore)
+    tops, sums = flat[summits], np.zeros((len(summits), 6))
+    for n, at in enumerate(summits):
+        hill[at] = -2 - n
+    passes = [(0.0, 0.0, 0.0)]  # numba needs a first row
+    for z, y in np.ndindex(planes, rows):
+        start = (z * rows + y) * columns
+        for x in range(columns):
+            at = top = start + x
+            if hill[at] == -1:
+                continue
+            while hill[top] >= 0:
+                top = hill[top]
+            hill[at] = hill[top]
+            n = -2 - hill[at]
+            weight = max(flat[at] - CORE * tops[n], 0)
+            for k, value in enumerate((1.0 * z, 1.0 * y, 1.0 * x, 1.0, 1.0 * light[z, y, x])):
+                sums[n, k] += weight * value
+            sums[n, 5] += light[z, y, x]
+            for place, stride in (z, rows * columns), (y, columns), (x, 1):
+                if place and hill[at - stride] != hill[at] and hill[at - stride] != -1:
+                    other, saddle = -2 - hill[at - stride], min(flat[at], flat[at - stride])
+                    if saddle > NECK * min(tops[n], tops[other]):
+                        passes.append((1.0 * n, 1.0 * other, 1.0 * saddle))
+    return tops, sums, np.array(passes)[1:]
+
+
+@kernel
+def _join(tops: np.ndarray, sums: np.ndarray, passes: np.ndarray, scale: np.ndarray) -> np.ndarray:
+    """Add the `sums` of each nucleus's hills to its highest one's, and say which those are.
 
     `scale` is the diameters in a pixel, along each axis.
     """
-    _, rows, columns = height.shape
-    land = np.flatnonzero(height > CORE * least)
-    high, lit = height.ravel()[land], light.ravel()[land]
-    index = np.full(height.size, -1, np.int32)
-    index[land] = np.arange(len(land))
-    uphill, places = np.empty(len(land), np.int32), np.empty((len(land), 3), np.int32)
-    for n, at in enumerate(land):
-        z, y, x = at // (rows * columns), at // columns % rows, at % columns
-        places[n, 0], places[n, 1], places[n, 2] = z, y, x
-        uphill[n] = index[highest_beside(height, z, y, x)]
-    sums = _weigh(uphill, high, lit, places)
-
-    passes, saddles, count = np.empty((3 * len(land), 2), np.int32), np.empty(3 * len(land)), 0
-    for n, at in enumerate(land):
-        for axis, stride in enumerate((rows * columns, columns, 1)):
-            k = index[at - stride] if places[n, axis] else -1
-            if k >= 0 and uphill[k] != uphill[n]:
-                passes[count, 0], passes[count, 1] = uphill[n], uphill[k]
-                saddles[count] = min(high[n], high[k])
-                count += saddles[count] > NECK * min(high[uphill[n]], high[uphill[k]])
-    for k in np.argsort(-saddles[:count], kind="mergesort"):
-        one, other = _summit(uphill, passes[k, 0]), _summit(uphill, passes[k, 1])
-        low, top = (one, other) if high[one] < high[other] else (other, one)
+    uphill = np.arange(len(tops))
+    for k in range(len(passes)):
+        one, other = _summit(uphill, int(passes[k, 0])), _summit(uphill, int(passes[k, 1]))
+        saddle = passes[k, 2]
+        low, top = (one, other) if tops[one] < tops[other] else (other, one)
         squared = 0.0
         for axis in range(3):
             apart = sums[low, axis] / sums[low, 3] - sums[top, axis] / sums[top, 3]
             squared += (apart * scale[axis]) ** 2
         ratio = sums[low, 4] * sums[top, 3] / (sums[low, 3] * sums[top, 4])
-        oval = squared < CLOSE**2 and 1 / ALIKE < ratio < ALIKE and saddles[k] > NECK * high[low]
-        if low != top and (oval or (squared < NEAR**2 and saddles[k] > SHALLOW * high[low])):
+        oval = squared < CLOSE**2 and 1 / ALIKE < ratio < ALIKE and saddle > NECK * tops[low]
+        if low != top and (oval or (squared < NEAR**2 and saddle > SHALLOW * tops[low])):
             uphill[low] = top
             sums[top] += sums[low]
-    sums = _weigh(uphill, high, lit, places)
-    sums = sums[(sums[:, 3] > 0) & (high > least)]
-    return np.hstack((sums[:, :3] / sums[:, 3:4], sums[:, 5:]))
-
-
-@kernel
-def _weigh(uphill: np.ndarray, high: np.ndarray, lit: np.ndarray, places: np.ndarray) -> np.ndarray:
-    """Point each pixel at its summit, and give each summit its hill's sums.
-
-    They are z, y, x, 1 and the light, all weighted by height, and then the plain light.
-    """
-    sums = np.zeros((len(high), 6))
-    for n in range(len(high)):
-        top = uphill[n] = _summit(uphill, n)
-        weight = max(high[n] - CORE * high[top], 0)
-        for axis in range(3):
-            sums[top, axis] += weight * places[n, axis]
-        sums[top, 3] += weight
-        sums[top, 4] += weight * lit[n]
-        sums[top, 5] += lit[n]
-    return sums
+    return uphill == np.arange(len(tops))
