@@ -163,3 +163,16 @@ def test_help_loads_none_of_the_heavy_libraries():
     run = subprocess.run(command, capture_output=True, encoding="utf-8", check=True)
     assert "--window" in run.stdout
     assert not {"numpy", "numba", "napari"} & set(run.stderr.split())
+
+
+def test_every_well_of_a_table_is_run_unless_one_is_chosen(infoflow, tmp_path):
+    wells = [simulate(30, 12, 150, 45, 2, seed=n).assign(well=f"A{n}") for n in (1, 2)]
+    pd.concat(wells).to_csv(tmp_path / "plate.csv.gz", index=False)
+    assert infoflow("run", "plate.csv.gz", "-o", "all")[0] == 0
+    table = pd.read_csv(tmp_path / "all/movies.csv")
+    assert table["replicate"].tolist() == ["plate.csv.gz A1", "plate.csv.gz A2"]
+    assert infoflow("run", "plate.csv.gz", "-o", "one", "--scene", 1)[0] == 0
+    for folder in (tmp_path / "one", tmp_path / "all" / table["folder"][1]):
+        np.testing.assert_allclose(
+            load(folder / "result.nc").tracks["x"].sum(), wells[1]["x"].sum()
+        )

@@ -94,7 +94,12 @@ def run(
     chosen = chosen.updated(extras={name: chosen.extras.get(name, {}) for name in extra or []})
     from .pipeline import Sample, find_samples, run_batch
 
-    samples = find_samples(inputs, chosen)
+    # A batch takes every scene, whichever one the settings were tuned on.
+    scene = options.scene if options else None
+    samples = find_samples(inputs, chosen, scene=scene)
+    alone = len(inputs) == 1 and Path(samples[0].path) == inputs[0].expanduser().resolve()
+    if alone and (scene is not None or chosen.stack.scene or chosen.tracks.scene):
+        samples = [Sample(samples[0].path)]
     with _cluster(scheduler):
         if len(inputs) == 1 and samples == [Sample(samples[0].path)]:
             return _run_one(

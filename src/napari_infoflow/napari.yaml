@@ -67,11 +67,15 @@ contributions:
     - { command: napari-infoflow.alignment, display_name: Alignment, tabify: true }
     - { command: napari-infoflow.simulate, display_name: Simulate, tabify: true }
   readers:
-    # Not TIFF or folders: napari would ask which reader to use for every image. The widgets
-    # read the calibration of those from the file.
+    # Not TIFF: napari would ask which reader to use for every image. The widgets read the
+    # calibration of those from the file.
     - command: napari-infoflow.read
-      filename_patterns:
-        ["*.csv", "*.tsv", "*.txt", "*.xlsx", "*.xml", "*.vec", "*.nd2", "*.czi", "*.lif"]
+      accepts_directories: true
+      filename_patterns: [
+        "*.csv", "*.tsv", "*.txt", "*.dat", "*.vec", "*.xls", "*.xlsx", "*.xlsm", "*.xml", "*.mdf",
+        "*.csv.*", "*.tsv.*", "*.txt.*", "*.dat.*", "*.vec.*", "*.nd2", "*.czi", "*.lif",
+        "*.mp4", "*.m4v", "*.mov", "*.avi", "*.mkv", "*.webm",
+      ]
     - command: napari-infoflow.read_result
       filename_patterns: ["*.nc"]
   writers:

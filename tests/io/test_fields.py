@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+import xarray as xr
 from openpiv import pyprocess, tools
 from scipy.ndimage import gaussian_filter
 
@@ -90,3 +91,63 @@ def test_kinds_of_file(tmp_path):
     for path in (tmp_path / "a.pdf", tmp_path):
         with pytest.raises(InputError, match=path.name):
             io.kind_of(path)
+
+
+GRID = [(x, y) for x in (17, 33, 49) for y in (17, 33)]
+
+
+def test_pivlab_without_a_header_marks_valid_vectors_with_1(tmp_path):
+    np.savetxt(tmp_path / "a.txt", [(*at, 2, 1, n > 0) for n, at in enumerate(GRID)], "%g", ",")
+    field = io.read_data(tmp_path / "a.txt")
+    assert (int(field.vx.count()), field.vx.mean(), field.vy.mean(), field.x[0]) == (5, 2, 1, 16)
+
+
+@pytest.mark.parametrize("header", ["", "x y vx vy p2n"])
+def test_openpiv_s_other_layouts(tmp_path, header):
+    rows = [(x, y, -1, 2, 30) for y in (16, 32, 48) for x in (16, 32, 48, 64)]
+    np.savetxt(tmp_path / "a.vec", rows, header=header, comments="")
+    field = io.read_data(tmp_path / "a.vec")
+    np.testing.assert_array_equal([field.vx[0], field.vy[0]], np.ones((2, 3, 4)) * [[[-1]], [[2]]])
+
+
+@pytest.mark.parametrize("step", [1, 30])
+def test_tracks_without_a_header_are_no_field(tmp_path, step):
+    np.savetxt(
+        tmp_path / "a.csv", [(c, step * t, 5, 6) for c in (1, 2) for t in range(4)], "%d", ","
+    )
+    assert io.kind_of(tmp_path / "a.csv") == "tracks"
+
+
+@pytest.mark.parametrize("frames", [(1, 2, 3), (1, 3)])
+@pytest.mark.parametrize("images", [1, 2])
+def test_pivlab_s_pairs_start_at_their_first_image(tmp_path, images, frames):
+    for frame in frames:
+        save_pivlab(path := tmp_path / f"{frame}.txt", frame)
+        first = images * (frame - 1)
+        path.write_text(
+            path.read_text().replace("1.tif & B: a 2", f"{first}.tif & B: a {first + 1}")
+        )
+    assert io.read_field(tmp_path).t.values.tolist() == [0, images, 2 * images]
+
+
+def test_pivlab_s_y_may_count_up_from_the_foot_of_the_movie(tmp_path):
+    save_pivlab(tmp_path / "a.txt", 1, up=True)  # 65 down to 17
+    movie = xr.DataArray(np.zeros((2, 512, 64)), dims=("t", "y", "x"))
+    field = io.align_field(io.read_field(tmp_path / "a.txt"), movie)
+    np.testing.assert_allclose(field.y / 0.5, 511 - np.array([65, 49, 33, 17]))
+    assert io.align_field(field, movie).identical(field)
+
+
+def test_pivlab_s_seconds_without_a_time_step_are_frames(tmp_path):
+    save_pivlab(path := tmp_path / "a.txt", 1)
+    path.write_text(path.read_text().replace(f"m/s): {5e-7 / 30}", "m/s): 5e-07"))
+    assert io.read_field(path).time_unit == "frame"
+    assert io.read_field(path, frame_interval=10).vx.mean() == pytest.approx(-0.005)
+
+
+@pytest.mark.parametrize("name", ["a.mat", "a.dat"])
+@pytest.mark.parametrize("read", [io.read_data, io.read_field])
+def test_pivlab_s_other_exports_name_the_one_that_works(tmp_path, name, read):
+    (tmp_path / name).write_text('TITLE = "PIVlab"\nVARIABLES = "x", "y", "u", "v"\n1 2 3 4\n')
+    with pytest.raises(InputError, match=r"Text file \(ASCII\)"):
+        read(tmp_path / name)

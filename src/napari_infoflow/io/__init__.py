@@ -1,8 +1,8 @@
 """Stacks, tracks and vector fields, in and out."""
 
 from ..core.units import calibration
-from .fields import read_field
-from .kinds import kind_of, read_data
+from .fields import align_field, read_field
+from .kinds import companions, kind_of, read_data, scenes_of
 from .stacks.formats import SUFFIXES
 from .stacks.images import axes_from_labels, lazy_frames
 from .stacks.names import UnknownNamesError
@@ -20,9 +20,11 @@ __all__ = [
     "Cells",
     "UnknownColumnsError",
     "UnknownNamesError",
+    "align_field",
     "align_tracks",
     "axes_from_labels",
     "calibration",
+    "companions",
     "kind_of",
     "lazy_frames",
     "names_positions",
@@ -32,6 +34,7 @@ __all__ = [
     "read_field",
     "read_stack",
     "read_tracks",
+    "scenes_of",
     "select_stack",
     "tidy_tracks",
     "tracks_from_labels",

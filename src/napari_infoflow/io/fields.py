@@ -15,11 +15,13 @@ from ..core.units import calibration, microns, seconds
 from ..settings.reading import StackSettings
 from ..work import tell_progress
 from . import tables
-from .files import Location, existing, files_in
-from .tracks.columns import PATTERNS, matches, split_unit
+from .files import Location, existing, files_in, refuse_known
+from .tracks.columns import has_role, split_unit
 
 SUFFIXES = {".txt", ".csv", ".dat", ".vec"}
 COLUMNS = ("x", "y", "u", "v")
+SYNONYMS = {"vx": "u", "vy": "v", "ux": "u", "uy": "v"}
+PROBED_ROWS = 2000  # more than a grid has in one row
 MAX_VECTORS = 500_000_000
 # A footprint is a window plus a cell and its step, which together take over half a usual window.
 WINDOWS_IN_FOOTPRINT = 1.6
@@ -36,6 +38,7 @@ class _Source:
     length: float | None  # the file's length unit in µm
     time: float | None  # the file's time unit in seconds
     interval: float | None  # seconds
+    reversed_axes: str = ""  # those that count from the image's far edge
 
 
 def read_field(
@@ -76,7 +79,7 @@ def read_field(
     chosen = StackSettings(pixel_size=pixel_size, frame_interval=frame_interval)
     if window is not None and window < 1:
         raise InputError(f"The window must be at least 1 pixel, not {window}.")
-    path = existing(path)
+    refuse_known(path := existing(path))
     files = field_files(path) if path.is_dir() else [path]
     if not files:
         raise InputError(f"The folder {path.name} holds no OpenPIV or PIVlab text files.")
@@ -92,27 +95,79 @@ def field_files(folder: Path) -> list[Path]:
     return [file for file, stem in zip(files, stems, strict=True) if stem == usual]
 
 
+def align_field(field: xr.Dataset, stack: xr.DataArray) -> xr.Dataset:
+    """Put a field on its whole movie, where PIVlab counted from the foot or the right edge."""
+    attrs = dict(field.attrs)
+    size = Calibration.of(field).pixel_size
+    # Both edges are a pixel outside the image, as PIVlab counts from 1.
+    places = {
+        axis: ((stack.sizes[axis] - 2) * size - field[axis].values)[::-1]
+        for axis in attrs.pop("reversed_axes", "")
+    }
+    field = field.assign_coords(places)
+    field.attrs = attrs
+    return field
+
+
 def is_field(path: Path) -> bool:
     """Whether a text table has the columns of a vector field, and none for tracks."""
     try:
-        head = tables.read_text(path, _is_known, rows=1)
+        head = tables.read_text(path, _is_known, rows=PROBED_ROWS)
     except InputError:
         return False
-    has_tracks = any(matches(name, "|".join(PATTERNS["track_id"])) for name in head.columns)
-    return {*COLUMNS} <= {split_unit(name)[0] for name in head.columns} and not has_tracks
+    if _is_bare(head):
+        x, y = (np.diff(tables.to_numbers(head.iloc[:, at]).unique()) for at in (0, 1))
+        steps = np.abs(np.concatenate([x, y]))
+        # Tracks and frames make a grid too, but not a square one, unless both count in ones.
+        return bool(len(x) and len(y) and np.allclose(steps, steps[0], UNEVEN, 0) and steps[0] != 1)
+    names = list(head.columns)
+    has_tracks = has_role(names, "track_id") or has_role(names, "t")
+    return {*COLUMNS} <= {*map(_plain, names)} and not has_tracks
+
+
+def _plain(name: str) -> str:
+    return SYNONYMS.get(plain := split_unit(name)[0], plain)
 
 
 def _is_known(name: str) -> bool:
-    return split_unit(name)[0] in COLUMNS
+    return _plain(name) in COLUMNS
+
+
+def _is_bare(table: pd.DataFrame) -> bool:
+    return table.columns[0] == "Column 1" and len(table.columns) >= len(COLUMNS)
+
+
+def _named(table: pd.DataFrame) -> pd.DataFrame:
+    """A table without a header, with the names that its program would have given."""
+    if not _is_bare(table):
+        return table
+    # PIVlab lists the vectors column by column, and OpenPIV row by row.
+    if len(table) > 1 and table.iloc[0, 0] == table.iloc[1, 0]:
+        length, speed = ("m", "m/s") if _is_calibrated(table) else ("px", "px/frame")
+        whole = not (tables.to_numbers(table.iloc[:, 0]) % 0.5).any()
+        units = [f" [{unit}]" for unit in (length, length, speed, speed)]
+        known = whole or length == "m"
+        names = [name + unit * known for name, unit in zip(COLUMNS, units, strict=True)]
+        marks = {"Vector type": [0, 1, 2, 3]}
+    else:
+        names, marks = list(COLUMNS), {"flags": [0, 1, 2], "mask": [0, 1]}
+    for at, own in enumerate(table.columns[len(COLUMNS) :]):
+        name, codes = [*marks.items(), (own, [])][min(at, len(marks))]
+        names.append(name if table[own].isin(codes).all() else own)
+    return table.set_axis(names, axis=1)
+
+
+def _is_calibrated(table: pd.DataFrame) -> bool:
+    return _number(r"xy \(.*?\): ", table.attrs["title"]) not in (None, 1)
 
 
 def _read_all(files: list[Path]) -> tuple[xr.Dataset, _Source]:
     """All the pairs, in the files' units."""
     pairs: list[xr.Dataset] = []
-    numbers = []
+    titles = []
     for index, file in enumerate(files):
         tell_progress("Reading vectors", index, len(files))
-        table = tables.read_text(file, _is_known)
+        table = _named(tables.read_text(file, _is_known))
         if len(table) * len(files) > MAX_VECTORS:
             raise InputError(f"The limit is {MAX_VECTORS:,} vectors. Read fewer files at once.")
         pairs.append(_on_grid(file, table))
@@ -121,22 +176,35 @@ def _read_all(files: list[Path]) -> tuple[xr.Dataset, _Source]:
                 f"{file.name} has another grid than {files[0].name}. It is cut short, or belongs "
                 "to another analysis."
             )
-        numbers.append(_number(r"FRAME: ", table.attrs["title"]) or 0)
+        titles.append(table.attrs["title"])
     stacked = {name: (AXES, np.stack([pair[name] for pair in pairs])) for name in pairs[0]}
     field = xr.Dataset(stacked, {"t": np.arange(len(files)), **pairs[0].coords})
+    numbers = [_number(r"FRAME: ", title) or 0 for title in titles]
     if 0 < numbers[0] < 10**6 and all(0 < step < 100 for step in np.diff(numbers)):
         # PIVlab numbers its pairs from 1. Those that were not exported are gaps.
         field["t"] = frames = np.array(numbers, int) - 1
         every = np.arange(frames[0], frames[-1] + 1)
         field = field.reindex(t=every, fill_value={"status": np.int8(Status.EMPTY)})
-    return field, _source(table, field)
+        field["t"] = every * _images_per_pair(numbers, titles)
+    return field, _source(table, field, pairs[0].attrs["falling"])
+
+
+def _images_per_pair(numbers: list[float], titles: list[str]) -> int:
+    """1 where PIVlab paired the images as A+B, B+C, and 2 for A+B, C+D."""
+    images = [re.search(r"A: (.*) & B: (.*?),? conversion", title) for title in titles]
+    if len(images) > 1 and images[0] and images[1] and images[0][1] != images[1][1]:
+        if numbers[1] == numbers[0] + 1:
+            return 1 if images[0][2] == images[1][1] else 2
+        counts = [re.findall(r"\d+", name) for name in (*images[0].groups(), images[1][1])]
+        if all(counts):
+            first, second, later = (int(found[-1]) for found in counts)
+            return 1 if later - first == (second - first) * (numbers[1] - numbers[0]) else 2
+    return 1
 
 
 def _on_grid(file: Path, table: pd.DataFrame) -> xr.Dataset:
     """One pair's vectors, with x to the right and y downward."""
-    names = [split_unit(name)[0] for name in table.columns]
-    if names[0] == "column1" and 4 <= len(names) <= 6:
-        names = [*COLUMNS, *["flags"] * (len(names) > 4), *["other"] * (len(names) > 5)]
+    names = [_plain(name) for name in table.columns]
     if not {*COLUMNS} <= {*names}:
         raise InputError(f"{file.name} is not a vector field: it needs the columns x, y, u and v.")
     values = {name: tables.numbers(table.iloc[:, names.index(name)]) for name in COLUMNS}
@@ -156,7 +224,8 @@ def _on_grid(file: Path, table: pd.DataFrame) -> xr.Dataset:
     for name, component, along in (("vy", "v", y), ("vx", "u", x)):
         speed = values[component].to_numpy(np.float64)[order] * np.sign(along[1] - along[0])
         data[name] = (("y", "x"), np.where(status == Status.MEASURED, speed, np.nan))
-    return xr.Dataset(data, {"y": np.sort(y), "x": np.sort(x)})
+    falling = "y" * bool(y[1] < y[0]) + "x" * bool(x[1] < x[0])
+    return xr.Dataset(data, {"y": np.sort(y), "x": np.sort(x)}, {"falling": falling})
 
 
 def _is_even(centres: pd.Index) -> bool:
@@ -176,8 +245,8 @@ def _status(table: pd.DataFrame, finite: pd.Series) -> np.ndarray:
     return status
 
 
-def _source(table: pd.DataFrame, field: xr.Dataset) -> _Source:
-    units = dict(map(split_unit, table.columns))
+def _source(table: pd.DataFrame, field: xr.Dataset, falling: str) -> _Source:
+    units = {_plain(name): split_unit(name)[1] for name in table.columns}
     position, speed = units.get("x"), units.get("u")
     if position is None:
         # OpenPIV names no units, but its unscaled window centres are whole or half pixels.
@@ -187,8 +256,10 @@ def _source(table: pd.DataFrame, field: xr.Dataset) -> _Source:
     length, time = microns(position), seconds((speed or "").partition("/")[2])
     pixel = _number(r"xy \(.*?\): ", table.attrs["title"]) if length else 1.0
     rate = _number(r"uv \(.*?\): ", table.attrs["title"])
+    if rate and rate == pixel:  # PIVlab writes m/s also where it was given no time step
+        time = None
     interval = time * pixel / rate if time and pixel and rate else None
-    return _Source(pixel, 1.0, length, time, interval)
+    return _Source(pixel, 1.0, length, time, interval, falling if length and pixel else "")
 
 
 def _number(label: str, title: str) -> float | None:
@@ -236,5 +307,7 @@ def _calibrate(
     field.attrs = attrs
     if source.pixel:
         attrs |= {"window": round(width / source.pixel), "step": round(step / source.pixel)}
+    if source.reversed_axes:
+        attrs["reversed_axes"] = source.reversed_axes
     footprint = float(WINDOWS_IN_FOOTPRINT * width * length)
     return field.assign_attrs(attrs | Calibration.of(field).attrs, footprint=footprint, notes=notes)

@@ -15,6 +15,13 @@ from ..core.errors import InputError
 
 Location = str | PathLike[str]
 
+PACKED = {".gz", ".bz2", ".xz", ".zip"}
+POSES = (
+    "{} holds poses, with several points on each animal. Choose one body part, or average them, "
+    "and save a CSV with the columns track, frame, x and y."
+)
+PIVLAB_EXPORT = "From PIVlab, use File > Export > Text file (ASCII), with file information."
+
 
 def existing(location: Location) -> Path:
     """The absolute path of a file or folder that exists."""
@@ -27,10 +34,34 @@ def existing(location: Location) -> Path:
     return path
 
 
+def unpacked(path: Path) -> Path:
+    """tracks.csv for tracks.csv.gz."""
+    return path.with_suffix("") if path.suffix.lower() in PACKED else path
+
+
+def suffix_of(path: Path) -> str:
+    """In lower case. A compressed text table counts as what it holds."""
+    inner = unpacked(path).suffix.lower()
+    return inner if inner in (".csv", ".tsv", ".txt", ".dat", ".vec") else path.suffix.lower()
+
+
+def refuse_known(path: Path) -> None:
+    """Say what to do with a file that a tracker or a PIV program saves, but that is not read."""
+    if path.suffix.lower() == ".mat":
+        raise InputError(f"{path.name} is a MATLAB file. {PIVLAB_EXPORT} Save tracks as CSV.")
+    if path.suffix.lower() in (".h5", ".hdf5", ".slp"):
+        import h5py
+
+        with reading(path), h5py.File(path) as file:
+            if {"node_names", "pred_points", "df_with_missing"} & {*file}:  # SLEAP, DeepLabCut
+                raise InputError(POSES.format(path.name))
+        raise InputError(f"{path.name} is an HDF5 file. Export tracks as CSV, or a movie as TIFF.")
+
+
 def files_in(folder: Path, suffixes: Collection[str]) -> list[Path]:
     """A folder's visible files of some types, with frame 2 before frame 10."""
     with reading(folder):
-        files = [file for file in folder.iterdir() if file.suffix.lower() in suffixes]
+        files = [file for file in folder.iterdir() if suffix_of(file) in suffixes]
     visible = (file for file in files if not file.name.startswith("."))
     return natsorted(visible, key=lambda file: file.stem.lower())
 

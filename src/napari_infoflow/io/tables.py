@@ -3,37 +3,44 @@
 `read_text` and `read_workbook` give tables of numbers, and `read_cells` tables of words.
 """
 
+import bz2
 import csv
+import gzip
 import json
+import lzma
 import re
+import unicodedata
 import warnings
 import zipfile
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
-from io import StringIO
+from io import BytesIO, StringIO, TextIOWrapper
 from itertools import islice
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from ..core.errors import InputError
 from ..core.units import common_unit
-from .files import check_size, damaged, reading
+from .files import PACKED, PIVLAB_EXPORT, check_size, damaged, reading, suffix_of
 
 TEXT = {".csv", ".tsv", ".txt", ".dat", ".xls"}  # Fiji names its tab-separated text .xls
 EXCEL = {".xlsx", ".xlsm"}
 MAX_TEXT_BYTES = 4 * 10**9
-MAX_EXCEL_BYTES = 10**9  # once unzipped
+MAX_UNPACKED_BYTES = 10**9  # of a workbook or a compressed table
 MAX_WORDS_BYTES = 10**7  # a table of words is typed by hand, so a larger file is something else
 # Commas come last, as they also occur inside the cells of the others.
 DELIMITERS = "\t;|,"
-HEAD_BYTES = 2**16
+HEAD_BYTES = 2**17
 HEAD_ROWS = 200
-MISSING = ["-", "--", "?", "#DIV/0!", "#VALUE!", "#NUM!", "na", "none", "NONE", "NAN", "Null"]
-NUMBER = re.compile(r"[-+−]?(\d[\d.,]*|[.,]\d+)(e[-+]?\d+)?|nan", re.IGNORECASE)
+ERROR_CELLS = ["#N/A", "#DIV/0!", "#VALUE!", "#NUM!", "#REF!", "#NAME?", "#NULL!", "#SPILL!"]
+MISSING = [*ERROR_CELLS, "-", "--", "?", "na", "none", "NONE", "NAN", "Null"]
+NUMBER = re.compile(r"[-+−]?(\d[\d.,]*|[.,]\d+)(e[-+]?\d+)?|nan|-?inf", re.IGNORECASE)
 THOUSANDS = re.compile(r"(?<=\d)([\s'’](?=\d{3}\b)|,(?=\d{3}\.\d)|\.(?=\d{3},\d))")
+GROUPED = re.compile(r"[-+−]?[1-9]\d{0,2}[.,]\d{3}")  # thousands, or three decimals
 
 Cells = list[list[str]]
 IsKnown = Callable[[str], bool]
@@ -66,41 +73,49 @@ def read_text(path: Path, is_known: IsKnown, *, rows: int | None = None) -> pd.D
     """A delimited text table. Its header is the row with names that `is_known` accepts.
 
     ``attrs["units"]`` holds the units from a row under the header, and ``attrs["title"]`` the text
-    above it.
+    above it. With `rows`, only the start of the file is read.
     """
-    check_size(path, path.stat().st_size, MAX_TEXT_BYTES)
     with reading(path):
-        text, encoding = _head(path)
+        data = _bytes(path, MAX_TEXT_BYTES) if rows is None else _first_lines(path)
+        text, encoding = _decode(path, data)
+        lines, complete = list(islice(_lines(data, encoding), HEAD_ROWS)), text[-1] in "\r\n"
+        del text
+        if re.search(r"^\s*VARIABLES\s*=", "".join(lines[:10]), re.MULTILINE):
+            raise InputError(f"{path.name} is a Tecplot file. {PIVLAB_EXPORT}")
         for delimiter in DELIMITERS + " ":
-            head = _stripped(_split(StringIO(text, newline=None), delimiter))
+            head = _stripped(_split(lines, delimiter))
             if header := _find_header(head, is_known):
                 break
         else:
             raise InputError(f"{path.name} holds no table with at least 3 columns of numbers.")
-        cells = [cell for row in head[header.start :] for cell in row]
-        with (
-            path.open(encoding=encoding, errors="backslashreplace") as file,
-            warnings.catch_warnings(action="ignore", category=pd.errors.DtypeWarning),
-        ):
-            if file.read(1) != "\N{BYTE ORDER MARK}":
-                file.seek(0)
-            skipped = _split(file, delimiter)
-            for _ in range(header.start):
-                next(skipped)
+        commas = _has_decimal_commas([c for row in head[header.start :] for c in row], delimiter)
+        file = _lines(data, encoding)
+        skipped = _split(file, delimiter)
+        for _ in range(header.start):
+            next(skipped)
+        with warnings.catch_warnings(action="ignore", category=pd.errors.DtypeWarning):
             body = pd.read_csv(
                 file,
                 sep=delimiter,
                 names=range(max(len(header.names), *map(len, head[header.start :]))),
-                decimal="," if _has_decimal_commas(cells) else ".",
+                decimal="," if commas else ".",
                 na_values=MISSING,
                 skipinitialspace=True,
                 skip_blank_lines=False,
                 nrows=rows,
             )
     table = header.label(body)
-    if rows is None:
+    if commas:
+        _settle_commas(table)
+    if rows is None and not complete:
         _check_last_row(path, table)
     return table
+
+
+def read_lines(path: Path) -> list[str]:
+    """The lines of a text file that is no table."""
+    with reading(path):
+        return _decode(path, _bytes(path, MAX_UNPACKED_BYTES))[0].splitlines()
 
 
 def read_workbook(
@@ -108,7 +123,7 @@ def read_workbook(
 ) -> dict[str, pd.DataFrame]:
     """The tables in an Excel workbook by sheet name, as `read_text` gives them."""
     tables = {}
-    with _workbook(path, MAX_EXCEL_BYTES) as book:
+    with _workbook(path, MAX_UNPACKED_BYTES) as book:
         if only is not None and only not in book.sheet_names:
             names = ", ".join(map(str, book.sheet_names))
             raise InputError(f"{path.name} has no sheet {only}. Its sheets are: {names}.")
@@ -154,33 +169,70 @@ def read_cells(path: Path, find_header: Callable[[Cells], int | None]) -> pd.Dat
     return pd.DataFrame(cells, list(body), names, dtype=object)
 
 
-def numbers(column: pd.Series) -> pd.Series:
-    """A column as floats. Text that is no number is refused, with its row."""
+def one_spelling(names: Iterable[str]) -> list[str]:
+    """Each name as it is first spelt. Unicode has several forms of é, of µ and of a space."""
+    first: dict[str, str] = {}
+    return [first.setdefault(plain_form(name), name.strip()) for name in names]
+
+
+def plain_form(name: str) -> str:
+    return " ".join(re.sub("[\u200b\ufeff]", "", unicodedata.normalize("NFKC", name)).split())
+
+
+def numbers(column: pd.Series, *, words: bool = False) -> pd.Series:
+    """A column as floats. Other text is refused with its row, unless it is `words` such as n.d."""
     values = to_numbers(column)
     if not pd.api.types.is_numeric_dtype(column):
-        wrong = column[values.isna() & column.notna() & (column.astype(str).str.strip() != "")]
-        if len(wrong):
+        text = column.dropna().astype(str).str.strip()
+        failed = text[values.isna().to_numpy()[column.notna()]]
+        if len(wrong := failed[failed.str.contains(r"\d" if words else r"\S")]):
             raise InputError(
-                f"Row {wrong.index[0]} has {str(wrong.iloc[0])[:40]!r} in the column "
-                f"{column.name}, where a number is needed. Save plain numbers, with one kind of "
-                "decimal mark and no units."
+                f"Row {wrong.index[0]} has {wrong.iloc[0][:40]!r} in the column {column.name}, "
+                "where a number is needed. Save plain numbers, with one kind of decimal mark and "
+                "no units."
             )
+        _check_grouped(text, ",")
     if not pd.api.types.is_integer_dtype(column):
         _check_thousands(values)
     return values
 
 
+def _check_grouped(text: pd.Series, mark: str) -> None:
+    """Refuse a column in which `mark`, which is not the decimal one, may separate thousands."""
+    marked = text[text.str.contains(mark, regex=False)]
+    if len(marked) and marked.str.fullmatch(GROUPED).all():
+        raise _two_readings(marked, marked.iloc[0])
+
+
 def _check_thousands(values: pd.Series) -> None:
     """Whole numbers with a thousands separator read as 998, 999, 1.001, 1.002."""
     head = values.head(HEAD_ROWS)
-    if (head[head > 10] % 1).any() or not values.max() >= 500:
+    if (head[~head.between(1, 100)] % 1).any():
         return
-    broken = values[values > np.floor(values)]
-    if len(broken) and broken.between(1, 10).all() and broken.round(3).equals(broken.round(9)):
-        raise InputError(
-            f"Row {broken.index[0]} has {broken.iloc[0]:.3f} in the column {values.name}, which "
-            f"could also be {1000 * broken.iloc[0]:.0f}. Save it without thousands separators."
-        )
+    broken, hundreds = values[values > np.floor(values)], values[values.between(100, 999)]
+    if not (
+        len(broken) and broken.between(1, 100).all() and broken.round(3).equals(broken.round(9))
+    ):
+        return
+    if hundreds.nunique() > 1 or (hundreds.max() >= 500 and broken.max() < 10):
+        raise _two_readings(broken, f"{broken.iloc[0]:.3f}")
+
+
+def _two_readings(cells: pd.Series, first: str) -> InputError:
+    return InputError(
+        f"Row {cells.index[0]} has {first} in the column {cells.name}, which could also be "
+        f"{re.sub('[.,]', '', first)}. Save it without thousands separators."
+    )
+
+
+def _settle_commas(table: pd.DataFrame) -> None:
+    """In a file with decimal commas, give points to the numbers in columns that also hold text."""
+    for at, (_, column) in enumerate(table.items()):
+        if not pd.api.types.is_numeric_dtype(column):
+            text = column.astype(str).str.strip()
+            _check_grouped(text[column.notna()], ".")
+            if (decimal := text.str.fullmatch(r"[-+−]?\d+,\d+")).any():
+                table.isetitem(at, column.mask(decimal, text.str.replace(",", ".")))
 
 
 def to_numbers(column: pd.Series) -> pd.Series:
@@ -209,21 +261,52 @@ def _cuts(path: Path) -> list[Iterator[list[str]]]:
     if path.suffix.lower() in EXCEL:
         with _workbook(path, MAX_WORDS_BYTES) as book:
             sheets = pd.read_excel(book, None, header=None, dtype=str, na_filter=False)
-        return [iter(sheet.to_numpy().tolist()) for sheet in sheets.values()]
-    if path.suffix.lower() not in TEXT:
+        return [iter(sheet.fillna(ERROR_CELLS[0]).to_numpy().tolist()) for sheet in sheets.values()]
+    if suffix_of(path) not in TEXT:
         return []
-    check_size(path, path.stat().st_size, MAX_WORDS_BYTES)
-    text, _ = _decode(path, path.read_bytes())
+    text, _ = _decode(path, _bytes(path, MAX_WORDS_BYTES))
     return [_split(StringIO(text, newline=None), delimiter) for delimiter in DELIMITERS]
 
 
-def _head(path: Path) -> tuple[str, str]:
-    """The first lines of a file, and its encoding."""
-    with path.open("rb") as file:
-        head = file.read(HEAD_BYTES) + file.readline(HEAD_BYTES)
+@contextmanager
+def _unpacking(path: Path) -> Iterator[Any]:
+    if path.suffix.lower() != ".zip":
+        openers: dict[str, Any] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
+        with openers.get(path.suffix.lower(), open)(path, "rb") as file:
+            yield file
+        return
+    with zipfile.ZipFile(path) as archive:
+        names = [name for name in archive.namelist() if not re.search(r"(^|/)[._]|/$", name)]
+        if len(names) != 1:
+            raise InputError(f"{path.name} holds {len(names)} files. Unpack it, and open one.")
+        with archive.open(names[0]) as file:
+            yield file
+
+
+def _bytes(path: Path, limit: int) -> bytes:
+    check_size(path, path.stat().st_size, limit)
+    if path.suffix.lower() not in PACKED:
+        return path.read_bytes()
+    limit = min(limit, MAX_UNPACKED_BYTES)
+    with _unpacking(path) as file:
+        if len(data := file.read(limit + 1)) > limit:
+            raise InputError(f"{path.name} holds over {limit / 1e9:g} GB. Unpack it first.")
+    return data
+
+
+def _first_lines(path: Path) -> bytes:
+    with _unpacking(path) as file:
+        head = file.read(HEAD_BYTES) + file.readline(HEAD_BYTES) + file.readline(HEAD_BYTES)
     if len(head) > HEAD_BYTES and (end := max(head.rfind(b"\n"), head.rfind(b"\r"))) > 0:
         head = head[: end + end % 2]  # ends between characters, also in UTF-16
-    return _decode(path, head)
+    return head
+
+
+def _lines(data: bytes, encoding: str) -> TextIOWrapper:
+    file = TextIOWrapper(BytesIO(data), encoding, errors="backslashreplace")
+    if file.read(1) != "\N{BYTE ORDER MARK}":
+        file.seek(0)
+    return file
 
 
 def _decode(path: Path, data: bytes) -> tuple[str, str]:
@@ -233,7 +316,7 @@ def _decode(path: Path, data: bytes) -> tuple[str, str]:
     unicode = json.detect_encoding(data)  # UTF-8, unless zeros or a mark show UTF-16
     decoded = UnicodeDammit(data, user_encodings=[unicode, "windows-1252"])
     text, encoding = decoded.unicode_markup, decoded.original_encoding
-    if text is None or "\0" in text[:16]:  # binary formats have zeros from the start
+    if not text or "\0" in text[:16]:  # binary formats have zeros from the start
         raise InputError(
             f"{path.name} is not a text table. Save it as CSV (UTF-8) or as an .xlsx workbook."
         )
@@ -259,8 +342,9 @@ def _find_header(rows: Cells, is_known: IsKnown) -> Header | None:
         return None
     candidates = [index for index in named or texts if index < start]
     at = max(candidates, key=lambda index: sum(map(bool, rows[index])), default=None)
-    if at is None or (not named and sum(map(bool, rows[at])) < 3):
-        return Header([f"Column {n + 1}" for n in range(len(rows[start]))], {}, "", start)
+    width = len(rows[start]) - (not rows[start][-1])
+    if at is None or (not named and (sum(map(bool, rows[at])) < 3 or len(rows[at]) < width)):
+        return Header([f"Column {n + 1}" for n in range(width)], {}, _text(rows[:start]), start)
     names = _names(rows[at], len(rows[start]))
     units = {
         name: cell
@@ -268,7 +352,11 @@ def _find_header(rows: Cells, is_known: IsKnown) -> Header | None:
         for name, cell in zip(names, row, strict=False)
         if common_unit(cell) and sum(map(is_known, row)) < 2  # not a second row of names
     }
-    return Header(names, units, "\n".join(" ".join(row) for row in rows[:at]), start)
+    return Header(names, units, _text(rows[:at]), start)
+
+
+def _text(rows: Cells) -> str:
+    return "\n".join(" ".join(row) for row in rows)
 
 
 def _names(row: list[str], width: int) -> list[str]:
@@ -280,17 +368,16 @@ def _names(row: list[str], width: int) -> list[str]:
     return [name.lstrip("#% ") for name in row]
 
 
-def _has_decimal_commas(cells: list[str]) -> bool:
-    marked = [cell for cell in cells if NUMBER.fullmatch(cell)]
+def _has_decimal_commas(cells: list[str], delimiter: str) -> bool:
+    """Numbers such as 1,200 decide only where no others do, and commas do not separate cells."""
+    marked = [cell for cell in cells if NUMBER.fullmatch(cell) and re.search("[.,]", cell)]
+    clear = [cell for cell in marked if not GROUPED.fullmatch(cell)]
+    marked = clear if clear or delimiter == "," else marked
     return sum("," in cell for cell in marked) > sum("." in cell for cell in marked)
 
 
 def _check_last_row(path: Path, table: pd.DataFrame) -> None:
     """Refuse a file that stops in the middle of a row."""
-    with path.open("rb") as file:
-        file.seek(-2, 2)
-        if {*file.read()} & {*b"\r\n"}:
-            return
     filled = table.tail(HEAD_ROWS).notna().to_numpy()
     if len(filled) > 2 and filled[-1, 0] and (filled[:-1].all(axis=0) & ~filled[-1]).any():
         raise damaged(path, f"it stops in the middle of row {table.index[-1]}")

@@ -1,7 +1,9 @@
 """From a movie, tracks or a field to a radius, leaders and the further analyses."""
 
+import hashlib
 from dataclasses import replace
 from os import PathLike
+from pathlib import Path
 from typing import Any, NamedTuple, Self, TypeAlias
 
 import numpy as np
@@ -17,7 +19,17 @@ from ..flow import piv, summarise
 from ..flow.field import WINDOWS
 from ..influence import Agents, Radius, as_agents
 from ..influence.radius.estimate import SMALLER_WINDOW
-from ..io import align_tracks, open_image, read_data, read_stack, select_stack, tidy_tracks
+from ..io import (
+    align_field,
+    align_tracks,
+    companions,
+    open_image,
+    read_data,
+    read_stack,
+    select_stack,
+    tidy_tracks,
+)
+from ..io.tracks.tidying import APPLIED
 from ..result import Provenance, Result, background_of
 from ..settings.reading import StackSettings, TrackSettings
 
@@ -44,7 +56,7 @@ def analyze(
     data = as_data(source, settings)
     if provenance is None:
         replays = mask is None and regions is None and image is None
-        provenance = Provenance.of(
+        provenance = provenance_of(
             source if is_path(source) else data, settings if replays else None
         )
     inputs = _Inputs.of(source, data, settings, mask, regions, image)
@@ -95,6 +107,8 @@ class _Inputs(NamedTuple):
             image = signal_image(source, data, settings)
             if image is not None and isinstance(data, pd.DataFrame):
                 data = align_tracks(data, _first(image))
+            if image is not None and isinstance(data, xr.Dataset) and not settings.stack.crop:
+                data = align_field(data, _first(image))
         if mask is not None:
             if not isinstance(data, xr.DataArray):
                 raise InputError(
@@ -140,6 +154,15 @@ def _with_smaller_window(
             note = f"Windows of {first} px could not tell, so {window} px were used."
             return finer, replace(found, sentence=f"{found} {note}", notes=(*found.notes, note))
     return agents, replace(radius, sentence=radius.sentence.replace(SMALLER_WINDOW, ""))
+
+
+def provenance_of(source: Any, settings: Settings | None = None) -> Provenance:
+    """That of a path or of data. A TIFF that is spread over several files counts by them all."""
+    own = Provenance.of(source, settings)
+    if not (others := companions(Path(own.source)) if own.source else []):
+        return own
+    prints = [own.fingerprint, *(Provenance.of(file).fingerprint for file in others)]
+    return replace(own, fingerprint=hashlib.sha256(str(prints).encode()).hexdigest())
 
 
 def as_settings(settings: Any) -> Settings:
@@ -272,21 +295,9 @@ def _as_stack(movie: Any, chosen: StackSettings) -> xr.DataArray:
 
 def _as_tracks(table: pd.DataFrame, chosen: TrackSettings) -> pd.DataFrame:
     """A table takes the settings as its file would, apart from those that it has had already."""
-    if not {"track_id", *AXES} <= set(table):
-        return tidy_tracks(table, **chosen.model_dump())
-    own, wanted = Calibration.of(table), chosen.model_dump(exclude={"sheet"}, exclude_defaults=True)
-    was_read = "notes" in table.attrs  # so its columns, frames and repeated rows are settled
-    had = {
-        **dict.fromkeys(("columns", "first_frame", "repeats"), was_read),
-        # With a pixel size, tracks that were read may be back in the pixels of their movie.
-        "unit": own.unit != "px" or chosen.unit == "px" or (was_read and chosen.pixel_size),
-        "pixel_size": own.unit != "px" and chosen.pixel_size == table.attrs.get("pixel_size"),
-        "frame_interval": own.time_unit != "frame" and chosen.frame_interval == own.frame_interval,
-    }
-    if not (wanted := {name: value for name, value in wanted.items() if not had[name]}):
-        return table
-    if "unit" in wanted:  # its positions were only taken for pixels
-        table = table.copy(deep=False)
-        for name in ("unit", "pixel_size", "in_image_units"):
-            table.attrs.pop(name, None)
-    return tidy_tracks(table, **wanted)
+    wanted = chosen.model_dump(exclude={"sheet"}, exclude_defaults=True)
+    if not {"track_id", *AXES} <= set(table) or "unit" not in table.attrs:
+        return tidy_tracks(table, **wanted)
+    if APPLIED not in table.attrs and Calibration.of(table).unit != "px":
+        wanted.pop("unit", None)  # it was made in µm
+    return tidy_tracks(table, **wanted) if wanted else table

@@ -20,7 +20,7 @@ from ..io.results.tables import maps_in, write_table
 from ..io.results.writing import safe_names, write_text
 from ..result import Extra, Provenance, Result
 from ..work import tell_progress
-from .analysis import analyze
+from .analysis import analyze, provenance_of
 from .reports import movie_page
 
 RESULT, SUMMARY, SETTINGS, REPORT = "result.nc", "summary.json", "settings.toml", "report.html"
@@ -66,7 +66,7 @@ def run_one(
     source = existing(source)
     if source.resolve() == folder.resolve():
         raise InputError("The results need a folder of their own, apart from the movie's frames.")
-    provenance = Provenance.of(source, settings)
+    provenance = provenance_of(source, settings)
     earlier = settled(folder, SUMMARY)
     if _holds_run(folder, provenance, settings):
         complete = all((folder / name).exists() for name in earlier.content.get("files", []))

@@ -6,7 +6,7 @@ from pydantic import model_validator
 
 from .base import StepSettings, option
 
-Role = Literal["track_id", "t", "z", "y", "x"]
+Role = Literal["track_id", "t", "z", "y", "x", "scene"]
 Projection = Literal["max", "mean", "none"]
 LengthUnit = Literal["px", "nm", "µm", "mm"]
 Repeats = Literal["auto", "split", "refuse"]
@@ -105,7 +105,10 @@ class TrackSettings(StepSettings):
     columns: dict[Role, str] = option(
         {},
         "Columns",
-        "The table's own names for track_id, t, x, y and z, where they are not recognised.",
+        "The table's own names for track_id, t, x, y, z and scene, where they are not recognised.",
+    )
+    scene: int = option(
+        0, "Scene", "The well or position of a table with several movies, counted from 0.", ge=0
     )
     sheet: str | None = option(
         None, "Sheet", "The sheet of an Excel file. By default, the one that holds tracks."
@@ -129,6 +132,13 @@ class TrackSettings(StepSettings):
         essential=True,
         gt=0,
     )
+    z_spacing: float | None = option(
+        None,
+        "Plane spacing (µm)",
+        "The µm from one plane to the next, where z counts planes. By default z is taken to be in "
+        "the unit of x.",
+        gt=0,
+    )
     first_frame: int | None = option(
         None,
         "First frame is number",
@@ -147,9 +157,11 @@ class TrackOptions(TypedDict, total=False):
     """`TrackSettings` as keywords, for editors."""
 
     columns: dict[str, str]
+    scene: int
     sheet: str | None
     unit: LengthUnit | None
     pixel_size: float | None
     frame_interval: float | None
+    z_spacing: float | None
     first_frame: int | None
     repeats: Repeats

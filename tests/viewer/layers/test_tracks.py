@@ -98,3 +98,14 @@ def test_tracks_are_put_in_a_fields_units(viewer):
         np.testing.assert_allclose(table[COLUMNS], ROWS * [1, 1, 0.5, 0.5])
     with pytest.raises(InputError, match="pixel size"):
         tracks_onto(in_world, Placement.alone(Calibration()), Calibration())
+
+
+def test_a_layer_s_z_scale_counts_although_its_pixels_have_none(viewer):
+    labels = np.zeros((2, 3, 8, 8), int)
+    labels[0, 1, 2, 2] = labels[1, 2, 2, 2] = 1
+    for add, data in (
+        (viewer.add_labels, labels),
+        (viewer.add_tracks, [[1, 0, 1, 2, 2], [1, 1, 2, 2, 2]]),
+    ):
+        table, placement = tracks_from_layer(add(data, scale=(1, 5, 1, 1)))
+        assert (table.z.tolist(), table.x.tolist(), placement.steps["z"]) == ([5, 10], [2, 2], 5)

@@ -214,6 +214,24 @@ def test_a_closed_dock_previews_no_more(flow, viewer, finish, drifting, qtbot):
     qtbot.waitUntil(lambda: names(viewer) == ["cells"])
 
 
+def test_unclear_file_names_are_asked_about(flow, viewer, finish, drifting, tmp_path):
+    for dish, t in np.ndindex(2, 3):
+        tifffile.imwrite(tmp_path / f"{dish}_{t}.tif", drifting[t] + dish)
+    flow.opener.open(tmp_path)
+    finish(flow)
+    dialog = flow.opener.dialog
+    assert not dialog.ok_button.isEnabled()
+    dialog.choices[0].value, dialog.choices[1].value = "pt"
+    finish(flow, dialog.ok_button)
+    flow.opener.dialog.setIntValue(1)
+    flow.opener.dialog.accept()
+    finish(flow)
+    finish(flow, flow.run_button)
+    np.testing.assert_array_equal(viewer.layers[0].data, drifting[:3] + 1)
+    chosen = record_of(viewer.layers[-1])["settings"]["stack"]
+    assert (chosen.names, chosen.scene) == ("pt", 1)
+
+
 def test_a_scene_is_chosen_and_recorded(flow, viewer, finish, drifting, tmp_path):
     with tifffile.TiffWriter(tmp_path / "two.ome.tif") as file:
         for scene in (drifting, drifting[::-1]):

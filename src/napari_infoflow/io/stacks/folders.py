@@ -69,8 +69,8 @@ def position_folders(folder: Path) -> list[Path]:
 
 def is_one_set(files: list[Path]) -> bool:
     """Whether these are the parts of one TIFF that is spread over several files."""
-    members = files_of_set(files[0])
-    return len(members) > 1 and {f.name for f in files if f.suffix.lower() in TIFF} <= members
+    tiffs = [file for file in files if file.suffix.lower() in TIFF]
+    return len(tiffs) > 1 and {file.name for file in tiffs} <= files_of_set(tiffs[0])
 
 
 def _without_strays(files: list[Path]) -> tuple[list[Path], list[str]]:

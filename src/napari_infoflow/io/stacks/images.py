@@ -2,7 +2,9 @@
 
 import math
 import re
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from contextvars import ContextVar
 from functools import partial
 from typing import Any
 from uuid import uuid4
@@ -20,6 +22,8 @@ MAX_PLANES = 1_000_000
 PRINT_DPI = (72, 96, 150, 300, 600)
 WELL = r"([A-O])/?0?(\d\d?)(?!\d)"  # P1 is a position far more often than a well
 SYNONYMS = {"time": "t", "frame": "t", "channel": "c", "ch": "c", "depth": "z", "rgb": "s"}
+
+_on_disk = ContextVar("on_disk", default=False)
 
 
 def as_image(
@@ -150,8 +154,18 @@ def check_shape(shape: Sequence[int], axes: Sequence[str]) -> None:
         )
 
 
+@contextmanager
+def on_disk() -> Iterator[None]:
+    """Open even small images lazily, to learn their axes and scenes."""
+    token = _on_disk.set(True)
+    try:
+        yield
+    finally:
+        _on_disk.reset(token)
+
+
 def is_small(shape: Sequence[int], dtype: Any) -> bool:
-    return math.prod(shape) * np.dtype(dtype).itemsize <= EAGER_BYTES
+    return not _on_disk.get() and math.prod(shape) * np.dtype(dtype).itemsize <= EAGER_BYTES
 
 
 def from_planes(

@@ -63,13 +63,17 @@ class UnknownNamesError(InputError):
 
     Attributes
     ----------
+    cause : str
+        The message's first sentences, without the setting.
     parts : list of (str, str or None)
         For each part that varies, some of its values, and its likely letter.
     """
 
-    def __init__(self, message: str, parts: Sequence[tuple[str, str | None]] = ()) -> None:
+    def __init__(
+        self, message: str, cause: str = "", parts: Sequence[tuple[str, str | None]] = ()
+    ) -> None:
         super().__init__(message)
-        self.parts = list(parts)
+        self.cause, self.parts = cause, list(parts)
 
 
 @dataclass(frozen=True)
@@ -161,7 +165,11 @@ def _by_words(stems: list[str]) -> list[Part]:
             f"{other}. Give each movie its own folder."
         )
     varying = [index for index, part in enumerate(parts) if part.count > 1]
-    return [replace(parts[at], role=_role(parts, at, len(varying) == 1)) for at in varying]
+    found = {at: replace(parts[at], role=_role(parts, at, len(varying) == 1)) for at in varying}
+    for at, part in found.items():
+        if part.role == WELL and part.kind == "word" and at + 1 not in found:  # one column of wells
+            found[at] = replace(part, texts=[row + parts[at + 1].texts[0] for row in part.texts])
+    return list(found.values())
 
 
 def _cut(stems: list[str], clock: str, number: str) -> list[Part] | None:
@@ -280,6 +288,7 @@ def _question(cause: str, parts: list[Part]) -> UnknownNamesError:
     letters = ", ".join(f"{letter} ({meaning})" for letter, meaning in ROLES.items())
     return UnknownNamesError(
         f"{cause} They vary in {listed}. Set Name parts (names) to a letter for each: {letters}.",
+        cause,
         [(str(part), _letter(part)) for part in parts],
     )
 

@@ -77,6 +77,14 @@ def files_of_set(path: Path) -> set[str]:
         return {path.name} | _named_files(ome)
 
 
+def first_page(path: Path) -> Place:
+    """Where a file's first scene starts, which may be in another file of its set."""
+    with _opened(path) as (tiff, _):
+        _, series, pages = _scenes(tiff, whole_set=False)[0]
+        page = next(page for page in _listed(series, pages) if page is not None)
+        return page.parent.filehandle.path, page.offset
+
+
 def time_stamp(path: Path) -> float | None:
     """When a file's first plane was taken, in seconds, if it says so."""
     if path.suffix.lower() not in TIFF:

@@ -3,12 +3,14 @@
 import re
 import unicodedata
 from collections.abc import Mapping, Sequence
+from functools import lru_cache
 from typing import Any
 
 import pandas as pd
 
 from ...core.errors import InputError
 from ...core.units import common_unit
+from ..tables import plain_form
 
 _POSITION = (
     "{0}|(position|pos|centroid|center|centre|location|coord|coordinate){0}"
@@ -16,9 +18,10 @@ _POSITION = (
     ".*locationcenter{0}",
     ".*areashapecenter{0}|{0}m",
 )
-FRAMES = "frames?(n|no|nr|number|index|id)?"
+FRAMES = "frames?(n|no|nr|number|index|idx|id)?"
 FRAMES_FROM_ONE = "timeindex|slice(n|no|nr|number)?|imagenumber"
-TIMES = "t|time|positiont|elapsedtime|timestamp"
+TIME_UNITS = "(milli)?seconds|minutes|hours"  # a column of times may be named after its unit
+TIMES = "t|time|positiont|elapsedtime|timestamp|milliseconds|seconds|minutes|hours"
 VAGUE_IDS = "id|label|objectid"
 # For each role, patterns for the simplified name, from the most to the least telling.
 PATTERNS = {
@@ -65,6 +68,7 @@ class UnknownColumnsError(InputError):
         self.recognised = dict(recognised or {})
 
 
+@lru_cache(maxsize=4096)
 def split_unit(name: str) -> tuple[str, str | None]:
     """``"Position X [µm]"`` as ``("positionx", "μm")``."""
     name = unicodedata.normalize("NFKC", name).strip()
@@ -73,7 +77,8 @@ def split_unit(name: str) -> tuple[str, str | None]:
     unit = None
     if match := bracketed or (suffixed if suffixed and common_unit(suffixed[2]) else None):
         name, unit = match.groups()
-    return re.sub("[^a-z0-9]", "", name.lower()), unit
+    name = re.sub("[^a-z0-9]", "", name.lower())
+    return name, unit or (name if re.fullmatch(TIME_UNITS, name) else None)
 
 
 def matches(name: str, pattern: str) -> bool:
@@ -86,7 +91,11 @@ def is_known(name: str) -> bool:
 
 def names_positions(names: Sequence[str]) -> bool:
     """Whether a header has columns for y and x, as that of tracks does."""
-    return all(any(matches(name, "|".join(PATTERNS[axis])) for name in names) for axis in "yx")
+    return has_role(names, "y") and has_role(names, "x")
+
+
+def has_role(names: Sequence[str], role: str) -> bool:
+    return any(matches(name, "|".join(PATTERNS[role])) for name in names)
 
 
 def distinct_columns(table: pd.DataFrame) -> pd.DataFrame:
@@ -105,7 +114,8 @@ def distinct_columns(table: pd.DataFrame) -> pd.DataFrame:
 
 def recognise(names: list[str], given: Mapping[Any, str]) -> dict[str, str]:
     """The column for each role. Those `given` by the user come first."""
-    found = {role: name.strip() for role, name in given.items()}
+    spelt = {plain_form(name): name for name in names}
+    found = {role: spelt.get(plain_form(name), name) for role, name in given.items()}
     problems = [f"There is no column {name}." for name in found.values() if name not in names]
     if len(set(found.values())) < len(found):
         problems.append("One column was chosen for two purposes.")

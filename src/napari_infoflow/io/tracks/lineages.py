@@ -80,10 +80,18 @@ def _trackmate_model(elements: Iterator[Any]) -> pd.DataFrame:
         notes.append(f"{hidden} tracks that TrackMate's filters hide were left out.")
     model, image = found["Model"], found["ImageData"]
     space, time = model.get("spatialunits"), model.get("timeunits")
+    # A script leaves the model's units unnamed, but its spots are still in those of the image.
+    units = {"POSITION_X": space, "POSITION_T": time}
+    if not microns(space) and float(image.get("pixelwidth", 1)) not in (0, 1):
+        space = units["POSITION_X"] = "µm"
+        notes.append("The file says pixels, but its image is calibrated. Lengths were taken as µm.")
+    if not seconds(time) and float(image.get("timeinterval", 1)) not in (0, 1):
+        time = "s"
+        notes.append("The file says frames, but its image has an interval. It was taken as s.")
     spots = spots.drop(columns="TRACK_ID", errors="ignore").reset_index()
     spots.attrs = calibration(
         microns(space, image.get("pixelwidth")), seconds(time, image.get("timeinterval"))
-    ) | {"units": {"POSITION_X": space, "POSITION_T": time}, "notes": notes}
+    ) | {"units": units, "notes": notes}
     return spots
 
 
@@ -109,13 +117,13 @@ def read_geff(path: Path) -> pd.DataFrame:
                 if prop["values"].ndim == 1 and prop["values"].dtype.kind in "iuf"
             }
         ).set_axis(graph["node_ids"])
-        table, units = _geff_axes(path, spots, graph["metadata"])
+        table, attrs = _geff_axes(path, spots, graph["metadata"])
         table["track_id"], notes = _tracks_from_links(spots, graph["edge_ids"], table["time"])
     others = spots.drop(columns=[axis.name for axis in graph["metadata"].axes])
     # Properties with these names would be mistaken for the axes or the tracks.
     taken = [name for name in others if matches(name, RESERVED)]
     table = table.join(others.drop(columns=taken)).reset_index(drop=True)
-    table.attrs = {"units": units, "notes": notes}
+    table.attrs = attrs | {"notes": attrs["notes"] + notes}
     return table
 
 
@@ -124,7 +132,7 @@ def _missing(prop: Any) -> np.ndarray:
 
 
 def _geff_axes(path: Path, spots: pd.DataFrame, metadata: Any) -> tuple[pd.DataFrame, Any]:
-    """The time and position columns under our names, scaled, and their units."""
+    """The time and position columns under our names, scaled and offset, and their attrs."""
     axes = metadata.axes or []
     time = [axis for axis in axes if axis.type == "time"]
     space = [axis for axis in axes if axis.type == "space"]
@@ -133,12 +141,20 @@ def _geff_axes(path: Path, spots: pd.DataFrame, metadata: Any) -> tuple[pd.DataF
     letters = [axis.name[-1].lower() for axis in space]
     expected = list("zyx"[-len(space) :])
     named = dict(zip(letters if {*letters} == {*expected} else expected, space, strict=True))
-    table, units = pd.DataFrame(index=spots.index), {}
+    table = pd.DataFrame(index=spots.index)
+    attrs: dict[str, Any] = {"units": {}, "notes": []}
     for name, axis in {"time": time[0], **named}.items():
-        scaled = axis.scale and axis.scaled_unit and common_unit(axis.scaled_unit) != "px"
-        table[name] = spots[axis.name] * (axis.scale if scaled else 1)
-        units[name] = axis.scaled_unit if scaled else axis.unit
-    return table, units
+        scale, offset, unit = axis.scale or 1, axis.offset or 0, axis.scaled_unit or axis.unit
+        if common_unit(axis.unit) in ("µm", "s") and axis.scaled_unit in ("pixel", "frame"):
+            scale, offset, unit = 1, 0, axis.unit  # it is for display
+        scaled = (named["x"] if name != "time" else axis).scale not in (None, 1)
+        if scaled and not axis.scaled_unit and common_unit(unit) not in ("µm", "s"):
+            unit = "s" if name == "time" else "µm"
+            attrs["notes"] = ["Scales without a unit were taken as µm and seconds."]
+        table[name], attrs["units"][name] = spots[axis.name] * scale + offset, unit
+        if name == "x" and scaled and not microns(axis.unit):
+            attrs |= calibration(microns(unit, scale), None)
+    return table, attrs
 
 
 def _tracks_from_links(
@@ -186,7 +202,8 @@ def split_repeats(tracks: pd.DataFrame, policy: str, notes: list[str]) -> pd.Dat
     if policy == "auto" and _start_doubled(rows) > max(1, len(np.unique(ids)) / 2):
         raise InputError(
             f"{found} Most tracks are in several places from the start, so the table may hold "
-            "several movies. Save one table for each, or set Repeated rows (repeats) to split."
+            "several movies. Name the column that tells them apart (columns: scene), or, if it is "
+            "one movie, set Repeated rows (repeats) to split."
         )
     copies = affected.sum() - len(rows)
     notes.append(found)

@@ -10,13 +10,16 @@ from ...core.errors import InputError
 from ...settings.options import with_options
 from ...settings.reading import TrackOptions, TrackSettings
 from .. import tables
-from ..files import Location, existing, is_zarr
+from ..files import Location, existing, is_zarr, refuse_known, suffix_of
 from ..stacks.formats import SUFFIXES as IMAGES
 from ..stacks.opening import open_image
 from .columns import distinct_columns, is_known, recognise
+from .frames import MOVIE_FRAME
 from .labels import label_centres, lineage_file, read_challenge
+from .layouts import as_long, has_track_files, read_mtrackj, read_track_files, refuse_poses
 from .lineages import geff_group, read_geff, read_trackmate
-from .tidying import tidy_tracks
+from .scenes import may_name_scenes
+from .tidying import tidy_tracks, wells_of_scenes
 
 MOSTLY_INSIDE = 0.9  # of the positions: fewer in the movie are noted, as the units may be wrong
 
@@ -29,8 +32,9 @@ def read_tracks(path: Location, **options: Unpack[TrackOptions]) -> pd.DataFrame
     ----------
     path : str or path
         A text table or an Excel workbook (TrackMate, Imaris, Manual Tracking, CellProfiler,
-        trackpy, btrack, napari...), TrackMate XML, GEFF, a Cell Tracking Challenge folder, or
-        label images, which are linked if they are numbered afresh in each frame.
+        trackpy, btrack, napari...), TrackMate XML, MTrackJ, GEFF, a folder with a table for each
+        track, a Cell Tracking Challenge folder, or label images, which are linked if they are
+        numbered afresh in each frame.
     **options
 
     Returns
@@ -113,6 +117,9 @@ def align_tracks(tracks: pd.DataFrame, stack: Any) -> pd.DataFrame:
     timed = own if movie.time_unit == "frame" else movie
     tracks.attrs |= {"frame_interval": timed.frame_interval, "time_unit": timed.time_unit}
     frames = stack["t"].to_numpy()
+    if MOVIE_FRAME in tracks:  # only the movie's time range has its interval
+        tracks = tracks.assign(t=tracks[MOVIE_FRAME].astype("int64")).drop(columns=MOVIE_FRAME)
+        tracks = tracks[tracks["t"].between(frames[0], frames[-1])].reset_index(drop=True)
     if (frames[0], tracks["t"].min(), tracks["t"].max()) == (0, 1, len(frames)):
         tracks = tracks.assign(t=tracks["t"] - 1)
         notes.append("The tracks count the movie's frames from 1, and now count from 0.")
@@ -131,26 +138,47 @@ def align_tracks(tracks: pd.DataFrame, stack: Any) -> pd.DataFrame:
     return tracks
 
 
+def track_scenes(path: Path, chosen: TrackSettings) -> list[str]:
+    """For each movie in a file or folder of tracks, its well, or "" if that is not known."""
+    if suffix_of(path) in tables.TEXT and not lineage_file(path):
+        names = tables.read_text(path, is_known, rows=1).columns
+        possible = "scene" in chosen.columns or any(map(may_name_scenes, names))
+    else:
+        possible = suffix_of(path) in tables.EXCEL or (path.is_dir() and has_track_files(path))
+    return wells_of_scenes(_spots(path, chosen), chosen) if possible else [""]
+
+
 def _spots(path: Path, chosen: TrackSettings) -> pd.DataFrame:
-    suffix = path.suffix.lower()
+    def wanted(name: str) -> bool:
+        return is_known(name) or name in chosen.columns.values()
+
+    suffix = suffix_of(path)
+    refuse_known(path)
     if lineage := lineage_file(path):
         return read_challenge(lineage)
     if is_zarr(path) and (group := geff_group(path)):
         return read_geff(group)
+    if path.is_dir() and has_track_files(path):
+        return read_track_files(path, wanted)
     if path.is_dir() or suffix in IMAGES:
-        return label_centres(open_image(path))
+        return label_centres(open_image(path, scene=chosen.scene))
     if suffix == ".xml":
         return read_trackmate(path)
-
-    def wanted(name: str) -> bool:
-        return is_known(name) or name in chosen.columns.values()
-
+    if suffix == ".mdf":
+        return read_mtrackj(path)
     if suffix in tables.EXCEL:
         sheet = chosen.sheet or _track_sheet(path, wanted, chosen)
         return tables.read_workbook(path, wanted, only=sheet)[sheet]
     # The first rows are enough to refuse the wrong table, however large it is.
-    recognise(list(distinct_columns(tables.read_text(path, wanted, rows=50))), chosen.columns)
+    head = tables.read_text(path, wanted, rows=50)
+    if "x" not in chosen.columns:
+        refuse_poses(path, head)
+    _recognise(head, chosen)
     return tables.read_text(path, wanted)
+
+
+def _recognise(head: pd.DataFrame, chosen: TrackSettings) -> None:
+    recognise(list(distinct_columns(as_long(head, chosen.columns))), chosen.columns)
 
 
 def _track_sheet(path: Path, wanted: tables.IsKnown, chosen: TrackSettings) -> str:
@@ -159,7 +187,7 @@ def _track_sheet(path: Path, wanted: tables.IsKnown, chosen: TrackSettings) -> s
     fitting = []
     for name, head in heads.items():
         try:
-            recognise(list(distinct_columns(head)), chosen.columns)
+            _recognise(head, chosen)
         except InputError:
             continue
         fitting.append(name)

@@ -11,16 +11,16 @@ from ...core.errors import InputError
 from ...core.units import calibration, common_unit, microns, seconds
 from ...settings.options import with_options
 from ...settings.reading import TrackOptions, TrackSettings
-from ..tables import numbers, to_numbers
+from ..tables import numbers, one_spelling, to_numbers
 from . import columns
+from .frames import count_frames, paced
+from .layouts import as_long
 from .lineages import split_repeats
+from .scenes import one_scene, scene_columns, scenes_in, wells_of
 
 NO_TRACK = ("", "-1", "none", "total", "sum", "mean", "average")  # or a spreadsheet's last row
 PROBED_ROWS = 100  # a column is a signal if most of its first values are numbers
-MAX_FRAME = 10**8
-FEWEST_TICKS = 5  # with fewer distinct times, whole numbers that skip are gaps rather than a clock
-JITTER = 0.25  # of a frame: a time that is further off could belong to either neighbour
-LATEST_START = 10**5  # frames: a clock that started earlier says nothing of the movie's first frame
+APPLIED = "applied"  # the key in attrs for the settings that a table has had
 
 
 @with_options(TrackSettings)
@@ -30,7 +30,8 @@ def tidy_tracks(table: pd.DataFrame, **options: Unpack[TrackOptions]) -> pd.Data
     Parameters
     ----------
     table : DataFrame
-        One row for each cell and frame. It is left unchanged.
+        A row for each cell and frame, or a group of columns for each cell. It is left unchanged.
+        Settings that it has had already are not applied again.
     **options
 
     Returns
@@ -47,49 +48,93 @@ def tidy_tracks(table: pd.DataFrame, **options: Unpack[TrackOptions]) -> pd.Data
     1         7  1  5.0  3.0
     """
     chosen = TrackSettings(**options)
-    attrs = {key: value for key, value in table.attrs.items() if key not in ("units", "title")}
-    units, table = table.attrs.get("units", {}), columns.distinct_columns(table)
-    names = list(table.columns)
-    units = {name: columns.split_unit(name)[1] for name in names} | units
-    notes = list(attrs.get("notes", []))
-    roles = columns.recognise(names, chosen.columns)
-    table = _complete_rows(table, roles, notes)
-
-    first = chosen.first_frame
-    if "time_unit" in attrs and roles["t"] == "t" and not units["t"]:
-        units["t"] = "frame"  # one of our own tables
+    table, roles, units = _recognised(table, chosen)
+    attrs, names = table.attrs, list(table.columns)
+    table.attrs, notes, had = {}, list(attrs.get("notes", [])), attrs.get(APPLIED, {})
+    table = one_scene(_complete_rows(table, roles, notes), roles, chosen.scene, notes)
     if columns.matches(roles["x"], "positionx") and columns.matches(roles["t"], "time|timeindex"):
-        # Imaris counts time from 1, and gives the unit in a column of its own.
+        # Imaris gives the unit in a column of its own.
         named = (str(table[name].iloc[0]) for name in names if columns.matches(name, "unit"))
         units[roles["x"]] = units[roles["x"]] or next(named, None)
-        if first is None and not units[roles["t"]] and table[roles["t"]].min() >= 1:
-            first = 1
-    frames, interval = _count_frames(table[roles["t"]], units[roles["t"]], first, notes)
-    interval = chosen.frame_interval or interval or _timed_interval(table, frames, units)
+    first = _first_frame(table, roles, units, chosen, had)
+    shift = first - had.get("first_frame", 0)
+    frames, interval = count_frames(table[roles["t"]], units[roles["t"]], shift, notes)
 
     ids, track_names = _track_ids(table[roles["track_id"]])
     positions = {axis: table[roles[axis]].to_numpy() for axis in "zyx" if axis in roles}
+    signals, clocks = _signals(table, roles, units, notes)
     tracks = pd.DataFrame(
-        {"track_id": ids, "t": frames, **positions, **_signals(table, roles), **track_names},
-        copy=False,
+        {"track_id": ids, "t": frames, **positions, **signals, **track_names}, copy=False
     )
     if "z" in tracks and not tracks["z"].any():
         del tracks["z"]
-    stated = {axis: chosen.unit or units[roles[axis]] for axis in "xyz" if axis in tracks}
+    tracks = _sorted(tracks)
+    if not (interval or had):
+        tracks, interval = paced(tracks, clocks, chosen.frame_interval, notes)
     # TrackMate measures in the units of its image, and older tables do not name them.
-    if not (stated["x"] or "unit" in attrs) and columns.matches(roles["x"], "positionx"):
+    if not (units[roles["x"]] or "unit" in attrs) and columns.matches(roles["x"], "positionx"):
         attrs["in_image_units"] = True
-    tracks.attrs = attrs | calibration(None, interval)
-    tracks = _to_microns(tracks, stated, chosen.pixel_size)
+    tracks.attrs = attrs | calibration(None, chosen.frame_interval or interval)
+    stated = {axis: units[roles[axis]] for axis in "xyz" if axis in tracks}
+    tracks = _to_microns(tracks, stated, chosen, notes)
     attrs, tracks.attrs = tracks.attrs, {}
-    if stated["x"] and not (common_unit(stated["x"]) or microns(stated["x"])):
-        notes.append(f"The unit {stated['x'][:20]!r} is unknown, and was taken as pixels.")
-    tracks = split_repeats(_sorted(tracks), chosen.repeats, notes)
+    tracks = split_repeats(tracks, chosen.repeats, notes)
     if columns.matches(roles["track_id"], columns.VAGUE_IDS) and tracks["track_id"].is_unique:
         cause = f"No two rows share a value of {roles['track_id']}, so it does not number tracks."
         raise columns.ask_for_columns(cause, names, roles)
+    attrs[APPLIED] |= {"first_frame": first, "columns": had.get("columns", {}) | chosen.columns}
     tracks.attrs = attrs | {"notes": notes}
     return tracks
+
+
+def wells_of_scenes(table: pd.DataFrame, chosen: TrackSettings) -> list[str]:
+    """For each movie in a tracker's table, its well, or "" if that is not known."""
+    table, roles, _ = _recognised(table, chosen)
+    table = _complete_rows(table, roles, [])
+    names = scene_columns(table, roles)
+    return wells_of(scenes_in(table, names)[1]) if names else [""]
+
+
+def _recognised(
+    table: pd.DataFrame, chosen: TrackSettings
+) -> tuple[pd.DataFrame, dict[str, str], dict[str, Any]]:
+    """A long table with attrs of its own, the column for each role, and each column's unit."""
+    table = as_long(table, chosen.columns)
+    attrs = {key: value for key, value in table.attrs.items() if key not in ("units", "title")}
+    units, table = table.attrs.get("units", {}), columns.distinct_columns(table)
+    names = list(table.columns)
+    given: dict[Any, str] = chosen.columns
+    if not {"track_id", "t", "y", "x"} <= {*names}:
+        attrs.pop(APPLIED, None)
+    if had := attrs.get(APPLIED):  # the columns that were chosen then have our names now
+        before = had.get("columns", {})
+        given = {r: name for r, name in given.items() if name in names and name != before.get(r)}
+        scaled = attrs.get("unit", "px") != "px"
+        if scaled and {given.get(axis, axis) for axis in "zyx"} - {*"zyx"}:
+            raise InputError("To take positions from other columns, read the tracks again.")
+        given = {role: role for role in columns.PATTERNS if role in names} | given
+    roles = columns.recognise(names, given)
+    units = {name: columns.split_unit(name)[1] for name in names} | units
+    if "time_unit" in attrs and roles["t"] == "t" and not units["t"]:
+        units["t"] = "frame"  # one of our own tables
+    table.attrs = attrs
+    return table, roles, units
+
+
+def _first_frame(
+    table: pd.DataFrame,
+    roles: dict[str, str],
+    units: dict[str, Any],
+    chosen: TrackSettings,
+    had: dict[str, Any],
+) -> int:
+    """The number that the tracker gave to the movie's first frame."""
+    if chosen.first_frame is not None or had:
+        return had["first_frame"] if chosen.first_frame is None else chosen.first_frame
+    name = roles["t"]
+    imaris = columns.matches(roles["x"], "positionx") and columns.matches(name, "time")
+    from_one = imaris or columns.matches(name, columns.FRAMES_FROM_ONE)
+    return int(from_one and not seconds(units[name]) and table[name].min() >= 1)
 
 
 def _complete_rows(table: pd.DataFrame, roles: dict[str, str], notes: list[str]) -> pd.DataFrame:
@@ -119,99 +164,52 @@ def _complete_rows(table: pd.DataFrame, roles: dict[str, str], notes: list[str])
     return table if kept.all() else table[kept]
 
 
-def _count_frames(
-    times: pd.Series, unit: str | None, first: int | None, notes: list[str]
-) -> tuple[np.ndarray, float | None]:
-    """Whole frames, and their interval in seconds if the column tells it.
-
-    `first` is the table's number for frame 0, if known.
-    """
-    name, values = str(times.name), times.to_numpy()
-    ticks = np.sort(pd.unique(values))
-    interval = None
-    if _is_clock(name, ticks, unit):
-        numbers, step = _number_ticks(name, ticks)
-        values = numbers[np.searchsorted(ticks, values)]
-        interval = seconds(unit, step)
-        if not interval:
-            notes.append(
-                f"The column {name} advances by {step:g}, which was taken as one frame. It names "
-                "no unit, so set the frame interval to get speeds in seconds."
-            )
-    elif first is None and columns.matches(name, columns.FRAMES_FROM_ONE) and ticks[0] >= 1:
-        first = 1
-    if first:
-        values = values - first
-        notes.append(f"Frame {first} of the table is the movie's first, and is now frame 0.")
-    if values.min() < 0 or values.max() > MAX_FRAME:
-        raise InputError(
-            f"The column {name} gives frames from {values.min():.0f} to {values.max():.0f}, but "
-            f"they must lie between 0 and {MAX_FRAME:,}. Set the number of the first frame "
-            "(first_frame), or choose another column."
-        )
-    return values.astype(np.int64), interval
-
-
-def _is_clock(name: str, ticks: np.ndarray, unit: str | None) -> bool:
-    if seconds(unit) or (ticks != np.round(ticks)).any():
-        return True
-    spaced = len(ticks) >= FEWEST_TICKS and np.gcd.reduce(np.diff(ticks).astype(np.int64)) > 1
-    return bool(spaced) and unit is None and columns.matches(name, columns.TIMES)
-
-
-def _number_ticks(name: str, ticks: np.ndarray) -> tuple[np.ndarray, float]:
-    """The frame of each distinct time, and the time between frames."""
-    if len(ticks) == 1:
-        return np.zeros(1), 0.0
-    gaps = np.diff(ticks)
-    steps = gaps / np.median(gaps[gaps < 1.5 * gaps.min()])
-    whole = np.round(steps)
-    if np.abs(steps - whole).max() > JITTER or np.mean(whole == 1) < 0.5:
-        raise InputError(
-            f"The times in the column {name} are not evenly spaced (steps from {gaps.min():g} to "
-            f"{gaps.max():g}). Add a column of frame numbers, named frame."
-        )
-    step = float((ticks[-1] - ticks[0]) / whole.sum())
-    start = round(ticks[0] / step)
-    return np.append(0, np.cumsum(whole)) + (start if 0 <= start < LATEST_START else 0), step
-
-
-def _timed_interval(table: pd.DataFrame, frames: np.ndarray, units: dict[str, Any]) -> float | None:
-    """The frame interval in seconds, from a column of times beside the frames."""
-    early, late = frames.argmin(), frames.argmax()
-    for name in table.columns:
-        if (
-            (span := frames[late] - frames[early])
-            and units[name]
-            and columns.matches(name, columns.TIMES)
-        ):
-            times = to_numbers(table[name])
-            if interval := seconds(units[name], (times.iloc[late] - times.iloc[early]) / span):
-                return interval
-    return None
-
-
 def _to_microns(
-    tracks: pd.DataFrame, stated: dict[str, str | None], pixel_size: float | None
+    tracks: pd.DataFrame, stated: dict[str, str | None], chosen: TrackSettings, notes: list[str]
 ) -> pd.DataFrame:
     """Convert positions whose axes have the `stated` units, or those in attrs.
 
-    ``attrs["pixel_size"]`` is set only if it is known, or the positions stay in pixels.
+    An earlier conversion is undone first. ``attrs["pixel_size"]`` is set only if it is known, or
+    the positions stay in pixels.
     """
-    own = Calibration.of(tracks)
-    unit = stated["x"] or stated["y"] or own.unit
+    own, size = Calibration.of(tracks), chosen.pixel_size
     attrs = tracks.attrs | {"frame_interval": own.frame_interval, "time_unit": own.time_unit}
-    if length := microns(unit):
-        # A pixel size that replaces the file's own corrects the positions too.
-        fix = pixel_size / own.pixel_size if pixel_size and "pixel_size" in attrs else 1
-        factors = {axis: (microns(name) or length) * fix for axis, name in stated.items()}
-        attrs |= {"unit": "µm"}
+    had = attrs.get(APPLIED, {})
+    known = own.pixel_size if own.unit != "px" and "pixel_size" in attrs else None
+    # The pixel size that the tracker itself used for lengths: another one corrects them.
+    used = had.get("tracker_pixel") if had else known
+    unit = chosen.unit or stated["x"] or stated["y"] or had.get("unit", own.unit)
+    if not (common_unit(unit) or microns(unit) or unit in (own.unit, had.get("unit"))):
+        notes.append(f"The unit {unit[:20]!r} is unknown, and was taken as pixels.")
+
+    def per_unit(name: str | None, size: float | None) -> float:
+        length = microns(name)
+        return length * (size / used if size and used else 1) if length else size or 1.0
+
+    done = per_unit(had["unit"], known) if had else 1.0
+    if had and own.unit == "px" and unit == had["unit"]:  # perhaps back on a movie's pixels
+        factors = dict.fromkeys(stated, size or 1.0)
     else:
-        factors = dict.fromkeys(stated, pixel_size or 1.0)
-        attrs |= {"unit": "px" if any(stated.values()) else unit, "pixel_size": 1.0}
-    if pixel_size:
+        size = size or (known if had or microns(unit) else None)
+        factors = dict.fromkeys(stated, per_unit(unit, size) / done)
+        if not chosen.unit and microns(unit):  # z may have a unit of its own
+            factors |= {a: per_unit(name, size) for a, name in stated.items() if microns(name)}
+        attrs.pop("pixel_size", None)
+        bare = unit if unit == own.unit else "px"
+        attrs |= {"unit": "µm"} if microns(unit) else {"unit": bare, "pixel_size": 1.0}
+    attrs |= calibration(size, None)
+    step = chosen.z_spacing or had.get("z_spacing")
+    if step and "z" in stated and (own.unit != "px" or "z_spacing" not in had):
+        if attrs["unit"] != "µm":
+            raise InputError("The plane spacing is in µm, so set the pixel size too.")
+        factors["z"] = step / had.get("z_spacing", done)
+    elif "z" in stated and not (had or microns(stated["z"] or unit)) and (size or stated["z"]):
+        notes.append("z was taken to be in the unit of x. If it counts planes, set their spacing.")
+    if chosen.pixel_size or chosen.unit:
         attrs.pop("in_image_units", None)
-    return scale_positions(tracks, factors, attrs | calibration(pixel_size, None))
+    applied = {"unit": unit, "tracker_pixel": used, "z_spacing": step}
+    attrs[APPLIED] = {name: value for name, value in applied.items() if value}
+    return scale_positions(tracks, factors, attrs)
 
 
 def _track_ids(ids: pd.Series) -> tuple[np.ndarray, dict[str, Any]]:
@@ -223,14 +221,17 @@ def _track_ids(ids: pd.Series) -> tuple[np.ndarray, dict[str, Any]]:
     whole = (values >= 0) & (values < 2**53) & (values == np.round(values))
     if whole.all():
         return values.astype(np.int64)[codes], {}
-    names = pd.Series(distinct).astype(str).str.strip()
+    names = pd.Series(one_spelling(map(str, distinct)))
     numbered = pd.Index(natsorted(sorted(set(names)))).get_indexer(names)
     return numbered[codes].astype(np.int64), {"track_name": names.to_numpy()[codes]}
 
 
-def _signals(table: pd.DataFrame, roles: dict[str, str]) -> dict[str, np.ndarray]:
-    """The other columns of numbers, by name."""
+def _signals(
+    table: pd.DataFrame, roles: dict[str, str], units: dict[str, Any], notes: list[str]
+) -> tuple[dict[str, np.ndarray], dict[str, Any]]:
+    """The other columns of numbers by name, and the units of those that are times."""
     signals: dict[str, np.ndarray] = {}
+    clocks = {}
     for label, column in table.items():
         name = str(label)
         if name in roles.values():
@@ -238,10 +239,15 @@ def _signals(table: pd.DataFrame, roles: dict[str, str]) -> dict[str, np.ndarray
         if name == "track_name" or pd.api.types.is_bool_dtype(column.dtype):
             signals[name] = column.to_numpy()
         elif to_numbers(column.dropna().head(PROBED_ROWS)).notna().mean() > 0.5:
+            values = numbers(column, words=True).to_numpy()
+            if words := int((np.isnan(values) & column.notna().to_numpy()).sum()):
+                notes.append(f"{words} cells of {name} hold words, and count as missing.")
             while name in signals or name in columns.PATTERNS:
                 name += "_2"
-            signals[name] = to_numbers(column).to_numpy()
-    return signals
+            signals[name] = values
+            if columns.matches(str(label), columns.TIMES):
+                clocks[name] = units[str(label)]
+    return signals, clocks
 
 
 def _sorted(tracks: pd.DataFrame) -> pd.DataFrame:

@@ -1,6 +1,7 @@
 """Files as layers and layers as files: File > Open, Open Sample and Save."""
 
 import json
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -12,9 +13,10 @@ from napari.layers import Layer
 from ... import io
 from ...core.data import Calibration
 from ...core.errors import InputError
-from ...io import align_tracks, open_image, read_field, read_tracks
-from ...io.files import Location, existing
+from ...io import align_field, align_tracks, open_image, read_field, read_tracks
+from ...io.files import Location, existing, unpacked
 from ...io.results import save, write_csv, write_geff, write_map
+from ...io.tracks.columns import has_role
 from ...settings.reading import StackSettings, TrackSettings
 from ...settings.simulation import RenderSettings, SimulationSettings
 from ...simulation import render, simulate, zone_labels
@@ -30,25 +32,43 @@ MOVIE, ZONES, TRACKS = "Simulated movie", "Simulated zones", "Simulated tracks"
 
 
 def open_layer(
-    path: Location, settings: TrackSettings | None = None, movie: Movie | None = None
+    path: Location,
+    settings: TrackSettings | None = None,
+    movie: Movie | None = None,
+    names: str | None = None,
 ) -> LayerData:
     """A movie, tracks or a vector field, whichever `path` holds.
 
-    Tracks and fields are placed on `movie`, and take its calibration where they have none.
+    Tracks and fields are placed on `movie`, and take its calibration where they have none. `names`
+    is the setting for a folder of images.
     """
     path, settings = existing(path), settings or TrackSettings()
     match io.kind_of(path):
         case "stack":
-            return open_movie(path)
+            return open_movie(path, settings.scene, names)
         case "tracks":
             return _open_tracks(path, settings, movie)
         case "field":
             return _open_field(path, settings, movie)
 
 
-def open_movie(path: Path, scene: int = 0) -> LayerData:
+def open_movie(path: Path, scene: int = 0, names: str | None = None) -> LayerData:
     name = f"{path.stem} scene {scene}" if scene else path.stem
-    return movie_layer(open_image(path, scene=scene), name=name, source=str(path), scene=scene)
+    image = open_image(path, scene=scene, names=names)
+    return movie_layer(image, name=name, source=str(path), scene=scene, names=names)
+
+
+def napari_s_own(path: str) -> list[LayerData]:
+    """The layer in a CSV file that napari saved from Points or Shapes. Empty for any other file."""
+    from napari_builtins.io import csv_to_layer_data
+
+    if Path(path).suffix.lower() != ".csv":
+        return []
+    with suppress(ValueError):
+        layer: Any = csv_to_layer_data(path)
+        if layer and not has_role(list(layer[1].get("properties", {})), "track_id"):
+            return [layer]
+    return []
 
 
 def notes_of(layer_data: LayerData) -> str:
@@ -66,8 +86,9 @@ def _open_tracks(path: Path, settings: TrackSettings, movie: Movie | None) -> La
         except InputError as error:
             note = f"The tracks were not lined up with the movie. {error}"
             tracks.attrs["notes"] = [*tracks.attrs.get("notes", []), note]
+    name = unpacked(path).stem + (f" scene {settings.scene}" if settings.scene else "")
     return tracks_layer(
-        tracks, placement, name=path.stem, source=str(path), settings={"tracks": settings}
+        tracks, placement, name=name, source=str(path), settings={"tracks": settings}
     )
 
 
@@ -77,6 +98,8 @@ def _open_field(path: Path, settings: TrackSettings, movie: Movie | None) -> Lay
     chosen = StackSettings(pixel_size=settings.pixel_size, frame_interval=settings.frame_interval)
     field = read_field(path, pixel_size=chosen.pixel_size, frame_interval=chosen.frame_interval)
     placement = movie.placement if movie and Calibration.of(field).unit == shared.unit else None
+    if movie and placement:
+        field = align_field(field, movie.stack)
     return field_layer(
         field,
         placement,

@@ -11,12 +11,23 @@ from napari.layers import Image, Layer
 
 from ...core.data import Calibration, as_stack, in_memory
 from ...core.errors import InputError
-from ...io import axes_from_labels, calibration, lazy_frames, open_image, select_stack
+from ...io import (
+    UnknownNamesError,
+    axes_from_labels,
+    calibration,
+    lazy_frames,
+    open_image,
+    select_stack,
+)
 from ...settings.reading import StackSettings
 from .placement import Placement, napari_unit, standard_unit
 from .showing import LayerData, kind_of, metadata, record_of
 
 UNNAMED = "_"
+MERGED = (
+    "napari's own reader has joined several positions or series in this layer. Open it with "
+    "InfoFlow's Open file… or Open folder… instead."
+)
 
 
 class Movie(NamedTuple):
@@ -50,9 +61,9 @@ def is_movie(layer: Layer) -> bool:
 
 
 def movie_layer(
-    image: xr.DataArray, *, name: str, source: str | None = None, scene: int = 0
+    image: xr.DataArray, *, name: str, source: str | None = None, **opened: Any
 ) -> LayerData:
-    """A calibrated Image layer for a stack, or for an image from `open_image`."""
+    """A calibrated Image layer for a stack, or for an image that `open_image` `opened`."""
     image = image.squeeze([axis for axis in image.dims if image.sizes[axis] == 1], drop=True)
     own = Calibration.of(image)
     axes = [str(axis) for axis in image.dims if axis != "s"]
@@ -77,7 +88,7 @@ def movie_layer(
         "axis_labels": tuple(axes),
         "contrast_limits": _contrast_limits(image),
         "metadata": metadata(
-            "movie", image, source=source, settings={"stack": StackSettings(scene=scene)}
+            "movie", image, source=source, settings={"stack": StackSettings(**opened)}
         ),
     }
     return image.data, options, "image"
@@ -100,7 +111,8 @@ def stack_from_layer(layer: Image, settings: StackSettings | None = None) -> Mov
     }
     if not settings.axes and len(own.sizes) > 3 and list(own.sizes) != list(header.sizes):
         known["axes"] = "".join(own.sizes)
-    known["scene"] = record_of(layer).get("settings", {}).get("stack", settings).scene
+    opened = record_of(layer).get("settings", {}).get("stack", settings)
+    known |= {"scene": opened.scene, "names": opened.names}
     return Movie(stack, placement, settings.model_copy(update=known), source, planes)
 
 
@@ -113,6 +125,12 @@ def image_of_layer(layer: Layer, axes: str | None = None) -> tuple[xr.DataArray,
     data = layer.data[0] if layer.multiscale else layer.data
     data = data.data if isinstance(data, xr.DataArray) else data
     header, _ = _header(layer)
+    if (
+        header
+        and header.attrs.get("scenes", 1) > 1
+        and data.size > math.prod(header.sizes.values())
+    ):
+        raise InputError(MERGED)
     names = _axis_names(layer, data.shape, header)
     if not isinstance(data, np.ndarray) and not hasattr(data, "dask"):
         data = lazy_frames(data, names)
@@ -144,6 +162,11 @@ def layer_attrs(layer: Layer, axes: str, from_file: dict[str, Any]) -> dict[str,
     attrs |= calibration(width, size("t", "s", "frame_interval"))
     if width:
         attrs |= {"pixel_height": sizes["y"][0], "z_step": sizes.get("z", sizes["x"])[0]}
+    else:  # the scale says only how tall and deep a pixel is for its width
+        ratios = {"pixel_height": sizes["y"], "z_step": sizes.get("z", sizes["x"])}
+        for name, (step, unit) in ratios.items():
+            if step != sizes["x"][0] and unit == sizes["x"][1]:
+                attrs[name] = step / sizes["x"][0] * attrs.get("pixel_size", 1.0)
     return attrs
 
 
@@ -193,6 +216,8 @@ def _header(layer: Layer) -> tuple[_Header | None, str | None]:
 def _read_header(path: str, _modified: int) -> _Header | None:
     try:
         return _Header.of(open_image(path))
+    except UnknownNamesError as error:
+        raise InputError(MERGED) from error
     except InputError:  # a format that only napari reads
         return None
 

@@ -314,7 +314,9 @@ def _backdrop(result: Result, name: str) -> tuple[list[LayerData], Placement | N
         return [], None
     if source := result.settings.images.signal_movie or result.provenance.source:
         with suppress(InputError):
-            movie = open_movie(Path(source), result.settings.stack.scene)
+            movie = open_movie(
+                Path(source), result.settings.stack.scene, result.settings.stack.names
+            )
             if (placement := _if_filmed(Layer.create(*movie), result)) is not None:
                 return [movie], placement
     size = result.calibration.pixel_size

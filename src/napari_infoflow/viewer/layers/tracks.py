@@ -10,7 +10,7 @@ from napari.layers import Labels, Layer, Points, Tracks
 from ...core.data import Calibration, position_columns, rescale_tracks
 from ...core.errors import InputError
 from ...io import tidy_tracks, tracks_from_labels
-from .movies import image_of_layer, layer_attrs
+from .movies import UNNAMED, image_of_layer, layer_attrs
 from .placement import Placement, standard_unit
 from .showing import LayerData, kind_of, metadata, record_of
 
@@ -90,6 +90,8 @@ def tracks_from_layer(layer: Layer) -> tuple[pd.DataFrame, Placement]:
         return record["data"], record["placement"]
     if isinstance(layer, Labels):
         image, axes = image_of_layer(layer)
+        if axes == f"t{UNNAMED}yx":  # labels have no channels
+            image, axes = image_of_layer(layer, "tzyx")
         tracks = tracks_from_labels(image)
         return tracks, Placement.on(layer, axes, Calibration.of(tracks).pixel_size)
     axes = "tzyx" if layer.ndim == MOST_TRACK_AXES else "tyx"

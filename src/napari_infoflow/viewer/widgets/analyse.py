@@ -9,7 +9,7 @@ from napari.components import ViewerModel
 
 from ...analyses import Settings
 from ...pipeline import analyze, signal_image
-from ...result import Provenance
+from ...pipeline.analysis import provenance_of
 from ..layers.arrows import show_field
 from ..layers.movies import Movie
 from ..layers.result import ShownResult, data_of, show_result, shown_results
@@ -125,7 +125,7 @@ def _analyse(
     image = signal_image(partial(data_of, layer), movie.stack, settings)
     result = analyze(movie.stack, settings, mask=mask, image=image)
     if movie.source:
-        result = replace(result, provenance=Provenance.of(movie.source))
+        result = replace(result, provenance=provenance_of(movie.source))
     shown = ShownResult(result, name, movie.placement, image=image)
     answer = "\n\n".join([*result.sentences.values(), shown.colour_key()])
     return movie, shown, shown.layers(), answer

@@ -18,19 +18,21 @@ from ... import io
 from ...analyses import Settings
 from ...core.data import AXES, Calibration
 from ...core.errors import InputError
-from ...io import AmbiguousAxesError, UnknownColumnsError
+from ...io import AmbiguousAxesError, UnknownColumnsError, UnknownNamesError
+from ...io.stacks.names import ROLES
 from ...pipeline import label_image, mask_on
 from ...settings.reading import StackSettings, TrackSettings
 from ..layers.arrows import follow_frames
-from ..layers.files import notes_of, open_layer, open_movie
+from ..layers.files import notes_of, open_layer
 from ..layers.images import is_regions, labels_from_layer, labels_layer
 from ..layers.movies import Movie, is_movie, stack_from_layer
-from ..layers.showing import LayerData, record_in, show_layer
+from ..layers.showing import LayerData, show_layer
 from .dock import Answer, Dock, Fold, Panel, column, side_by_side
 from .forms import Choice, LayerPicker, SettingsForm
 from .jobs import JobRunner
 
 MovieReader = Callable[[], tuple[Movie, np.ndarray | None]]  # gives the movie and its mask
+Question = UnknownColumnsError | UnknownNamesError | int  # or so many scenes to choose from
 COLUMNS = {"track_id": "Track number", "t": "Frame or time", "x": "x", "y": "y", "z": "z (if 3D)"}
 
 
@@ -47,7 +49,9 @@ class MovieInput(QWidget):
         self.picker = rows.add(LayerPicker(viewer, is_movie), "Movie", "The time-lapse to analyse.")
         self.description = rows.add(Answer())
         self.form = rows.add(
-            SettingsForm(StackSettings, exclude=["scene"], more="Plane, time range, crop and axes")
+            SettingsForm(
+                StackSettings, exclude=["scene", "names"], more="Plane, time range, crop and axes"
+            )
         )
         self.mask_picker = rows.add(
             LayerPicker(viewer, is_regions, nothing="the whole image"),
@@ -153,8 +157,8 @@ class Opener(QWidget):
         self._then: Callable[[], Any]  # what follows when the dialog is accepted
         self.file_button = dock.button(
             "Open file…",
-            "A movie (TIFF, ND2, CZI, LIF), tracks (CSV, Excel, TrackMate XML), or vectors from "
-            "OpenPIV or PIVlab.",
+            "A movie (TIFF, ND2, CZI, LIF, MP4), tracks (CSV, Excel, TrackMate XML), or vectors "
+            "from OpenPIV or PIVlab.",
             lambda: self.open(QFileDialog.getOpenFileName(self, "Open a movie or tracks")[0]),
         )
         self.folder_button = dock.button(
@@ -168,32 +172,37 @@ class Opener(QWidget):
             "Line up with movie",
             "Give them the chosen movie's place and calibration.",
         )
-        self.form = self.fold.add(SettingsForm(TrackSettings, exclude=["columns"], more=None))
+        self.form = self.fold.add(
+            SettingsForm(TrackSettings, exclude=["columns", "scene"], more=None)
+        )
         column(self, side_by_side(self.file_button, self.folder_button), self.fold)
 
-    def open(self, path: str | Path, columns: dict[Any, str] | None = None) -> None:
-        """Open a file or a folder in the background. An empty path opens nothing."""
+    def open(self, path: str | Path, **answers: Any) -> None:
+        """Open a file or a folder in the background. An empty path opens nothing.
+
+        `answers` are the ``columns``, ``names`` and ``scene`` that the user was asked for.
+        """
         if not path:
             return
-        settings = self.form.get().model_copy(update={"columns": columns or {}})
         layer = self._movie.picker.value if self.line_up.value else None
         whole = self._movie.form.get().model_copy(update={"frames": None, "crop": None})
-        work = partial(_open, path, settings, layer, whole)
-        self._dock.run(work, partial(self._opened, Path(path)), inputs=[layer])
+        work = partial(_open, path, self.form.get(), layer, whole, answers)
+        self._dock.run(work, partial(self._opened, Path(path), answers), inputs=[layer])
 
-    def _opened(self, path: Path, result: LayerData | UnknownColumnsError) -> None:
+    def _opened(self, path: Path, answers: dict[str, Any], result: LayerData | Question) -> None:
+        again = partial(self.open, path, **answers)
         if isinstance(result, UnknownColumnsError):
             self._dock.complain(str(result))
             columns = ColumnDialog(result, self)
-            self._ask(columns, lambda: self.open(path, columns.columns()))
-        elif (scenes := record_in(result)["data"].attrs.get("scenes", 1)) > 1:
+            self._ask(columns, lambda: again(columns=columns.columns()))
+        elif isinstance(result, UnknownNamesError):
+            names = NamesDialog(result, self)
+            self._ask(names, lambda: again(names=names.names()))
+        elif isinstance(result, int):
             scene = QInputDialog(self)
-            scene.setLabelText(f"This file holds {scenes} scenes. Which one, counted from 0?")
-            scene.setIntRange(0, scenes - 1)
-            self._ask(
-                scene,
-                lambda: self._dock.run(partial(open_movie, path, scene.intValue()), self._add),
-            )
+            scene.setLabelText(f"{path.name} holds {result} scenes. Which one, counted from 0?")
+            scene.setIntRange(0, result - 1)
+            self._ask(scene, lambda: again(scene=scene.intValue()))
         else:
             self._add(result)
 
@@ -215,48 +224,86 @@ class Opener(QWidget):
             self._dock.say(f"Opened “{layer.name}”. {notes_of(layer_data)}")
 
 
-class ColumnDialog(QDialog):
-    """Asks which column of a track table is which."""
+class ChoicesDialog(QDialog):
+    """A question, and a list to choose from in each row. OK waits until they are `complete`."""
 
-    def __init__(self, error: UnknownColumnsError, parent: QWidget) -> None:
+    def __init__(self, title: str, question: str, rows: dict[str, Choice], parent: QWidget) -> None:
         super().__init__(parent)
-        self.setWindowTitle("Which column is which?")
+        self.setWindowTitle(title)
         self.setMinimumWidth(360)
-        rows = Panel()
-        rows.add(Answer("The table's columns were not all recognised. Choose them here."))
-        self.choices = {
-            role: rows.add(Choice(error.columns, nothing="(none)"), label)
-            for role, label in COLUMNS.items()
-        }
+        panel = Panel()
+        panel.add(Answer(question))
+        for label, choice in rows.items():
+            panel.add(choice, label).changed.connect(self._check)
         ok, cancel = QDialogButtonBox.StandardButton.Ok, QDialogButtonBox.StandardButton.Cancel
-        buttons = rows.add(QDialogButtonBox(ok | cancel))
+        buttons = panel.add(QDialogButtonBox(ok | cancel))
         buttons.accepted.connect(self.accept)
         buttons.rejected.connect(self.reject)
         self.ok_button: Any = buttons.button(ok)
-        rows.setContentsMargins(10, 10, 10, 10)
-        column(self, rows)
-        for role, choice in self.choices.items():
+        panel.setContentsMargins(10, 10, 10, 10)
+        column(self, panel)
+
+    def complete(self) -> bool:
+        raise NotImplementedError
+
+    def _check(self) -> None:
+        self.ok_button.setEnabled(self.complete())
+
+
+class ColumnDialog(ChoicesDialog):
+    """Asks which column of a track table is which."""
+
+    def __init__(self, error: UnknownColumnsError, parent: QWidget) -> None:
+        choices = {role: Choice(error.columns, nothing="(none)") for role in COLUMNS}
+        for role, choice in choices.items():
             choice.value = error.recognised.get(role)
-            choice.changed.connect(self._check)
+        question = "The table's columns were not all recognised. Choose them here."
+        rows = {COLUMNS[role]: choice for role, choice in choices.items()}
+        super().__init__("Which column is which?", question, rows, parent)
+        self.choices = choices
         self._check()
 
     def columns(self) -> dict[str, str]:
         return {role: name for role, choice in self.choices.items() if (name := choice.value)}
 
-    def _check(self) -> None:
+    def complete(self) -> bool:
         chosen = self.columns()
-        distinct = len(set(chosen.values())) == len(chosen)
-        self.ok_button.setEnabled(distinct and COLUMNS.keys() - {"z"} <= chosen.keys())
+        return len(set(chosen.values())) == len(chosen) and COLUMNS.keys() - {"z"} <= chosen.keys()
+
+
+class NamesDialog(ChoicesDialog):
+    """Asks what each varying part of a folder's file names counts."""
+
+    def __init__(self, error: UnknownNamesError, parent: QWidget) -> None:
+        meanings = {meaning: letter for letter, meaning in ROLES.items()}
+        choices = [Choice(meanings, nothing="(choose)") for _ in error.parts]
+        rows = {}
+        for number, (choice, (values, letter)) in enumerate(zip(choices, error.parts, strict=True)):
+            choice.value, rows[f"Part {number + 1}: {values}"] = letter, choice
+        super().__init__("What do the names count?", error.cause, rows, parent)
+        self.choices = choices
+        self._check()
+
+    def names(self) -> str:
+        return "".join(choice.value or "" for choice in self.choices)
+
+    def complete(self) -> bool:
+        return len(self.names()) == len(self.choices)
 
 
 def _open(
-    path: str | Path, settings: TrackSettings, layer: Any, stack: StackSettings
-) -> LayerData | UnknownColumnsError:
+    path: str | Path, tracks: TrackSettings, layer: Any, stack: StackSettings, answers: Any
+) -> LayerData | Question:
+    names = answers.get("names")
+    tracks = tracks.model_copy(update={k: v for k, v in answers.items() if k != "names"})
     movie = None
     if layer is not None and io.kind_of(path) != "stack":
         with suppress(InputError):  # the chosen image is no movie, as its own message says
             movie = stack_from_layer(layer, stack)
     try:
-        return open_layer(path, settings, movie)
-    except UnknownColumnsError as error:
+        scenes = (
+            [] if "scene" in answers else io.scenes_of(path, StackSettings(names=names), tracks)
+        )
+        return len(scenes) if len(scenes) > 1 else open_layer(path, tracks, movie, names)
+    except (UnknownColumnsError, UnknownNamesError) as error:
         return error

@@ -14,7 +14,8 @@ from ...core.errors import InputError
 from ...influence import Agents
 from ...io import align_tracks, results
 from ...pipeline import analyze, signal_image_of
-from ...result import Provenance, background_of
+from ...pipeline.analysis import provenance_of
+from ...result import background_of
 from ...settings.influence import InfluenceSettings
 from ..layers.arrows import is_field
 from ..layers.images import labels_from_layer
@@ -79,7 +80,7 @@ class PickedLayers:
             return earlier
         result = analyze(got.data, got.settings, image=got.image, regions=got.regions)
         if source := record.get("source"):
-            result = replace(result, provenance=Provenance.of(source))
+            result = replace(result, provenance=provenance_of(source))
         if (stack := record.get("stack")) is not None:
             result = replace(result, background=background_of(stack))
         result = replace(result, mask=record.get("mask"))

@@ -11,10 +11,10 @@ from qtpy.QtCore import QTimer
 from ...core.errors import InputError
 from ...io import results
 from ..layers.arrows import follow_frames
-from ..layers.files import notes_of, open_layer
+from ..layers.files import napari_s_own, notes_of, open_layer
 from ..layers.movies import Movie, is_movie, stack_from_layer
 from ..layers.result import result_layers
-from ..layers.showing import LayerData, add_colour_bar
+from ..layers.showing import LayerData, add_colour_bar, record_in
 from .dock import open_dock
 
 Reader = Callable[[str], list[LayerData]]
@@ -29,12 +29,17 @@ def result_reader(path: str | list[str]) -> Reader | None:
 
 
 def _read_data(path: str) -> list[LayerData]:
+    if layers := napari_s_own(path):  # so that one remembered choice of reader serves every CSV
+        return layers
     movie = None
     if viewer := napari.current_viewer():
         movie = _top_movie(viewer)
         follow_frames(viewer)
     layer_data = open_layer(path, movie=movie)
-    if notes := notes_of(layer_data):
+    notes = notes_of(layer_data)
+    if (scenes := record_in(layer_data)["data"].attrs.get("scenes", 1)) > 1:
+        notes += f" This is the first of {scenes} scenes. InfoFlow's Open buttons offer the others."
+    if notes := notes.strip():
         show_info(notes)
     return [layer_data]
 
