@@ -28,6 +28,8 @@ CAUSELESS = {
     "Drawn to one point": tissues.drawn_to_a_point,
     "Spreading colony": tissues.spreading_colony,
     "Wound": tissues.wound,
+    "Anchored on a lattice": tissues.anchored,
+    "Confined to islands": tissues.islands,
     "Pulses in patches": tissues.pulsed_patches,
     "Pulses as waves": tissues.imposed_waves,
     "Swapped identities": partial(_spoiled_walkers, artefacts.swapped_identities),

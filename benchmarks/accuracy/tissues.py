@@ -1,6 +1,7 @@
 """Crawling cells with known laws, and with none. Each seed draws its own scene."""
 
 import numpy as np
+from scipy import signal
 
 import napari_infoflow as nif
 from napari_infoflow.settings.simulation import SimulationSettings
@@ -109,6 +110,33 @@ def wound(seed):
         return -np.sign(y) * inward * [1, 0]
 
     return _carried(seed, velocity, parted)
+
+
+def anchored(seed):
+    """Evenly spaced cells, each of which crawls about its own anchor."""
+    own, rng = walkers(seed, speed=1, position_noise=0), chance(seed, "anchors")
+    steps = np.diff(np.unwrap(as_array(own), period=own.attrs["box"], axis=0), axis=0)
+    side, kept = int(np.sqrt(steps.shape[1])), rng.uniform(0.6, 0.95)
+    anchors = np.mgrid[:side, :side].reshape(2, -1).T * about(rng, 23)
+    offsets = signal.lfilter([1], [1, -kept], steps[:, : side**2], axis=0)
+    places = anchors + rng.normal(0, 3, anchors.shape) + offsets
+    return as_tracks(places + rng.normal(0, 0.3, places.shape))
+
+
+def islands(seed):
+    """A few cells on each of 16 printed discs, whose rims turn them back."""
+    rng = chance(seed, "islands")
+    radius, each = rng.uniform(15, 40), rng.integers(4, 10)
+    centres = np.mgrid[:4, :4].reshape(2, -1).T.repeat(each, 0) @ [1, 1j] * 4 * radius
+    place, heading, path = 0 * centres, rng.uniform(-np.pi, np.pi, len(centres)), []
+    for _ in range(150):
+        heading += rng.normal(0, 0.6, len(place))
+        place = place + 1.5 * np.exp(1j * heading)
+        heading = np.where(abs(place) > radius, np.pi + 2 * np.angle(place) - heading, heading)
+        place /= np.maximum(abs(place) / radius, 1)
+        path.append(centres + place)
+    places = np.stack([np.imag(path[50:]), np.real(path[50:])], axis=-1)
+    return as_tracks(places + rng.normal(0, 0.3, places.shape))
 
 
 def _stimulated(seed, stimulus):

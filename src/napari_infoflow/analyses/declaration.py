@@ -82,6 +82,7 @@ class ScaleCircle:
     radius: float
     label: str = ""
     colour: Colour = "orange"
+    below: bool = False  # where the caption goes, to keep clear of that of a wider circle
 
 
 @dataclass(frozen=True, eq=False)

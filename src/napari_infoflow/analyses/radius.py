@@ -29,7 +29,7 @@ from .declaration import (
 MILLI = 1000  # slopes are a few millibits for each unit of length
 CUTOFF, TE = Column("Cutoff", LENGTH), Column("TE", "bit")
 DISTANCE, FOLLOWING = Column("Distance", LENGTH), Column("Following")
-TOWARDS = Column("Push − or pull +", SPEED)
+TOWARDS = Column("Push/pull", SPEED)
 COLOURS: dict[str, Colour] = {"push": "pink", "pull": "green", "follow": "orange"}
 TOGETHER = {"push": "spread together", "pull": "gather together", "follow": "together"}
 OWN_RADIUS, WEIGHT = Column("Own radius", LENGTH), Column("Weight of one neighbour")
@@ -83,7 +83,9 @@ def _force_plots(radius: Radius) -> dict[str, Plot]:
     farthest = float(np.fmin(profile["distance"][-1], 3 * reach[["push", "pull"]].max()))
     plots = {"push_pull": plot(profile, farthest)}
     if reach["push"] < reach["pull"]:
-        plots["pull"] = plot(profile.sel(distance=slice(reach["push"], None)), farthest)
+        plots["pull"] = plot(
+            profile.sel(distance=slice(radius.laws["high"]["push"], None)), farthest
+        )
     return plots
 
 
@@ -148,6 +150,7 @@ def _reach_circles(radius: Radius) -> list[Drawing]:
             law.reach,
             _law_name(law),
             COLOURS[law.Index],
+            below=law.Index == "push",
         )
         for law in _shown(radius).itertuples()
     ]
@@ -330,9 +333,11 @@ BY_DIRECTION = Declaration(
 def _map_plots(weights: xr.Dataset) -> dict[str, Plot]:
     top = float(abs(weights["weight"]).fillna(0).max()) or 1.0
     label = _weight_label(weights)
-    cells = Matrix(weights["beside"], weights["ahead"], weights["weight"], label, True, (-top, top))
-    axes = (INFLUENCE_MAP.columns[name].heading(weights) for name in ("beside", "ahead"))
-    caption = "The cell is in the middle, and moves up. Left and right are pooled."
+    cells = Matrix(
+        weights["ahead"], weights["beside"], weights["weight"].T, label, True, (-top, top)
+    )
+    axes = (INFLUENCE_MAP.columns[name].heading(weights) for name in ("ahead", "beside"))
+    caption = "The cell is in the middle, and moves to the right. Its two sides are pooled."
     return {"": Plot(next(axes), next(axes), matrix=cells, caption=caption)}
 
 
@@ -340,7 +345,7 @@ def _map_sentence(weights: xr.Dataset) -> str:
     clear = weights["weight"].where(abs(weights["weight"]) > CLEAR_ERRORS * weights["error"])
     if clear.isnull().all():
         return "No place round a cell stands out from noise."
-    return "Each place has the colour of what one neighbour there does to a cell that moves up."
+    return "Each place has the colour of what one neighbour there does to the cell in the middle."
 
 
 INFLUENCE_MAP: Declaration = Declaration(

@@ -26,6 +26,7 @@ _CHUNK_ROWS = 50_000
 _THIN_FROM = 300_000
 AGENT_NOUNS = {"cells": "cell", "regions": "region", "labels": "label"}
 _ORIGINS = {"motion": "from motion", "image": "from the image", "column": "from its column"}
+_FIRST_NEIGHBOURS = 72
 _TILE_AGENTS = 200  # so that a tile is much wider than the reach of any influence
 _BLUR_STEPS = 2  # within which two cells may pass each other between frames, and be linked wrongly
 
@@ -85,14 +86,19 @@ class Agents:
         """The distance within which the tracker mixes up cells, or 0, and a note on it."""
         return confusion_distance(self.rows) if self.rows.kind == "cells" else (0.0, ())
 
-    @property
+    @cached_property
     def resolution(self) -> float:
         """The distance within which no law is sought: the footprint, or the tracker's limit."""
         blur = _BLUR_STEPS * self.typical_step / np.sqrt(self.settings.stride)
         return float(max(self.footprint, self.confusion[0] + blur))
 
-    def reach(self, neighbours: int = 72) -> float:
-        """How far to look for influence.
+    @cached_property
+    def reach(self) -> float:
+        """How far to look for influence at first."""
+        return self.reach_of(_FIRST_NEIGHBOURS)
+
+    def reach_of(self, neighbours: int) -> float:
+        """The distance that holds so many neighbours.
 
         Once the frame's mean is removed, all the others add up to minus the agent itself. Some must
         stay out of reach, as the zero that weights are measured from.
@@ -130,6 +136,13 @@ class Agents:
         One noisy step says little about a steady course, which neighbours would then seem to add.
         """
         return [running_mean(self.rows, self.regressed[1], memory) for memory in (0.8, 1.0)]
+
+    @cached_property
+    def strayed(self) -> np.ndarray:
+        """How far each cell is from its own mean place, by its `steps`, when a step has ended."""
+        moves = pd.DataFrame(np.nan_to_num(self.regressed[1]) * self.typical_step)
+        path = moves.groupby(self.rows.agent).cumsum() / self.settings.stride
+        return (path - path.groupby(self.rows.agent).transform("mean")).to_numpy(np.float32)
 
     @cached_property
     def responses(self) -> np.ndarray:

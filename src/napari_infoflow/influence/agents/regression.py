@@ -62,6 +62,7 @@ class Design(NamedTuple):
     step: float  # the length that whole steps are measured in; 0 for another signal
     facing: np.ndarray  # [row, z y x]
     cosines: np.ndarray  # falling, between the sectors
+    strayed: np.ndarray  # [row, z y x], or no rows
 
 
 class Model:
@@ -69,6 +70,7 @@ class Model:
 
     With `facing`, each row's unit direction, every ring is cut into equal `sectors` from ahead to
     behind. `simultaneous` adds, as a second source, the signal at the time of the response.
+    `usual` adds a second set of `towards`, with each neighbour at its own mean place.
     """
 
     def __init__(
@@ -78,7 +80,9 @@ class Model:
         facing: np.ndarray | None = None,
         sectors: int = 1,
         simultaneous: bool = False,
+        usual: bool = False,
     ) -> None:
+        self.strayed = agents.strayed if usual else np.zeros((0, 3))
         self.agents, self.facing, self.simultaneous = agents, facing, simultaneous
         self.rings, self.whole_steps = as_rings(edges), agents.steps is not None
         self.cosines = np.cos(np.arange(1, sectors) * np.pi / sectors)
@@ -87,7 +91,7 @@ class Model:
         places = len(edges) * sectors
         first = self.design(slice(0)).own.shape[1] + (len(edges) + 1) // 2 * self.whole_steps
         self.signal = first + np.arange(places * (1 + simultaneous))
-        self.towards = self.signal[-1] + 1 + np.arange(places * self.whole_steps)
+        self.towards = self.signal[-1] + 1 + np.arange(places * (self.whole_steps + usual))
         self.n_columns = first + len(self.signal) + len(self.towards)
 
     def design(self, rows: slice) -> Design:
@@ -110,6 +114,7 @@ class Model:
             (agents.typical_step or 1.0) * self.whole_steps,
             _padded(np.zeros((0, 3)) if self.facing is None else self.facing[rows]),
             self.cosines,
+            _padded(self.strayed[rows]),
         )
 
     def grams(self, groups: np.ndarray) -> list[Grams]:
@@ -159,7 +164,9 @@ def _padded(values: np.ndarray) -> np.ndarray:
 
 
 @kernel(inline="always")
-def towards(run: FrameRun, design: Design, i: int, j: int) -> tuple[float, float, float, float]:
+def towards(
+    run: FrameRun, design: Design, i: int, j: int, usual: bool = False
+) -> tuple[float, float, float, float]:
     """The z, y, x unit vector from row i to j after any whole steps, and the squared distance."""
     points, box, sources, step = run.points, run.box, design.sources, design.step
     z = nearest_image(points[j, 0] - points[i, 0], box[0])
@@ -169,6 +176,8 @@ def towards(run: FrameRun, design: Design, i: int, j: int) -> tuple[float, float
         z += step * (sources[j, 0, 0] - sources[i, 0, 0])
         y += step * (sources[j, 0, 1] - sources[i, 0, 1])
         x += step * (sources[j, 0, 2] - sources[i, 0, 2])
+    if usual:
+        z, y, x = z - design.strayed[j, 0], y - design.strayed[j, 1], x - design.strayed[j, 2]
     squared = z * z + y * y + x * x
     per_length = 1 / np.sqrt(max(squared, 1e-300))
     return z * per_length, y * per_length, x * per_length, squared
@@ -188,7 +197,7 @@ def write_columns(
 
     Returns the number of neighbours, which are left in the `buffers` of `gather`.
     """
-    rings, own, sources, coupling, step, facing, cosines = design
+    rings, own, sources, coupling, step, facing, cosines, strayed = design
     whole_steps = step > 0
     found, squared = buffers
     n_sectors, n_sources, n_own = len(cosines) + 1, sources.shape[1], own.shape[1]
@@ -224,6 +233,13 @@ def write_columns(
             columns[0, at] += uz
             columns[1, at] += uy
             columns[2, at] += ux
+        if len(strayed):
+            uz, uy, ux, apart = towards(run, design, i, j, True)
+            if apart < rings.squared_edges[-1]:
+                at = np.uint64(directions + n_rings + ring_of(rings, apart))
+                columns[0, at] += uz
+                columns[1, at] += uy
+                columns[2, at] += ux
     for axis in range(unused, 3):
         for column in range(n_own):
             columns[axis, column] = own[i, column, axis - unused]

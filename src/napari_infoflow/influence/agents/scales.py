@@ -11,6 +11,7 @@ from scipy.spatial import KDTree
 from ...core.rows import Rows
 
 DRIFT_FROM = 20  # with fewer agents, the mean motion is the agents' own
+_PROBED_ROWS = 1500  # in whole frames, so that the order of the rows does not matter
 _OFF_LATTICE = 1 + 1e-4 * np.pi  # keeps ring edges off the distances of a pixel lattice
 
 
@@ -32,7 +33,7 @@ def neighbour_distance(rows: Rows, count: int, share: float = 1) -> float:
         across = np.hypot(*(np.ptp(axis) for axis in rows.grid)) * share**2
         return float(min(patch * np.sqrt(1 + count / np.pi), across) * _OFF_LATTICE)
     n_frames = len(rows.starts) - 1
-    n_probes = min(n_frames, 200, 1 + 3000 * n_frames // len(rows))
+    n_probes = min(n_frames, 200, 1 + _PROBED_ROWS * n_frames // len(rows))
     probed_rows = ((np.arange(n_probes) + 0.5) * len(rows) / n_probes).astype(int)
     distances, exhausted = [np.zeros(0)], 0
     for frame in np.searchsorted(rows.starts, probed_rows, side="right") - 1:

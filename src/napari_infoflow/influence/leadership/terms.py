@@ -26,7 +26,7 @@ from ..agents.regression import (
     write_columns,
 )
 from ..agents.scales import is_crowd
-from ..radius.delay import Order, time_order
+from ..radius.controls import Order, time_order
 from ..radius.laws import CONTACT_WEIGHT, ECHO
 
 _N_RINGS = 8
@@ -72,7 +72,7 @@ class FittedLaws:
         signal, direction = weights * _scored_rings(grams, weights, edges)
         if (
             not direction.any()
-            and time_order([agents], inner, radius, agents.reach()) == Order.DELAYED
+            and time_order([agents], inner, radius, agents.reach) == Order.DELAYED
         ):
             return None
         return cls(model, Terms(residual, signal, direction, float(1 / variance / np.log(2))))

@@ -71,7 +71,7 @@ def te_vs_cutoff(
 
 
 def default_cutoffs(agents: Agents, reach: float = 0) -> np.ndarray:
-    reach = max(reach, agents.reach())
+    reach = max(reach, agents.reach)
     if agents.rows.grid:  # finer cutoffs would only trace the lattice
         pitch = agents.rows.pitch
         return np.arange(pitch / 2, reach + pitch / 2, pitch * np.ceil(reach / pitch / 80))

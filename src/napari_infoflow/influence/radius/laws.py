@@ -14,7 +14,7 @@ import numpy as np
 from ..agents.prepared import FEWEST_BLOCKS, Agents
 from ..agents.regression import Grams, pooled, ring_grams
 from ..agents.scales import neighbour_distance
-from .delay import Order, time_order
+from .controls import Order, is_anchored, time_order
 from .profile import SURE, Drop, RingProfile
 
 Verdict = Literal["edge", "gradual", "together", "none", "unresolved"]
@@ -45,6 +45,7 @@ _SHOULDER = 0.15  # of the plateau; a fade leaves more just beyond its steepest 
 _CLOSE_CALL = 0.4, 0.2  # which a fade reaches by chance, so a cause must be shown otherwise
 CONTACT_WEIGHT = 0.025  # typical steps for each near neighbour; passive flows give up to 0.01
 _GAUGE = 1.4  # times the weight of following; a converging flow gives less than 1 as a pull
+_ISLANDS = 0.08  # with pairs so rare at a pull's end, the rim of an island may turn the cells back
 _TOUCHING = 1.25  # nearest-neighbour distances: beyond, cells may push but do not touch
 ECHO = 1.25  # times the distance of contact or of a mix-up, within which cells still look alike
 
@@ -182,12 +183,15 @@ class Survey:
         echoes = echoes or (pushed and not (strong or (apart and drop.falls)))
         if drop.least_inner <= 0 or echoes or drop.end < max(ECHO * start, _NEAREST * self.limit):
             return _absent(p_value, bound)
+        if law == "push" and not self.whole and is_anchored(self.movies, drop):
+            return _absent(p_value, bound)
         drops.append(drop)
         found = self._sized(drop, p_value, 1.5 * self.step)
         if found.obstacle:
             return Finding("unresolved", p_value, obstacle=found.obstacle)
         clear = apart and (strong or (drop.correlation > _FAINT and p_value < RADIUS_ALPHA / 10))
-        if not (drop.least_inner > CONTACT_WEIGHT or clear or _is_edge(drop)):
+        penned = law == "pull" and self.profile("follow").thinning(drop.end) < _ISLANDS
+        if penned or not (drop.least_inner > CONTACT_WEIGHT or clear or _is_edge(drop)):
             return found
         return found._replace(verdict="edge" if _is_sharp(drop, (_SHARP[0], 0.3)) else "gradual")
 
@@ -275,13 +279,13 @@ def ring_edges(movies: Sequence[Agents], reach: float) -> np.ndarray:
 
 def surveyed(movies: Sequence[Agents]) -> Survey:
     """The survey out to about twice the farthest law."""
-    survey = Survey.within(movies, max(agents.reach() for agents in movies))
+    survey = Survey.within(movies, max(agents.reach for agents in movies))
     for _ in range(_MOST_PASSES):
         if not (drops := survey.drops):
             break
         farthest = max(drop.end for drop in drops)
         if any(drop.lingers for drop in drops) or 1.5 * farthest > survey.reach:
-            most = min(agents.reach(_MOST_NEIGHBOURS) for agents in movies)
+            most = min(agents.reach_of(_MOST_NEIGHBOURS) for agents in movies)
             if (reach := min(1.6 * survey.reach, most)) < 1.1 * survey.reach:
                 break
         elif 6 * farthest < survey.reach and not survey.footprint:

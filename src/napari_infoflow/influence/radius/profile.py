@@ -36,13 +36,25 @@ class RingProfile:
         enough = self.pairs.cumsum() > _RARE * min(1, self.pairs.sum())
         return float(self.edges[enough.argmax()])
 
+    @property
+    def middles(self) -> np.ndarray:
+        return (self.edges[1:] + self.edges[:-1]) / 2
+
     def inside(self, radii: np.ndarray, blur: float | np.ndarray = 0) -> np.ndarray:
         """(radius, ring): the share of each ring that lies within each radius."""
         widths = np.diff(self.edges)
-        depth = np.asarray(radii)[..., None] - (self.edges[1:] - widths / 2)
+        depth = np.asarray(radii)[..., None] - self.middles
         if np.any(blur):
             return special.ndtr(depth / np.hypot(np.asarray(blur)[..., None], widths / 3))
         return (depth / widths + 0.5).clip(0, 1)
+
+    def thinning(self, distance: float) -> float:
+        """The density of pairs at about a `distance`, as a share of that well within it."""
+        near, before, after = self.inside(distance * np.array([0.6, 0.85, 1.25]))
+        pairs, areas = (
+            np.array([self.pairs, np.diff(self.edges**2)]) @ np.array([near, after - before]).T
+        )
+        return float(pairs[1] * areas[0] / (pairs[0] * areas[1] + 1e-300))
 
     def bands(self, *cuts: float) -> Coefficients:
         """The weights of the bands that `cuts` divide the rings into."""

@@ -61,7 +61,7 @@ def agent_radii(data: Any, **options: Unpack[AgentOptions]) -> pd.DataFrame:
     if law == "follow" and whole.findings["push"].verdict not in CAUSED:
         agents = replace(agents, steps=None)  # headings alone take far fewer columns
     # Far enough for agents whose radius is well above the common one.
-    edges = ring_edges([agents], np.clip(agents.reach(), whole.reach, 1.5 * whole.reach))
+    edges = ring_edges([agents], np.clip(agents.reach, whole.reach, 1.5 * whole.reach))
     model = Model(agents, edges)
     worthwhile = np.flatnonzero(samples * rows.ndim >= _SAMPLES_PER_COLUMN * model.n_columns)
     for first in range(0, len(worthwhile), _BATCH):

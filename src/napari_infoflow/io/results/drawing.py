@@ -141,8 +141,9 @@ def _marked(axes: Axes, layers: Sequence[Drawing], places: ArrayLike = ()) -> Ax
             axes.add_artist(Circle((x, y), layer.radius, fill=False, ec=colour, lw=1.8, zorder=3))
             axes.plot(x, y, "k.", scalex=False, scaley=False)
             box = {"fc": "white", "ec": colour, "pad": 1}
-            style: dict[str, Any] = {"ha": "center", "va": "bottom", "size": "small", "bbox": box}
-            axes.annotate(layer.label or layer.name, (x, y - layer.radius), **style)
+            style: dict[str, Any] = {"ha": "center", "size": "small", "bbox": box}
+            side, style["va"] = (1, "top") if layer.below else (-1, "bottom")
+            axes.annotate(layer.label or layer.name, (x, y + side * layer.radius), **style)
         elif isinstance(layer, Outlines):
             if not (maps := maps_in(layer.table)):
                 rows = layer.table[layer.table[layer.column]]

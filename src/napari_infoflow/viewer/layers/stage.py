@@ -1,7 +1,7 @@
 """Where the agents of a result are in the viewer, and the rings and arrows that point them out."""
 
 from collections.abc import Hashable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Self
 
@@ -215,7 +215,7 @@ def lines_layer(
 def circle_layer(stage: Stage, circle: ScaleCircle, *, name: str) -> LayerData:
     """A distance, to scale, round the stage's `focus` wherever that goes."""
     rows = stage.rows_of(stage.agents.loc[[stage.focus], stage.space])
-    style = _captioned(stage, circle.label or circle.name, circle.radius, circle.colour)
+    style = _captioned(stage, circle)
     style["metadata"] = metadata("radius", what=circle.name, circle=circle)
     colour = CIRCLE_COLOURS[circle.colour]
     return rings_layer(stage, rows, 2 * circle.radius, name=name, colour=colour, **style)
@@ -224,9 +224,9 @@ def circle_layer(stage: Stage, circle: ScaleCircle, *, name: str) -> LayerData:
 def resize_circle(layer: Any, stage: Stage, cutoff: float | None) -> None:
     """Show a `cutoff` with a `circle_layer`, or its own distance again."""
     circle = record_of(layer)["circle"]
-    layer.size = 2 * (distance := cutoff or circle.radius) / stage.placement.pixel_size
-    what = "cutoff" if cutoff else circle.label or circle.name
-    layer.text = _captioned(stage, what, distance, circle.colour)["text"]
+    circle = replace(circle, radius=cutoff, label="cutoff") if cutoff else circle
+    layer.size = 2 * circle.radius / stage.placement.pixel_size
+    layer.text = _captioned(stage, circle)["text"]
 
 
 def own_circles_layer(stage: Stage, radii: pd.DataFrame, column: str, *, name: str) -> LayerData:
@@ -282,11 +282,11 @@ def links_layer(stage: Stage, links: pd.DataFrame, *, name: str) -> LayerData:
     return lines_layer(stage, ends[0], ends[1], name=name, colour=LINK, **style)
 
 
-def _captioned(stage: Stage, what: str, distance: float, colour: Colour) -> dict[str, Any]:
-    """A caption just above a circle."""
-    caption = f"{what} {digits(distance)} {stage.agents.attrs['unit']}"
-    text = {"string": {"constant": caption}, "color": CIRCLE_COLOURS[colour], "size": 11}
-    return {"text": text | {"translation": _above(stage, distance), "blending": ON_TOP}}
+def _captioned(stage: Stage, circle: ScaleCircle) -> dict[str, Any]:
+    caption = f"{circle.label or circle.name} {digits(circle.radius)} {stage.agents.attrs['unit']}"
+    text = {"string": {"constant": caption}, "color": CIRCLE_COLOURS[circle.colour], "size": 11}
+    shift = _above(stage, circle.radius) * (-1 if circle.below else 1)
+    return {"text": text | {"translation": shift, "blending": ON_TOP}}
 
 
 def _above(stage: Stage, radius: float) -> np.ndarray:

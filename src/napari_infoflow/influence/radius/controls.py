@@ -1,20 +1,17 @@
-"""Does a cell answer what its neighbours did before, or only share what they do now?
-
-In a flow that carries all cells along, what the neighbours do at the same moment is at least as
-good a guide. In a passing wave that holds for the nearest of them. Where they steer, only what they
-did before counts.
-"""
+"""Two comparisons that tell an influence from its look-alikes: in time, and in place."""
 
 from collections.abc import Sequence
 from enum import IntEnum
 
 import numpy as np
 
+from ...core.rows import length
 from ..agents.prepared import FEWEST_BLOCKS, Agents
 from ..agents.regression import Coefficients, Model, pooled, regress, thinned
-from .profile import SURE
+from .profile import SURE, Drop
 
-_SAMPLES = 100_000
+_SAMPLES, _RINGS = 100_000, 5
+_ROAMING = 0.6  # reaches; cells that stray farther from their mean place have no usual one
 _TAIL = 1.6  # radii; the tail takes up what removing the frame's mean adds at every distance
 _FAR_MORE = 3  # times the other weight
 _MORE = 1.5  # which is as far as it goes for windows, since each mixes two moments
@@ -31,7 +28,12 @@ class Order(IntEnum):
 
 
 def time_order(movies: Sequence[Agents], start: float, radius: float, reach: float) -> Order:
-    """Compare the two signals of the neighbours from `start` to `radius`, within `reach`."""
+    """Does a cell answer what its neighbours did before, or only share what they do now?
+
+    In a flow that carries all cells along, what they do at the same moment is at least as good a
+    guide. In a passing wave that holds for the nearest of them. Where they steer, only what they
+    did before counts. Those from `start` to `radius` are compared, within `reach`.
+    """
     outer = min(_TAIL * radius, reach)
     inner = min(radius, outer)
     edges = np.array([start / 2, start, (start + inner) / 2, inner, outer])
@@ -63,3 +65,21 @@ def time_order(movies: Sequence[Agents], start: float, radius: float, reach: flo
     if lead > 1 and precedes(_MORE):
         return Order.EARLIER
     return Order.SIMULTANEOUS if now > far_more * before and -lead > _CLEAR_ERRORS else Order.OPEN
+
+
+def is_anchored(movies: Sequence[Agents], drop: Drop) -> bool:
+    """Does a cell answer where its neighbours usually are, rather than where they are now?
+
+    Then it returns to its own anchor or island, of which the neighbours are only landmarks.
+    """
+    probes = (agents.strayed[:: 1 + len(agents.rows) // _SAMPLES] for agents in movies)
+    if np.median(length(np.concatenate([*probes]))) > _ROAMING * drop.end:
+        return False
+    profile = drop.profile
+    edges = np.r_[np.linspace(profile.edges[0], drop.end, _RINGS + 1), 2 * drop.end]
+    models = (Model(agents, edges, usual=True) for agents in movies)
+    grams = pooled([model.grams(thinned(model.agents, _SAMPLES))[0] for model in models])
+    shape = np.interp(edges[1:-1] - np.diff(edges[:-1]) / 2, profile.middles, drop.shape)
+    matrices = grams.of(grams.towards.reshape(2, -1)[:, 1:-1].ravel())
+    now, usual = profile.sign * regress(matrices, np.kron(np.eye(2), shape)).value
+    return bool(usual > now)
