@@ -9,7 +9,7 @@ import xarray as xr
 
 from ...settings.influence import AgentInputs, AgentOptions, SignalSettings, with_agent_options
 from .prepared import FEWEST_BLOCKS, Agents, TimedSettings, prepare
-from .regression import correlation, regress, ring_grams, thinned
+from .regression import correlation, pooled, regress, ring_grams, thinned
 from .scales import neighbour_distance, shortest_stride
 
 STRIDES, LAGS = (1, 2, 3, 4, 6, 8), (1, 2, 3, 4, 5, 6, 8, 10, 14)
@@ -114,7 +114,7 @@ def _evidence(agents: Agents, near: float) -> tuple[float, float]:
     inner = agents.footprint
     outer = max(near + inner - agents.rows.footprint, 1.5 * inner)
     edges = np.array([inner, (inner + outer) / 2, outer])
-    grams = ring_grams(agents, edges, thinned(agents, _TRIAL_SAMPLES))
+    grams = pooled([ring_grams(agents, edges, thinned(agents, _TRIAL_SAMPLES))])
     if grams.n_blocks < FEWEST_BLOCKS:
         return 0.0, 1.0
     trials = []

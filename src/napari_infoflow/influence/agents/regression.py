@@ -25,6 +25,7 @@ from .prepared import Agents, FrameRun
 
 _MOST_SAMPLES = 1_000_000  # more would add time, and no precision that matters
 _OWN_STEPS = 3  # which average out the noise of a position
+_LOUDEST = 1.5  # times the usual block's sum of squares
 _SAME, _TOWARDS, _APPROACH = range(3)
 _BUFFERED = 8  # rows of the design that are added to a Gram matrix at once
 
@@ -153,7 +154,15 @@ def ring_grams(agents: Agents, edges: np.ndarray, groups: np.ndarray | None = No
 
 def pooled(movies: Sequence[Grams]) -> Grams:
     """One regression for several movies, which are further blocks."""
-    return replace(movies[0], matrices=np.concatenate([grams.matrices for grams in movies]))
+    return replace(movies[0], matrices=np.concatenate([_evened(grams) for grams in movies]))
+
+
+def _evened(grams: Grams) -> np.ndarray:
+    """A stretch of far larger steps, as before a flock has formed, must not outvote the rest."""
+    if not (len(grams.towards) and grams.n_blocks):
+        return grams.matrices
+    power = grams.matrices[:, :1, :1]
+    return grams.matrices * np.minimum(1, _LOUDEST * np.median(power) / power)
 
 
 def _padded(values: np.ndarray) -> np.ndarray:
