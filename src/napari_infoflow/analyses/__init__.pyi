@@ -4,9 +4,11 @@ from .declaration import Column as Column
 from .declaration import Declaration as Declaration
 from .declaration import Drawing as Drawing
 from .declaration import GridMap as GridMap
+from .declaration import Lines as Lines
 from .declaration import Links as Links
 from .declaration import Measure as Measure
 from .declaration import Outlines as Outlines
+from .declaration import Places as Places
 from .declaration import ScaleCircle as ScaleCircle
 from .leaders import LEADERS as LEADERS
 from .radius import RADIUS as RADIUS

@@ -94,6 +94,24 @@ class Links:
 
 
 @dataclass(frozen=True, eq=False)
+class Lines:
+    """Curves that move: the ``y`` and ``x`` of the points of each ``line`` in each frame ``t``."""
+
+    name: str
+    table: pd.DataFrame
+    colour: Colour = "blue"
+
+
+@dataclass(frozen=True, eq=False)
+class Places:
+    """A mark with a ``caption`` at each row's ``y`` and ``x``."""
+
+    name: str
+    table: pd.DataFrame
+    colour: Colour = "orange"
+
+
+@dataclass(frozen=True, eq=False)
 class GridMap:
     """Values over (y, x) or (t, y, x). A signed map has its colours centred on 0."""
 
@@ -106,7 +124,7 @@ class GridMap:
 
 # What is drawn on the movie: a layer in napari, and an overlay in print. A layer is called after
 # its input and then the drawing's `name`.
-Drawing: TypeAlias = AgentValues | Outlines | ScaleCircle | Links | GridMap
+Drawing: TypeAlias = AgentValues | Outlines | ScaleCircle | Links | Lines | Places | GridMap
 
 
 class NoOptions(StepSettings):

@@ -23,7 +23,9 @@ from ...analyses import (
     Declaration,
     Drawing,
     GridMap,
+    Lines,
     Outlines,
+    Places,
     ScaleCircle,
     columns_of,
     recognise,
@@ -36,6 +38,7 @@ from .canvas import COLOURS, SIGNED, UNSIGNED, colour_bar, figure_of, labelled, 
 from .tables import as_dataset, headings, is_map, maps_in
 
 MOST_PIXELS, MOST_ARROWS, MOST_TRACKS, MOST_POINTS = 1024, 32, 2000, 50_000
+MOST_MOMENTS = 24
 TRAIL = 20  # frames
 ARROW_COLOURS = ListedColormap(colormaps["viridis"](np.linspace(0, 0.7, 128)))  # no pale yellow
 
@@ -128,6 +131,11 @@ def _overlays(result: Result, layers: Sequence[Drawing]) -> Iterator[tuple[str, 
             yield "", labelled(_marked(_map(result, layer), layers), caption)
         elif isinstance(layer, AgentValues) and "t" not in layer.table:
             yield layer.column, labelled(_marked(_agents(result, layer), layers), f"{layer.label}.")
+        elif isinstance(layer, Lines):
+            yield (
+                "map",
+                labelled(_marked(_lines(result, layer), layers), "The colour is the frame."),
+            )
 
 
 def _marked(axes: Axes, layers: Sequence[Drawing], places: ArrayLike = ()) -> Axes:
@@ -144,6 +152,10 @@ def _marked(axes: Axes, layers: Sequence[Drawing], places: ArrayLike = ()) -> Ax
             style: dict[str, Any] = {"ha": "center", "size": "small", "bbox": box}
             side, style["va"] = (1, "top") if layer.below else (-1, "bottom")
             axes.annotate(layer.label or layer.name, (x, y + side * layer.radius), **style)
+        elif isinstance(layer, Places):
+            for x, y, caption in layer.table[["x", "y", "caption"]].itertuples(index=False):
+                axes.plot(x, y, "X", color=COLOURS[layer.colour], markeredgecolor="white", ms=9)
+                axes.annotate(caption, (x, y), (5, 5), textcoords="offset points", size="small")
         elif isinstance(layer, Outlines):
             if not (maps := maps_in(layer.table)):
                 rows = layer.table[layer.table[layer.column]]
@@ -197,6 +209,20 @@ def _tracks(result: Result, tracks: pd.DataFrame, circles: Sequence[Drawing]) ->
     axes.plot(heads["x"], heads["y"], ".", color=COLOURS["blue"], markersize=3)
     axes.set_title(f"Tracks up to frame {last:.0f}", fontsize="medium")
     return _marked(axes, circles, heads[["x", "y"]].dropna())
+
+
+def _lines(result: Result, layer: Lines) -> Axes:
+    """The curves of evenly spread frames."""
+    axes, frames = _scene(result), layer.table["t"].unique()
+    shown = layer.table[layer.table["t"].isin(np.sort(frames)[:: 1 + len(frames) // MOST_MOMENTS])]
+    curves = [rows for _, rows in shown.groupby(["t", "line"])]
+    lines = LineCollection([rows[["x", "y"]] for rows in curves], cmap=ARROW_COLOURS, lw=1.2)
+    lines.set_array([rows["t"].iloc[0] for rows in curves])
+    axes.add_collection(lines)
+    axes.autoscale_view()
+    axes.yaxis.set_inverted(True)
+    colour_bar(axes, lines, "Frame")
+    return axes
 
 
 def _agents(result: Result, layer: AgentValues) -> Axes:

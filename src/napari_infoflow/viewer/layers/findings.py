@@ -7,12 +7,31 @@ import pandas as pd
 import xarray as xr
 from skimage.measure import find_contours
 
-from ...analyses import AgentValues, Circles, Drawing, GridMap, Links, Outlines, ScaleCircle
+from ...analyses import (
+    AgentValues,
+    Circles,
+    Drawing,
+    GridMap,
+    Lines,
+    Links,
+    Outlines,
+    Places,
+    ScaleCircle,
+)
 from ...core.data import Calibration
 from ...core.grid import grid_spacing
 from .images import map_layer
 from .showing import LayerData, metadata
-from .stage import Stage, circle_layer, lines_layer, links_layer, own_circles_layer, rings_layer
+from .stage import (
+    CIRCLE_COLOURS,
+    Stage,
+    circle_layer,
+    lines_layer,
+    links_layer,
+    own_circles_layer,
+    places_layer,
+    rings_layer,
+)
 
 LEADER = "#ffd700"
 # Clear at zero, so that a faded score leaves the movie to be seen.
@@ -41,6 +60,14 @@ def drawing_layer(stage: Stage, drawing: Drawing) -> LayerData:
             return circle_layer(stage, drawing, name=name)
         case Links():
             return links_layer(stage, drawing.table, name=name)
+        case Lines():
+            table = drawing.table
+            joined = (table[["t", "line"]] == table[["t", "line"]].shift(-1)).all(axis=1).to_numpy()
+            starts, ends = (table.loc[at, [*"tyx"]] for at in (joined, np.roll(joined, 1)))
+            colour, record = CIRCLE_COLOURS[drawing.colour], metadata("marks", table=table)
+            return lines_layer(stage, starts, ends, name=name, colour=colour, metadata=record)
+        case Places():
+            return places_layer(stage, drawing.table, drawing.colour, name=name)
         case GridMap():
             values, signed, limits = drawing.values, drawing.signed, drawing.limits
             return map_layer(values, stage.placement, name=name, signed=signed, limits=limits)

@@ -252,6 +252,16 @@ def roles_layer(stage: Stage, roles: Sequence[tuple[Any, str]], *, name: str) ->
     return rings_layer(stage, rows, width, name=name, colour=colours, text=text)
 
 
+def places_layer(stage: Stage, places: pd.DataFrame, colour: Colour, *, name: str) -> LayerData:
+    """A ring with its ``caption`` at each of some places, in all frames."""
+    width, shade = stage.across / 30, CIRCLE_COLOURS[colour]
+    shift = _above(stage, width / 2)[-2:]
+    text = {"string": "caption", "color": shade, "size": 11, "translation": shift}
+    record = metadata("marks", table=places)
+    rows = places[["y", "x", "caption"]]
+    return rings_layer(stage, rows, width, name=name, colour=shade, text=text, metadata=record)
+
+
 def links_layer(stage: Stage, links: pd.DataFrame, *, name: str) -> LayerData:
     """An arrow for each of `strongest_links`. Between cells, it shows while the two are near."""
     ends = [
