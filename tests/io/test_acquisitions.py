@@ -117,6 +117,20 @@ def test_metamorph_s_stk(tmp_path):
     check(path, MOVIE, (0.5, 30))
 
 
+def test_metamorph_s_tiff(tmp_path):
+    props = [("spatial-calibration-state", "bool", "on"), ("spatial-calibration-x", "float", 0.5)]
+    props += [("spatial-calibration-units", "string", "um")]
+    with tifffile.TiffWriter(tmp_path / "a.tif") as file:
+        for t, frame in enumerate(MOVIE):
+            taken = ("acquisition-time-local", "time", f"20240105 10:0{t}:00.000")
+            plane = "".join(
+                '<prop id="{}" type="{}" value="{}"/>'.format(*p) for p in [*props, taken]
+            )
+            xml = f"<MetaData><PlaneInfo>{plane}</PlaneInfo></MetaData>"
+            file.write(frame, description=xml, software="MetaSeries", metadata=None)
+    check(tmp_path / "a.tif", MOVIE, (0.5, 60))
+
+
 def test_czi_scenes_with_an_interval_or_stamps(tmp_path):
     from pylibCZIrw import czi
 

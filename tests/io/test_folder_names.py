@@ -55,7 +55,11 @@ KNOWN = {
     "z": [*map(numbered, ["z", "Z=", "plane"])],
     "c": [*map(numbered, ["c", "ch", "w", "Channel"]), listed("Cy5", "GFP")],
 }
-UNKNOWN = [*map(numbered, ["", "", "f", "m", "img", "k_"]), listed("ant", "bee", "cat", "dog")]
+UNKNOWN = [
+    *map(numbered, ["", "", "f", "m", "img", "k_"]),
+    listed("ant", "bee", "cat", "dog"),
+    listed(*"abde"),
+]
 
 
 @pytest.mark.parametrize("seed", range(120))
@@ -76,7 +80,7 @@ def test_any_naming_reads_back_exactly_or_is_asked_about(tmp_path, seed):
         found = read_grid(tmp_path)
     except io.UnknownNamesError:
         assert not all(known.values())
-        assert len(axes) > 1 or "ant" in name_of(0, 0, 0, 0)
+        assert len(axes) > 1 or styles["t"](0, 1, 0).isalpha()
         found = read_grid(tmp_path, "".join(axes))
     np.testing.assert_array_equal(found, truth)
 
@@ -94,6 +98,7 @@ def test_any_naming_reads_back_exactly_or_is_asked_about(tmp_path, seed):
         ("ptzc", "plate_B02_T{t:04}F{p:03}L01A{c:02}Z{z:02}C{c:02}"),
         ("ptzc", "Position{p:03}_t{t:02}_z{z}_ch{c:02}"),
         ("pt", "P{p}_T{t}"),
+        ("ptzc", "x_w{c}_pos{p}_z{z}_t{t}"),
         ("tc", "t{t}_ch{c}_{c}00ms_2024-01-05_14-{t:02}-0{c}"),
         ("tz", "{t}{z}_t{t}_z{z}"),
     ],
@@ -149,7 +154,16 @@ def test_pairs_of_images_are_no_time_lapse(tmp_path, ends):
 
 
 @pytest.mark.parametrize(
-    "name", ["{word}_{t}", "C0{p}_t{t}", "drug_{p}min_t{t}", "embryo{p}_z{t}", "{p}.00{t}"]
+    "name",
+    [
+        "{word}_{t}",
+        "{word}_B2_1_00d0{t}h00m",
+        "C0{p}_t{t}",
+        "drug_{p}min_t{t}",
+        "embryo{p}_z{t}",
+        "{p}.00{t}",
+        "{p}.{t}",
+    ],
 )
 def test_what_could_be_several_movies_is_asked_about(tmp_path, name):
     names = [name.format(p=p, t=t, word=["ctrl", "ko"][p - 2]) for p in (2, 3) for t in range(3)]

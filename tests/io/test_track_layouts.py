@@ -261,3 +261,7 @@ def test_a_table_has_each_setting_once_however_it_was_read(before, after):
 def test_z_that_counts_planes_takes_their_spacing():
     tracks = io.tidy_tracks(TRACKS.assign(z=TRACKS.t), pixel_size=0.5, z_spacing=3)
     assert (tracks.z.tolist(), tracks.x[0]) == ((3 * TRACKS.t).tolist(), 5)
+    labels = xr.DataArray(np.zeros((2, 3, 8, 8), int), attrs={"pixel_size": 0.5, "z_step": 2})
+    labels[:, 2, 1, 1] = 1
+    assert io.tracks_from_labels(labels).z.tolist() == [4, 4]
+    assert io.tracks_from_labels(labels, z_spacing=3).z.tolist() == [6, 6]

@@ -55,8 +55,9 @@ def timed(image: xr.DataArray, times: Any) -> xr.DataArray:
     `times` has a stamp in seconds, or NaN, for each frame. Uneven ones give no interval, and stay
     in ``attrs["times"]`` until a time range is chosen.
     """
+    frames = image.sizes.get("t") or image.sizes.get("dim_0")
     _, steps = stamped_steps([] if times is None else times)
-    if not len(steps) or len(times) != image.sizes.get("t") or usual_step(steps) <= 0:
+    if not len(steps) or len(times) != frames or usual_step(steps) <= 0:
         return image  # some programs fill in zeros
     attrs = {k: v for k, v in image.attrs.items() if k not in ("frame_interval", "time_unit")}
     image = image.copy(deep=False)
@@ -100,8 +101,8 @@ def stopped_note(frames: int, planned: int) -> str:
 
 def first_planes(planes: xr.DataArray) -> np.ndarray:
     """The number of each frame's first plane."""
-    if "T" not in planes.dims:
-        return np.zeros(0, int)
+    if "T" not in planes.dims:  # unless it is named, a lone axis is time
+        return planes.values if planes.dims in (("I",), ("Q",)) else np.zeros(0, int)
     return planes.transpose("T", ...).values.reshape(planes.sizes["T"], -1)[:, 0]
 
 

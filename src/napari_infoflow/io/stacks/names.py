@@ -20,7 +20,7 @@ from ..timing import are_even
 
 ROLES = {"t": "time", "p": "position", "z": "plane", "c": "channel", "i": "ignore"}
 WELL, CLOCK = "well", "clock"  # a position that is a replicate of its own; a time in seconds
-# A group's name is a role, or several with a number after it.
+# A group is named for its role, with a 2 if it is the second. A name may have any role.
 CONVENTIONS = (
     # Micro-Manager 1 and 2
     r"img_(?P<t>\d{9})_(?P<c>.*)_(?P<z>\d{3})",
@@ -28,9 +28,9 @@ CONVENTIONS = (
     # Operetta and Opera Phenix
     r"(?P<well>r\d+c\d+)f(?P<p>\d+)p(?P<z>\d+)-ch(?P<c>\d+)(sk|t)(?P<t>\d+)(fk\d+fl\d+)?",
     # Incucyte
-    r"((?P<c>.*)_)?(?P<well>[a-p]\d\d?)_(?P<p>\d+)_(?P<clock>(\d+y\d+m)?\d+d_?\d+h\d+m)",
+    r"((?P<name>.*)_)?(?P<well>[a-p]\d\d?)_(?P<p>\d+)_(?P<clock>(\d+y\d+m)?\d+d_?\d+h\d+m)",
     # MetaMorph
-    r"(?P<name>.+?)_w(?P<c>\d.*?)(_s(?P<p>\d+))?_t(?P<t>\d+)",
+    r"(?P<name>.+?)_w(?P<c>\d)(?P<name2>[a-z].*?)(_s(?P<p>\d+))?_t(?P<t>\d+)",
     # Yokogawa CellVoyager
     r".*_(?P<well>[a-p]\d\d)_t(?P<t>\d{4})f(?P<p>\d{3})l\d\d(?P<c>a\d\d)z(?P<z>\d+)(?P<c2>c\d\d)",
 )
@@ -45,7 +45,7 @@ WORDS = {
 LOOSE_WORDS = {"p": "p", "slice": "z"}  # they count frames where nothing else varies
 DYES = (
     r"[em]?[gryc]fp|bfp|dapi|hoechst|fitc|tritc|m?cherry|(td)?tomato|venus|fret|cy[2357]|"
-    r"phase|dic|bf|brightfield|trans|red|green|blue"
+    r"phase( contrast)?|dic|bf|brightfield|trans|red|green|blue"
 )
 DATE = (
     r"(?:19|20)\d\d[-_y]?\d\d[-_m]?\d\d[-_ td]{0,2}"
@@ -55,6 +55,7 @@ SPAN = (
     r"(?:\d+d_?)?\d+h_?\d+m(?:in)?(?:_?\d+s)?|\d+d_?\d+h|\d+m(?:in)?\d+s|"
     r"(?:(?<![^_ ])-)?\d+(?:[.,]\d+)? ?(?:ms|msec|s|secs?|seconds|mins?|minutes|h|hrs?|hours|days?)"
 )
+JOINTS = "_ .-="
 EXAMPLES = 3
 
 
@@ -99,7 +100,7 @@ class Part:
         texts = [
             text for _, text in sorted(dict(zip(self.values, self.texts, strict=True)).items())
         ]
-        shown = [self.word + text for text in texts[:EXAMPLES]]
+        shown = [self.word.lstrip(JOINTS) + text for text in texts[:EXAMPLES]]
         return ", ".join(shown) + "…" * (len(texts) > EXAMPLES)
 
 
@@ -142,9 +143,14 @@ def _by_convention(stems: list[str]) -> list[Part] | None:
 
 def _part(texts: list[str], role: str) -> Part:
     kind = CLOCK if role == CLOCK else "number" if all(map(str.isdecimal, texts)) else "word"
-    # Before an Incucyte well stands the channel, or else the plate.
-    plate = role == "c" and all(re.fullmatch(r"vid\d+", text) for text in texts)
-    return Part(texts, kind, WELL if plate else None if role == "name" else role)
+    if role != "name":
+        return Part(texts, kind, role)
+    plate = all(re.fullmatch(r"vid\d+", text) for text in texts)  # Incucyte's vessel
+    return Part(texts, kind, WELL if plate else "c" if _are_dyes(texts) else None)
+
+
+def _are_dyes(texts: list[str]) -> bool:
+    return all(re.fullmatch(DYES, text) for text in set(texts))
 
 
 def _by_words(stems: list[str]) -> list[Part]:
@@ -156,7 +162,7 @@ def _by_words(stems: list[str]) -> list[Part]:
     # 0.25 is one number among 0.5 and 0.75, but 1.003 is two among 1.004 and 2.001.
     parts = _cut(stems, clock, r"\d+(?:\.\d+)?")
     decimal = [p for p in parts or [] if "." in "".join(p.texts)]
-    if parts is None or not all(map(_counts_evenly, decimal)):
+    if parts is None or not all(map(_is_decimal, decimal)):
         parts = _cut(stems, clock.replace("[.,]", ","), r"\d+") or parts
     if parts is None:
         other = next((stem for stem in stems if skeleton(stem) != skeleton(stems[0])), stems[-1])
@@ -182,19 +188,26 @@ def _cut(stems: list[str], clock: str, number: str) -> list[Part] | None:
         return None
     parts: list[Part] = []
     for at, tokens in enumerate(zip(*rows, strict=True)):
-        worded = at and parts[-1].kind == "word" and parts[-1].count == 1
+        worded = at and parts[-1].kind == "word"
         word = stems[0][rows[0][at - 1].start() : tokens[0].start()] if worded else ""
+        if word and parts[-1].count > 1:  # only what separates them
+            word = word.removeprefix(parts[-1].texts[0])
         kind = str(tokens[0].lastgroup)
-        parts.append(Part([token[0] for token in tokens], kind, word=word * (kind == "number")))
+        parts.append(Part([token[0] for token in tokens], kind, word=word * (kind != "word")))
     return parts
 
 
-def _counts_evenly(part: Part) -> bool:
+def _is_decimal(part: Part) -> bool:
+    """Whether the point in a part's texts is no separator, as it is in pos1.5min or 2.003."""
+    if part.kind == CLOCK:
+        return part.word != "p" and (part.word[-1:] in JOINTS or _role_of(part.word) in (None, "t"))
     steps = np.diff(sorted(set(part.values)))
-    if not len(steps):
-        return len(set(part.texts)) == 1
-    few_skipped = steps.sum() < 2 * steps.min() * len(steps)
-    return part.count == len(set(part.texts)) and few_skipped and are_even(steps).mean() > 0.5
+    return part.count == len(set(part.texts)) and bool(not len(steps) or are_even(steps).all())
+
+
+def _role_of(word: str) -> str | None:
+    word = word.rstrip(JOINTS)
+    return next((role for words, role in WORDS.items() if re.fullmatch(words, word)), None)
 
 
 def _role(parts: list[Part], at: int, alone: bool) -> str | None:
@@ -204,9 +217,8 @@ def _role(parts: list[Part], at: int, alone: bool) -> str | None:
     if _is_well(parts[at : at + 2]) or (at and _is_well(parts[at - 1 : at + 1])):
         return WELL
     if part.kind == "word":
-        return "c" if all(re.fullmatch(DYES, text) for text in part.texts) else None
-    word = part.word.rstrip("_ .-=")
-    role = next((role for words, role in WORDS.items() if re.fullmatch(words, word)), None)
+        return "c" if _are_dyes(part.texts) else None
+    word, role = part.word.rstrip(JOINTS), _role_of(part.word)
     if role == "c" and word == "c" and min(part.values) > 1:
         role = None  # wells C02 and C03
     if alone:
@@ -216,7 +228,7 @@ def _role(parts: list[Part], at: int, alone: bool) -> str | None:
 
 def _is_well(pair: list[Part]) -> bool:
     """A row letter that varies, and then a column: A01, B01."""
-    if [part.kind for part in pair] != ["word", "number"] or pair[0].count == 1:
+    if [part.kind for part in pair] != ["word", "number"] or pair[0].count == 1 or pair[1].word:
         return False
     wells = map("".join, zip(pair[0].texts, pair[1].texts, strict=True))
     return all(re.fullmatch(r"[a-p]\d\d?", well) for well in wells) and (
@@ -245,7 +257,7 @@ def _settled(parts: list[Part]) -> list[Part]:
         if bare and (len(rest) == 1 or all(_rise_together(bare[0], part) for part in rest)):
             timed, rest = bare[:1], []
     loose = (
-        any(p.word.rstrip("_ .-=") == "p" for p in known) and [p.role for p in known].count("p") > 1
+        any(p.word.rstrip(JOINTS) == "p" for p in known) and [p.role for p in known].count("p") > 1
     )
     if rest or not timed or loose or not all(_go_together(timed[0], part) for part in timed):
         raise _question(_pairs(parts) or "It is not clear what the file names count.", parts)

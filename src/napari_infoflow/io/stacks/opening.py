@@ -125,6 +125,8 @@ def select_stack(image: Any, **options: Unpack[StackOptions]) -> xr.DataArray:
     image.attrs = kept | calibration(chosen.pixel_size, interval) | {"notes": notes}
     if "z" not in image.dims:
         return as_stack(image)
+    if "z_step" not in attrs:
+        notes.append("The distance between planes is not stated, and was taken as one pixel.")
     return as_volumes(image.assign_attrs(z_step=_z_step(attrs, chosen), projection="none"))
 
 

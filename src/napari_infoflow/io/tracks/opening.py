@@ -85,7 +85,7 @@ def tracks_from_labels(labels: Any, **options: Unpack[TrackOptions]) -> pd.DataF
     0         5  0  0.5  0.5   4.0
     1         5  1  0.5  2.5   4.0
     """
-    return tidy_tracks(label_centres(labels), **options)
+    return tidy_tracks(_from_labels(labels), **options)
 
 
 def align_tracks(tracks: pd.DataFrame, stack: Any) -> pd.DataFrame:
@@ -161,7 +161,7 @@ def _spots(path: Path, chosen: TrackSettings) -> pd.DataFrame:
     if path.is_dir() and has_track_files(path):
         return read_track_files(path, wanted)
     if path.is_dir() or suffix in IMAGES:
-        return label_centres(open_image(path, scene=chosen.scene))
+        return _from_labels(open_image(path, scene=chosen.scene))
     if suffix == ".xml":
         return read_trackmate(path)
     if suffix == ".mdf":
@@ -175,6 +175,15 @@ def _spots(path: Path, chosen: TrackSettings) -> pd.DataFrame:
         refuse_poses(path, head)
     _recognise(head, chosen)
     return tables.read_text(path, wanted)
+
+
+def _from_labels(labels: Any) -> pd.DataFrame:
+    """With the distance between planes that its z rests on, so that another can replace it."""
+    table = label_centres(labels)
+    if "z" in table:
+        stated = getattr(labels, "attrs", {}).get("z_step")
+        table.attrs["z_step"] = stated or Calibration.of(table).pixel_size
+    return table
 
 
 def _recognise(head: pd.DataFrame, chosen: TrackSettings) -> None:

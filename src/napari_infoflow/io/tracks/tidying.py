@@ -199,10 +199,15 @@ def _to_microns(
         attrs |= {"unit": "µm"} if microns(unit) else {"unit": bare, "pixel_size": 1.0}
     attrs |= calibration(size, None)
     step = chosen.z_spacing or had.get("z_spacing")
-    if step and "z" in stated and (own.unit != "px" or "z_spacing" not in had):
+    if (
+        step
+        and "z" in stated
+        and not microns(stated["z"])
+        and (own.unit != "px" or "z_spacing" not in had)
+    ):
         if attrs["unit"] != "µm":
             raise InputError("The plane spacing is in µm, so set the pixel size too.")
-        factors["z"] = step / had.get("z_spacing", done)
+        factors["z"] = step / had.get("z_spacing", attrs.pop("z_step", done))
     elif "z" in stated and not (had or microns(stated["z"] or unit)) and (size or stated["z"]):
         notes.append("z was taken to be in the unit of x. If it counts planes, set their spacing.")
     if chosen.pixel_size or chosen.unit:
