@@ -265,3 +265,27 @@ def test_z_that_counts_planes_takes_their_spacing():
     labels[:, 2, 1, 1] = 1
     assert io.tracks_from_labels(labels).z.tolist() == [4, 4]
     assert io.tracks_from_labels(labels, z_spacing=3).z.tolist() == [6, 6]
+
+
+@pytest.mark.parametrize("day", ["", "2024-01-05 "])
+def test_times_of_day_are_time_stamps(read, day):
+    table = TRACKS.assign(time=[f"{day}14:0{2 * t}:30" for t in TRACKS.t])
+    for named in (table.rename(columns={"t": "frame"}), table.drop(columns="t")):
+        same(tracks := read(named))
+        assert tracks.attrs["frame_interval"] == 120
+    with pytest.raises(InputError, match="'60 s' in the column time_s"):
+        read(TRACKS.assign(time_s="60 s"))
+
+
+def test_a_label_on_two_cells_has_divided():
+    labels = np.zeros((4, 20, 40), int)
+    labels[:2, 8:13, 18:23] = labels[2:, 8:13, 10:15] = labels[2:, 8:13, 26:31] = 2
+    labels[:, :5, :7] = 3
+    labels[:, :5, 3] = 0  # a crack through one cell
+    tracks = io.tracks_from_labels(labels, pixel_size=2)
+    assert tracks.groupby("track_id").x.apply(list).tolist() == [
+        [40] * 2,
+        [6] * 4,
+        [24] * 2,
+        [56] * 2,
+    ]

@@ -199,10 +199,15 @@ def _cut(stems: list[str], clock: str, number: str) -> list[Part] | None:
 
 def _is_decimal(part: Part) -> bool:
     """Whether the point in a part's texts is no separator, as it is in pos1.5min or 2.003."""
-    if part.kind == CLOCK:
-        return part.word != "p" and (part.word[-1:] in JOINTS or _role_of(part.word) in (None, "t"))
-    steps = np.diff(sorted(set(part.values)))
-    return part.count == len(set(part.texts)) and bool(not len(steps) or are_even(steps).all())
+    steps, texts = np.diff(sorted(set(part.values))), set(part.texts)
+    if part.count == len(texts) and (not len(steps) or are_even(steps).all()):
+        return True
+    # Times may be uneven, but then not every whole number comes with every fraction.
+    wholes, fractions = ({text.partition(".")[at] for text in texts} for at in (0, 2))
+    counts = (
+        len(wholes) > 1 or re.match(r"0\d", part.texts[0]) or _role_of(part.word) not in (None, "t")
+    )
+    return part.kind == CLOCK and not (counts and len(wholes) * len(fractions) == len(texts))
 
 
 def _role_of(word: str) -> str | None:

@@ -1,5 +1,7 @@
 """From a table's frame numbers and times to whole frames of one length."""
 
+from contextlib import suppress
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -14,6 +16,21 @@ MAX_FRAME = 10**8
 FEWEST_TICKS = 5  # with fewer distinct times, whole numbers that skip are gaps rather than a clock
 LATEST_START = 10**5  # frames: a clock that started earlier says nothing of the movie's first frame
 MOVIE_FRAME = "movie_frame"  # the column of a table's own frames, where pauses have moved them
+
+
+def clock_seconds(column: pd.Series) -> pd.Series | None:
+    """Times such as 00:02:30 or 2024-01-05 14:30 as seconds since the first, or else None."""
+    if (
+        pd.api.types.is_numeric_dtype(column)
+        or not column.head(1).astype(str).str.contains(":").all()
+    ):
+        return None
+    text = column.astype(str).where(column.notna())
+    for read in (pd.to_timedelta, partial(pd.to_datetime, format="ISO8601", utc=True)):
+        with suppress(ValueError):
+            times = read(text)
+            return (times - times.min()).dt.total_seconds()
+    return None
 
 
 def count_frames(

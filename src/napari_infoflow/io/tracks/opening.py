@@ -15,9 +15,10 @@ from ..stacks.formats import SUFFIXES as IMAGES
 from ..stacks.opening import open_image
 from .columns import distinct_columns, is_known, recognise
 from .frames import MOVIE_FRAME
-from .labels import label_centres, lineage_file, read_challenge
+from .labels import lineage_file, read_challenge
 from .layouts import as_long, has_track_files, read_mtrackj, read_track_files, refuse_poses
 from .lineages import geff_group, read_geff, read_trackmate
+from .pieces import cell_centres
 from .scenes import may_name_scenes
 from .tidying import tidy_tracks, wells_of_scenes
 
@@ -85,7 +86,7 @@ def tracks_from_labels(labels: Any, **options: Unpack[TrackOptions]) -> pd.DataF
     0         5  0  0.5  0.5   4.0
     1         5  1  0.5  2.5   4.0
     """
-    return tidy_tracks(_from_labels(labels), **options)
+    return tidy_tracks(cell_centres(labels), **options)
 
 
 def align_tracks(tracks: pd.DataFrame, stack: Any) -> pd.DataFrame:
@@ -161,7 +162,7 @@ def _spots(path: Path, chosen: TrackSettings) -> pd.DataFrame:
     if path.is_dir() and has_track_files(path):
         return read_track_files(path, wanted)
     if path.is_dir() or suffix in IMAGES:
-        return _from_labels(open_image(path, scene=chosen.scene))
+        return cell_centres(open_image(path, scene=chosen.scene))
     if suffix == ".xml":
         return read_trackmate(path)
     if suffix == ".mdf":
@@ -175,15 +176,6 @@ def _spots(path: Path, chosen: TrackSettings) -> pd.DataFrame:
         refuse_poses(path, head)
     _recognise(head, chosen)
     return tables.read_text(path, wanted)
-
-
-def _from_labels(labels: Any) -> pd.DataFrame:
-    """With the distance between planes that its z rests on, so that another can replace it."""
-    table = label_centres(labels)
-    if "z" in table:
-        stated = getattr(labels, "attrs", {}).get("z_step")
-        table.attrs["z_step"] = stated or Calibration.of(table).pixel_size
-    return table
 
 
 def _recognise(head: pd.DataFrame, chosen: TrackSettings) -> None:

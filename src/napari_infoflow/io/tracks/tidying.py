@@ -13,7 +13,7 @@ from ...settings.options import with_options
 from ...settings.reading import TrackOptions, TrackSettings
 from ..tables import numbers, one_spelling, to_numbers
 from . import columns
-from .frames import count_frames, paced
+from .frames import clock_seconds, count_frames, paced
 from .layouts import as_long
 from .lineages import split_repeats
 from .scenes import one_scene, scene_columns, scenes_in, wells_of
@@ -115,6 +115,12 @@ def _recognised(
         given = {role: role for role in columns.PATTERNS if role in names} | given
     roles = columns.recognise(names, given)
     units = {name: columns.split_unit(name)[1] for name in names} | units
+    for name in names:
+        if (
+            columns.matches(name, columns.TIMES)
+            and (taken := clock_seconds(table[name])) is not None
+        ):
+            table[name], units[name] = taken, "s"
     if "time_unit" in attrs and roles["t"] == "t" and not units["t"]:
         units["t"] = "frame"  # one of our own tables
     table.attrs = attrs
@@ -241,9 +247,10 @@ def _signals(
         name = str(label)
         if name in roles.values():
             continue
+        timed = columns.matches(name, columns.TIMES) and seconds(units[name])
         if name == "track_name" or pd.api.types.is_bool_dtype(column.dtype):
             signals[name] = column.to_numpy()
-        elif to_numbers(column.dropna().head(PROBED_ROWS)).notna().mean() > 0.5:
+        elif timed or to_numbers(column.dropna().head(PROBED_ROWS)).notna().mean() > 0.5:
             values = numbers(column, words=True).to_numpy()
             if words := int((np.isnan(values) & column.notna().to_numpy()).sum()):
                 notes.append(f"{words} cells of {name} hold words, and count as missing.")
