@@ -20,6 +20,8 @@ def analyze(
 ) -> Result:
     """Measure the flow, how far influence reaches, and who leads.
 
+    A movie that shows separate cells is tracked too, unless ``settings.tracking`` says otherwise.
+
     Parameters
     ----------
     source : path, array, DataFrame, Dataset or napari layer

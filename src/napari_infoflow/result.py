@@ -24,6 +24,7 @@ from .core.grid import Status, components
 from .core.rows import as_rows, frame_steps, length, take
 from .flow import summarise
 from .influence import LAWS, Radius
+from .tracking import TrackingQuality, tracking_quality
 from .work import tell_progress
 
 VERSION = metadata.version("napari-infoflow")
@@ -92,9 +93,14 @@ class Result:
     Attributes
     ----------
     field, tracks
-        What was analysed: the flow of a movie, or a table of tracks.
+        What was analysed: the flow of a movie, a table of tracks, or both if a movie was tracked.
     radius, leaders
-        As from `interaction_radius` and `leaders`.
+        As from `interaction_radius` and `leaders`. Of a tracked movie, the radius is that of the
+        tracks unless the flow sees more, and the leaders are the flow's map of regions.
+    cell_leaders, other_radius
+        Of a tracked movie: the leaders among its cells, and the answer that `radius` is not.
+    route
+        Why a movie was tracked or not, in words.
     extras
         Further tables, curves and maps by name. They are saved and exported with the rest.
     background : (y, x) DataArray
@@ -114,6 +120,9 @@ class Result:
     tracks: pd.DataFrame | None = None
     radius: Radius | None = None
     leaders: pd.DataFrame | None = None
+    cell_leaders: pd.DataFrame | None = None
+    other_radius: Radius | None = None
+    route: str = ""
     extras: Mapping[str, Extra] = dataclasses.field(default_factory=dict)
     settings: Settings = dataclasses.field(default_factory=Settings)
     provenance: Provenance = dataclasses.field(default_factory=Provenance)
@@ -128,6 +137,46 @@ class Result:
         return Calibration.of(next((part for part in parts if part is not None), None))
 
     @property
+    def is_tracked_movie(self) -> bool:
+        return self.field is not None and self.tracks is not None
+
+    @property
+    def from_tracks(self) -> bool:
+        """Whether the `radius` and the `quality` are those of the tracks."""
+        by_cells = self.radius is not None and self.radius.curve.attrs.get("kind") == "cells"
+        return self.tracks is not None and (self.field is None or by_cells)
+
+    @property
+    def without_cells(self) -> Self:
+        """What `leaders` and the `extras` of agents belong to: of a tracked movie, its flow."""
+        if not self.is_tracked_movie:
+            return self
+        radius = self.other_radius if self.from_tracks else self.radius
+        return dataclasses.replace(
+            self, tracks=None, radius=radius, other_radius=None, cell_leaders=None, route=""
+        )
+
+    @property
+    def reach(self) -> float | Radius | None:
+        """Within which `leaders` are sought. One given for cells may be too short for the flow."""
+        given, own = self.settings.influence.radius, self.without_cells.radius
+        if given and self.is_tracked_movie and own and given <= own.curve.attrs["footprint"]:
+            return own
+        return given or own
+
+    def data_for(self, declaration: Declaration) -> Any:
+        """The field or the tracks, whichever an analysis is run on."""
+        wanted = self.tracks is not None and declaration.takes == "tracks"
+        return self.tracks if wanted or self.field is None else self.field
+
+    @cached_property
+    def tracking(self) -> TrackingQuality | None:
+        """How well the cells of a movie were followed, if they were."""
+        if self.field is None or self.tracks is None:
+            return None
+        return tracking_quality(self.tracks, self.field)
+
+    @property
     def time_step(self) -> dict[str, int | None]:
         """The ``lag`` and the ``stride`` that were used, whether they were given or chosen."""
         made = self.radius.curve if self.radius else self.leaders
@@ -137,7 +186,7 @@ class Result:
     @cached_property
     def quality(self) -> Quality:
         """Speed, density, noise and the valid share, over all frames of the field or tracks."""
-        if self.field is not None:
+        if self.field is not None and not self.from_tracks:
             return _field_quality(self.field, self.background)
         if self.tracks is not None:
             return _track_quality(self.tracks, self.settings.influence.box)
@@ -145,11 +194,18 @@ class Result:
 
     @cached_property
     def sentences(self) -> dict[str, str]:
-        """The answers that there are, under "flow", "radius" and "leaders"."""
+        """The answers, under "flow", "cells", "radius", "leaders" and "cell_leaders"."""
+        cells = self.route
+        if self.tracking:
+            origin = "the tracks" if self.from_tracks else "the flow"
+            cells += f" {self.tracking}" + f" The radius comes from {origin}." * bool(self.radius)
         answers = {
             "flow": self.field is not None and str(summarise(self.field)),
+            "cells": cells.strip(),
             "radius": self.radius and RADIUS.sentence(self.radius),
             "leaders": self.leaders is not None and LEADERS.sentence(self.leaders),
+            "cell_leaders": self.cell_leaders is not None
+            and f"Among single cells: {LEADERS.sentence(self.cell_leaders)}",
         }
         return {name: str(sentence) for name, sentence in answers.items() if sentence}
 
@@ -160,6 +216,7 @@ class Result:
     def summary(self) -> dict[str, Any]:
         """The main figures as plain values, with None for those that are missing."""
         radius, leaders, tracks = self.radius, self.leaders, self.tracks
+        cells = self.cell_leaders
         figures = {
             "verdict": radius and radius.verdict,
             "law": radius and radius.law,
@@ -172,8 +229,8 @@ class Result:
             "interval": radius and radius.interval and list(map(float, radius.interval)),
             "p_value": radius and radius.p_value,
             **self.calibration.attrs,
-            "input": "flow" if tracks is None else "tracks",
-            "dimensions": 2 if tracks is None else len(position_columns(tracks)),
+            "input": "tracks" if self.from_tracks else "flow",
+            "dimensions": len(position_columns(tracks)) if self.from_tracks else 2,
             "window": None if self.field is None else self.field.attrs.get("window"),
             **self.settings.influence.model_dump(include={"signal", "seed"}),
             **self.time_step,
@@ -181,6 +238,8 @@ class Result:
             "leaders": None if leaders is None else leaders["is_leader"].sum(),
             "leader_radius": None if leaders is None else leaders.attrs.get("radius"),
             "reliability": None if leaders is None else leaders.attrs.get("reliability"),
+            "cell_leaders": None if cells is None else cells["is_leader"].sum(),
+            "tracking": self.tracking and {k: _plain(v) for k, v in asdict(self.tracking).items()},
             **asdict(self.quality),
             "sentences": self.sentences,
             **asdict(self.provenance),
@@ -188,8 +247,7 @@ class Result:
         for name, part in self.extras.items():
             if declaration := self.declaration_of(name):
                 figures |= declaration.measured(part)
-        plain = {k: v.item() if isinstance(v, np.generic) else v for k, v in figures.items()}
-        return {k: None if isinstance(v, float) and np.isnan(v) else v for k, v in plain.items()}
+        return {name: _plain(value) for name, value in figures.items()}
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Result) and _same(self, other)
@@ -206,6 +264,11 @@ def background_of(stack: xr.DataArray) -> xr.DataArray:
     frame = stack.isel(t=len(stack) // 2)
     frame = frame.copy(data=in_memory(frame).copy())
     return frame.rename("background")
+
+
+def _plain(value: Any) -> Any:
+    value = value.item() if isinstance(value, np.generic) else value
+    return None if isinstance(value, float) and np.isnan(value) else value
 
 
 def _same(a: Any, b: Any) -> bool:

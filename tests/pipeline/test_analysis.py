@@ -31,7 +31,10 @@ def test_it_equals_the_steps_called_one_by_one(movie):
     result = analyze(movie, Settings(flow={"window": 16}, influence={"bins": 5}), workers=1)
     field = nif.piv(movie, 16)
     xr.testing.assert_identical(result.field, field)
-    assert result.radius.sentence == nif.interaction_radius(field, bins=5).sentence
+    pd.testing.assert_frame_equal(result.tracks, tracks := nif.track(movie))
+    assert result.radius.sentence == nif.interaction_radius(tracks, bins=5).sentence
+    assert result.other_radius.sentence == nif.interaction_radius(field, bins=5).sentence
+    pd.testing.assert_frame_equal(result.cell_leaders, nif.leaders(tracks, bins=5))
     pd.testing.assert_frame_equal(result.leaders, nif.leaders(field, bins=5))
     assert result == analyze(movie, result.settings, workers=2)
 
@@ -51,8 +54,9 @@ def test_every_kind_of_input_is_cut_once(movie_file, movie):
     expected = analyze(movie_file, settings)
     assert expected.field["t"].values.tolist() == list(range(5, 34))
     whole, part = nif.read_stack(movie_file), nif.read_stack(movie_file, **cut)
-    for source in (movie, da.from_array(movie, (1, -1, -1)), whole, part, expected.field):
+    for source in (movie, da.from_array(movie, (1, -1, -1)), whole, part):
         assert_same_numbers(analyze(source, settings), expected)
+    assert_same_numbers(analyze(expected.field, settings), expected.without_cells)
 
 
 def test_a_mask_may_be_drawn_on_the_whole_movie_or_on_the_crop(movie):
@@ -125,7 +129,7 @@ def test_bad_input_gets_a_message(movie, tracks):
         (movie, {"settings": {"flow": {"window": 200}}}, "window"),
         ("nowhere.tif", {}, "does not exist"),
         (tracks, {"mask": QUADRANTS}, "not a movie"),
-        (tracks, {"settings": {"extras": {"speed": {}}}}, "not tracks"),
+        (nif.piv(movie[:3]), {"settings": {"extras": {"track_statistics": {}}}}, "needs tracks"),
         (tracks, {"settings": {"extras": {"strongest_links": {"count": "x"}}}}, "strongest_links"),
         (movie, {"settings": {"influence": {"signal": "ratio"}}}, "second channel"),
     ]:
@@ -145,7 +149,7 @@ def test_every_extra_runs_reloads_and_is_drawn(name, movie_result, tracks, tmp_p
         "scan_time_steps": (tracks, {}, {"strides": [1], "lags": [1, 2], "histories": [1]}),
         "modes_vs_lag": (tracks, {}, {"lags": [1, 2]}),
         "modes_vs_cutoff": (tracks, {}, {"cutoffs": [30, 60]}),
-    }.get(name, (tracks if declared(name).takes == "agents" else movie_result.field, {}, {}))
+    }.get(name, (movie_result.field if declared(name).takes == "motion" else tracks, {}, {}))
     source = source.copy()
     source.attrs.pop("box", None)
     found = analyze(source, Settings(influence=influence, extras={name: options}))

@@ -93,6 +93,14 @@ def test_format_2_stays_readable(tmp_path):
         assert load(save(old, tmp_path / "again.nc", overwrite=True)) == old
 
 
+def test_a_tracked_movie_of_format_2_stays_readable():
+    result = load(FORMAT_1.with_name("format_2_tracked.nc"))
+    assert result.from_tracks and result.other_radius.curve.attrs["kind"] == "regions"
+    assert result.cell_leaders.index.name == "track_id" and result.leaders.index.name == "region"
+    assert "so they were tracked" in result.route and result.settings.tracking.diameter == 8
+    assert result.tracks.attrs["diameter"] == 4 and result.tracking.doubtful == 0
+
+
 def test_a_different_result_is_not_replaced_unasked(movie_result, track_result, tmp_path):
     path = save(track_result, tmp_path / "r.nc")
     save(track_result, path)

@@ -146,8 +146,9 @@ class Declaration:
     name, title, question
         Its key in ``Settings.extras``, its heading, and what it answers.
     function
-        Takes agents or a field, as `takes` says; the leaders' ``radius``, if `takes_radius`; and
-        the options that were given. It returns a DataFrame, a Dataset or a DataArray.
+        Takes what `takes` says, where "motion" is a field or else tracks; the leaders' ``radius``,
+        if `takes_radius`; and the options that were given. It returns a DataFrame, a Dataset or a
+        DataArray.
     options
         The model of its own options. Widgets show the essential ones, and start from `preset`.
     topic
@@ -164,11 +165,11 @@ class Declaration:
     title: str
     question: str
     function: Callable[..., Any]
-    takes: Literal["agents", "field"] = "agents"
+    takes: Literal["agents", "field", "tracks", "motion"] = "agents"
     takes_radius: bool = False
     options: type[StepSettings] = NoOptions
     preset: Mapping[str, Any] = field(default_factory=dict)
-    topic: Literal["influence", "time steps", "modes", "flow"] = "influence"
+    topic: Literal["influence", "time steps", "modes", "flow", "tracks"] = "influence"
     columns: Mapping[str, Column] = field(default_factory=dict)
     sentence: Callable[[Any], str] = lambda found: str(found.attrs.get("sentence", ""))
     layers: Callable[[Any], Sequence[Drawing]] = lambda _: ()
@@ -198,15 +199,17 @@ class Declaration:
         """Analyse `data`, which is tracks or a field, or else the `agents` that were made of it.
 
         `radius` is the leaders': a number, or a `Radius`. It and `agents` may be None for an
-        analysis that takes a field.
+        analysis that takes no agents.
         """
         if self.takes == "agents":
             given = {"radius": radius} if self.takes_radius else {}
             found = self.function(agents, **given | self.checked(options, agents.settings))
-        elif isinstance(data, xr.Dataset):
-            found = self.function(data, **self.checked(options, NoOptions()))
-        else:
+        elif self.takes == "field" and not isinstance(data, xr.Dataset):
             raise InputError(f"The extra {self.name} needs a movie or a vector field, not tracks.")
+        elif self.takes == "tracks" and not isinstance(data, pd.DataFrame):
+            raise InputError(f"The extra {self.name} needs tracks, or a movie that is tracked.")
+        else:
+            found = self.function(data, **self.checked(options, NoOptions()))
         found.attrs = Calibration.of(data).attrs | found.attrs  # which its units are read from
         return found
 

@@ -4,6 +4,7 @@ from functools import partial
 from typing import Literal
 
 import numpy as np
+import pandas as pd
 import xarray as xr
 
 from .. import flow
@@ -47,7 +48,7 @@ def _map(kind: str, question: str) -> Declaration:
         title=QUANTITIES[kind].label,
         question=question,
         function=partial(flow.flow_map, kind=kind),
-        takes="field",
+        takes="motion",
         topic="flow",
         columns=GRID | {kind: QUANTITIES[kind]},
         sentence=lambda values: f"The map shows {_named(values)}.{MEANINGS.get(kind, '')}",
@@ -85,7 +86,7 @@ KYMOGRAPH = Declaration(
     title="Kymograph",
     question="How does the flow change with place and time?",
     function=flow.kymograph,
-    takes="field",
+    takes="motion",
     options=KymographOptions,
     topic="flow",
     columns=GRID | QUANTITIES,
@@ -96,7 +97,7 @@ KYMOGRAPH = Declaration(
 )
 
 
-def _correlation(field: xr.Dataset) -> xr.DataArray:
+def _correlation(field: xr.Dataset | pd.DataFrame) -> xr.DataArray:
     """The curve with the field's resolution limit, which it is read against."""
     return flow.velocity_correlation(field).assign_attrs(footprint=field.attrs.get("footprint", 0))
 
@@ -125,7 +126,7 @@ VELOCITY_CORRELATION = Declaration(
     title="Velocity correlation",
     question="How far apart do cells still move alike?",
     function=_correlation,
-    takes="field",
+    takes="motion",
     topic="flow",
     columns={"distance": DISTANCE, "correlation": Column("Velocity correlation")},
     sentence=_correlation_sentence,

@@ -49,7 +49,8 @@ def recognise(data: Any) -> Declaration | None:
 def _origin(data: Any) -> Declaration | None:
     """Columns may have been added since. Only the leaders are still known with some dropped."""
     if not data.attrs.keys() >= OF_AGENTS:
-        return None
+        whole = (found for found in extras("tracks") if not _lacking(found, data))
+        return next(whole, None) if "unit" in data.attrs else None
     if "reliability" in data.attrs:
         return LEADERS
     whole = (

@@ -28,6 +28,8 @@ _entries: dict[str, "Declaration | str"] = {
     "decomposition_map": "modes:DECOMPOSITION_MAP",
     "modes_vs_cutoff": "modes:MODES_VS_CUTOFF",
     "modes_vs_lag": "modes:MODES_VS_LAG",
+    "track_statistics": "motion:TRACK_STATISTICS",
+    "mean_squared_displacement": "motion:MEAN_SQUARED_DISPLACEMENT",
     "speed": "flow:SPEED",
     "divergence": "flow:DIVERGENCE",
     "vorticity": "flow:VORTICITY",

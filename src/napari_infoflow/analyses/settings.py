@@ -15,6 +15,7 @@ from ..settings.base import StepSettings, option
 from ..settings.flow import FlowSettings
 from ..settings.influence import InfluenceSettings
 from ..settings.reading import StackSettings, TrackSettings
+from ..settings.tracking import RouteSettings
 from .registry import declared
 
 FORMAT = 2
@@ -62,6 +63,8 @@ class Settings(StepSettings):
         How a movie or a track table is read, as for `read_stack` and `read_tracks`.
     flow : dict, optional
         The options of `piv`.
+    tracking : dict, optional
+        The options of `track`, and ``track_cells``, which forces tracking on or off.
     influence : dict, optional
         The options of `as_agents`, and the leaders' ``radius``.
     images : dict, optional
@@ -78,6 +81,7 @@ class Settings(StepSettings):
     stack: StackSettings = StackSettings()
     tracks: TrackSettings = TrackSettings()
     flow: FlowSettings = FlowSettings()
+    tracking: RouteSettings = RouteSettings()
     influence: InfluenceSettings = InfluenceSettings()
     images: ImageSettings = ImageSettings()
     extras: dict[str, dict[str, Any]] = option({}, "Extras", "Further analyses to run.")
@@ -194,7 +198,10 @@ SECTIONS: dict[str, Any] = {
 
 def _from_format_1(parts: dict[str, Any]) -> dict[str, Any]:
     """What is now chosen from the data when it is left out had a fixed value."""
-    fixed: dict[str, dict[str, Any]] = {"influence": {"lag": 1, "stride": 1}}
+    fixed: dict[str, dict[str, Any]] = {
+        "influence": {"lag": 1, "stride": 1},
+        "tracking": {"track_cells": False},
+    }
     sections = {name: parts.get(name, {}) for name in fixed}
     return parts | {k: fixed[k] | v for k, v in sections.items() if isinstance(v, dict)}
 

@@ -66,7 +66,7 @@ def as_stack(movie: Any) -> xr.DataArray:
         raise InputError(f"{movie} is a path, not a movie. Open it with read_stack first.")
     if not hasattr(movie, "shape"):
         movie = np.asarray(movie)
-    if getattr(movie, "attrs", {}).get("projection") == "none" and "z" in movie.dims:
+    if has_planes(movie):
         movie = movie.reduce(np.max, "z", keep_attrs=True)
     if len(movie.shape) == 2:
         raise InputError("This is a single image. A time-lapse of at least 2 frames is needed.")
@@ -93,6 +93,11 @@ def as_stack(movie: Any) -> xr.DataArray:
         or axis not in movie.coords
     }
     return movie.transpose(*AXES).assign_coords(counted).assign_attrs(Calibration.of(movie).attrs)
+
+
+def has_planes(movie: Any) -> bool:
+    """Whether this is a stack that was read with ``projection="none"``, and still has its z."""
+    return getattr(movie, "attrs", {}).get("projection") == "none" and "z" in movie.dims
 
 
 def as_volumes(movie: Any) -> xr.DataArray:

@@ -11,7 +11,7 @@ import pandas as pd
 import xarray as xr
 
 from ..analyses import LEADERS, RADIUS, Settings, declared
-from ..core.data import AXES, Calibration, as_stack, in_memory
+from ..core.data import AXES, Calibration, as_stack, has_planes, in_memory
 from ..core.errors import InputError
 from ..core.grid import components
 from ..core.signals import images_needed, signal_kind
@@ -32,6 +32,8 @@ from ..io import (
 from ..io.tracks.tidying import APPLIED
 from ..result import Provenance, Result, background_of
 from ..settings.reading import StackSettings, TrackSettings
+from ..tracking import Trackability
+from .cells import flow_sees_more, judged, tracked
 
 Data: TypeAlias = xr.DataArray | pd.DataFrame | xr.Dataset
 MOST_RETRIES = 2  # with a smaller window; each is another chance to find something in noise
@@ -65,28 +67,31 @@ def analyze(
     if isinstance(inputs.data, xr.DataArray) and not settings.flow.window:
         agents, radius = _with_smaller_window(inputs, settings, agents, radius)
     data = agents.data
-    reach = settings.influence.radius or radius
-    return Result(
+    tracks, route = inputs.tracks(settings, workers)
+    found = Result(
         field=data if isinstance(data, xr.Dataset) else None,
-        tracks=data if isinstance(data, pd.DataFrame) else None,
+        tracks=data if isinstance(data, pd.DataFrame) else tracks,
         radius=radius,
-        leaders=LEADERS.function(agents, reach),
-        extras={
-            name: declared(name).run(data, agents, reach, own)
-            for name, own in settings.extras.items()
-        },
+        route=route,
         settings=settings,
         provenance=provenance,
         background=None if inputs.stack is None else background_of(inputs.stack),
         mask=inputs.mask,
         regions=inputs.regions,
     )
+    if tracks is not None:
+        found = _with_cells(found, radius, inputs._replace(data=tracks, regions=None), workers)
+    extras = {
+        name: declared(name).run(found.data_for(declared(name)), agents, found.reach, own)
+        for name, own in settings.extras.items()
+    }
+    return replace(found, leaders=LEADERS.function(agents, found.reach), extras=extras)
 
 
 class _Inputs(NamedTuple):
     """The data, with the images that go with it."""
 
-    data: Data
+    data: Data  # a movie keeps its planes, if they are not to be projected
     mask: np.ndarray | None
     regions: np.ndarray | None
     image: Any
@@ -121,8 +126,15 @@ class _Inputs(NamedTuple):
     def stack(self) -> xr.DataArray | None:
         """The movie that was analysed, or else the one that the signal is read from."""
         if isinstance(self.data, xr.DataArray):
-            return self.data
+            return as_stack(self.data)
         return None if self.image is None else _first(self.image)
+
+    def tracks(self, settings: Settings, workers: int | None) -> tuple[pd.DataFrame | None, str]:
+        """As from `tracked`. Regions that were drawn take the place of cells, unless it is set."""
+        unwanted = self.regions is not None and not settings.tracking.track_cells
+        if unwanted or not isinstance(self.data, xr.DataArray):
+            return None, ""
+        return tracked(self.data, self.mask, settings.tracking, workers)
 
     def agents(self, settings: Settings, workers: int | None) -> Agents:
         data = self.data
@@ -135,8 +147,34 @@ class _Inputs(NamedTuple):
 
 
 def prepared(source: Any, settings: Settings, workers: int | None) -> Agents:
-    """The agents that `analyze` starts from."""
-    return _Inputs.of(source, as_data(source, settings), settings).agents(settings, workers)
+    """The agents that `analyze` takes its radius from, once it is set whether cells are tracked."""
+    inputs = _Inputs.of(source, as_data(source, settings), settings)
+    if inputs.regions is None and (tracks := inputs.tracks(settings, workers)[0]) is not None:
+        inputs = inputs._replace(data=tracks)
+    return inputs.agents(settings, workers)
+
+
+def trackability_of(source: Any, settings: Settings) -> Trackability:
+    """Whether `analyze` would track this movie by itself."""
+    inputs: Any = _Inputs.of(source, as_data(source, settings), settings)
+    if inputs.regions is not None:
+        return Trackability(False, "Regions take the place of cells.")
+    return judged(inputs.data, inputs.mask, settings.tracking)
+
+
+def _with_cells(result: Result, flow: Radius, cells: _Inputs, workers: int | None) -> Result:
+    """The result of a movie's `flow`, with what its tracked `cells` show."""
+    settings = result.settings
+    agents = cells.agents(settings, workers)
+    own = RADIUS.function(agents)
+    automatic = settings.tracking.track_cells is None
+    by_flow = result.regions is not None or (automatic and flow_sees_more(flow, own))
+    return replace(
+        result,
+        radius=flow if by_flow else own,
+        other_radius=own if by_flow else flow,
+        cell_leaders=LEADERS.function(agents, settings.influence.radius or own),
+    )
 
 
 def _with_smaller_window(
@@ -202,13 +240,13 @@ def signal_image(source: Any, data: Data, settings: Settings) -> Any:
 
     def read(movie: str | None, channel: int | None) -> Any:
         if not movie and channel in (None, settings.stack.channel):
-            return data
+            return as_stack(data)
         chosen = settings if channel is None else settings.updated(stack={"channel": channel})
         if movie:
-            return read_stack(movie, **chosen.stack.model_dump())
+            return as_stack(read_stack(movie, **chosen.stack.model_dump()))
         if _is_stack(source):
             raise InputError("This stack has one channel. Give the file, or pass image=.")
-        return as_data(source, chosen)
+        return as_stack(as_data(source, chosen))
 
     above = read(images.signal_movie, images.signal_channel)
     if needed == 1:
@@ -275,14 +313,14 @@ def _as_field(field: xr.Dataset, settings: StackSettings) -> xr.Dataset:
 
 
 def _is_stack(movie: Any) -> bool:
-    return isinstance(movie, xr.DataArray) and movie.dims == AXES
+    return isinstance(movie, xr.DataArray) and (movie.dims == AXES or has_planes(movie))
 
 
 def _as_stack(movie: Any, chosen: StackSettings) -> xr.DataArray:
     """A stack has its channel and plane already, and keeps the numbering of its source."""
     if not _is_stack(movie):
         return select_stack(movie, **chosen.model_dump())
-    stack = as_stack(movie)
+    stack = movie if has_planes(movie) else as_stack(movie)
     if chosen.frames:
         stack = stack.sel(t=slice(chosen.frames[0], chosen.frames[1] - 1))
     if chosen.crop:
@@ -290,7 +328,8 @@ def _as_stack(movie: Any, chosen: StackSettings) -> xr.DataArray:
         stack = stack.sel(y=slice(top, top + height - 1), x=slice(left, left + width - 1))
     if not stack.size:
         raise InputError("The time range and the crop leave nothing of this stack.")
-    return select_stack(stack, pixel_size=chosen.pixel_size, frame_interval=chosen.frame_interval)
+    scale = chosen.model_dump(include={"pixel_size", "frame_interval"})
+    return select_stack(stack, projection="none", **scale)
 
 
 def _as_tracks(table: pd.DataFrame, chosen: TrackSettings) -> pd.DataFrame:

@@ -26,7 +26,7 @@ from ..result import VERSION, Result, settings_fingerprint
 from .analysis import as_settings
 from .comparison import QUALITY, Batch, units_of
 from .exports import REPORT, RESULT, SETTINGS, SUMMARY, own_settings, run_one
-from .pooling import pooled_radius, with_time_step
+from .pooling import is_movie, pooled_radius, with_route, with_time_step
 from .reports import batch_page
 from .samples import Sample, find_samples
 
@@ -35,7 +35,7 @@ FIGURES = ("radius", "low", "high", *QUALITY, "valid", "leader_radius", "reliabi
 BY_LAW = [
     f"{law}_{name}" for law in LAWS for name in ("verdict", "reach", "low", "high", "strength")
 ]
-COUNTS = ("leaders", "scored", "dimensions", "window", "lag", "stride")
+COUNTS = ("leaders", "scored", "cell_leaders", "dimensions", "window", "lag", "stride")
 COLUMNS = (
     *("name", "condition", "replicate", "status", "verdict", *FIGURES, *COUNTS, "signal", "input"),
     *("unit", "time_unit", "pixel_size", "frame_interval"),
@@ -57,7 +57,8 @@ def run_batch(
     """Analyse many inputs with the same settings, and compare their conditions.
 
     Each input is exported to a folder of its own, and one that fails does not stop the others.
-    A lag and a stride that are not given are chosen once for all, and kept in `folder`.
+    Unless they are given, whether to track the movies, the lag and the stride are chosen once for
+    all, and kept in `folder`.
     Running it again redoes only what is missing. With an active ``distributed.Client``, the
     inputs are spread over its workers, which must see the same files.
 
@@ -93,8 +94,11 @@ def run_batch(
     before = settled(folder, RECORD)
     if not overwrite:
         _check_before(before, settings, _is_renewable(before, fingerprint, names))
-    timed = with_time_step(settings, samples, folder, workers)
-    jobs = [(sample, folder, timed, overwrite) for sample in samples]
+    timed = with_time_step(
+        settings, with_route(settings, samples, folder), samples, folder, workers
+    )
+    plain = timed.model_copy(update={"tracking": settings.tracking})
+    jobs = [(one, folder, timed if is_movie(one) else plain, overwrite) for one in samples]
     client = work.cluster()
     found = _on_cluster(client, jobs, workers or 1) if client else _here(jobs, workers)
     own = dict(zip(names, list(found), strict=True))

@@ -136,6 +136,8 @@ def _write_all(result: Result, folder: Path) -> None:
 def _tables(result: Result) -> dict[str, tuple[Extra, Declaration | None]]:
     """By file name, each with its declaration if the result knows it."""
     tables: dict[str, Any] = {"vectors": (result.field, None), "leaders": (result.leaders, LEADERS)}
+    if result.is_tracked_movie:
+        tables |= {"tracks": (result.tracks, None), "cell_leaders": (result.cell_leaders, LEADERS)}
     if radius := result.radius:
         tables |= {
             "laws": (laws_with_units(radius), None),

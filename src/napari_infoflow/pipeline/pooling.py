@@ -1,8 +1,9 @@
-"""What the inputs of a batch have in common: one time step, and one answer for each condition."""
+"""What the inputs of a batch have in common: one route, one time step, and pooled answers."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 from itertools import zip_longest
 from pathlib import Path
 from typing import Any
@@ -12,40 +13,82 @@ import numpy as np
 from ..analyses import Settings
 from ..influence import Agents, Radius, as_agents, interaction_radius
 from ..influence.agents.choosing import best_time_step
+from ..io import kind_of
 from ..io.results import load
 from ..io.results.folders import settled, updating
 from ..result import Result, settings_fingerprint
-from .analysis import prepared, signal_image_of
+from .analysis import prepared, signal_image_of, trackability_of
 from .samples import Sample
 
-TIME_STEP = "time_step.json"
+ROUTE, TIME_STEP = "route.json", "time_step.json"
+MOST_JUDGED = 9  # movies; each takes a fraction of a second
 MOST_TRIED = 3  # inputs; if none of them shows influence at any step, the shortest is kept
 MOST_POOLED_ROWS = 10_000_000  # which take about 2 GB; more would add no precision that matters
 FEWEST_FRAMES = 12
 
 
-def with_time_step(
-    settings: Settings, samples: Sequence[Sample], folder: Path, workers: int | None
-) -> Settings:
-    """The settings with one lag and stride for all inputs, which `folder` keeps for later runs."""
-    if settings.influence.lag or settings.influence.stride:
+def is_movie(sample: Sample) -> bool:
+    with suppress(OSError, ValueError):  # its own run will say why
+        return kind_of(sample.path) == "stack"
+    return False
+
+
+def with_route(settings: Settings, samples: Sequence[Sample], folder: Path) -> Settings:
+    """The settings with all movies tracked or none, which `folder` keeps for later runs."""
+    movies = list(filter(is_movie, samples))
+    if settings.tracking.track_cells is not None or not movies:
         return settings
+    return settings.updated(
+        tracking=_kept(settings, folder, ROUTE, partial(_route, settings, movies))
+    )
+
+
+def with_time_step(
+    given: Settings, routed: Settings, samples: Sequence[Sample], folder: Path, workers: int | None
+) -> Settings:
+    """The `routed` settings with one lag and stride for all inputs, which are kept likewise."""
+    if given.influence.lag or given.influence.stride:
+        return routed
+    choose = partial(_time_step, routed, samples, workers)
+    return routed.updated(influence=_kept(given, folder, TIME_STEP, choose))
+
+
+def _kept(
+    settings: Settings, folder: Path, file: str, choose: Callable[[], dict[str, Any]]
+) -> dict[str, Any]:
+    """What was chosen for these settings before, or else a new choice, if any input can be read."""
     key = settings_fingerprint(settings)
-    if not (step := settled(folder, TIME_STEP).content.get(key)):
-        if not (step := _chosen(settings, samples, workers)):
-            return settings  # no input can be read
-        with updating(folder, TIME_STEP) as record:  # another run may have chosen meanwhile
-            record.commit({key: step} | record.content, renew=True, overwrite=False)
-            step = record.content[key]
-    return settings.updated(influence=step)
+    if not (choice := settled(folder, file).content.get(key)) and (choice := choose()):
+        with updating(folder, file) as record:  # another run may have chosen meanwhile
+            record.commit({key: choice} | record.content, renew=True, overwrite=False)
+            choice = record.content[key]
+    return choice
 
 
-def _chosen(settings: Settings, samples: Sequence[Sample], workers: int | None) -> dict[str, int]:
-    """The choice of the first input that shows influence, with the conditions taking turns."""
+def _in_turns(samples: Sequence[Sample]) -> Iterator[Sample]:
+    """The first of each condition, then the second of each, and so on."""
     conditions = dict.fromkeys(sample.condition for sample in samples)
     groups = ([sample for sample in samples if sample.condition == name] for name in conditions)
+    return (sample for turn in zip_longest(*groups) for sample in turn if sample)
+
+
+def _route(settings: Settings, movies: Sequence[Sample]) -> dict[str, bool]:
+    """Tracks, if most of the first few movies can be tracked."""
+    votes = []
+    for sample in _in_turns(movies):
+        with suppress(OSError, ValueError):
+            votes.append(trackability_of(sample.path, sample.own(settings)).reliable)
+        if len(votes) == MOST_JUDGED:
+            break
+    return {"track_cells": 2 * sum(votes) > len(votes)} if votes else {}
+
+
+def _time_step(
+    settings: Settings, samples: Sequence[Sample], workers: int | None
+) -> dict[str, int]:
+    """The choice of the first input that shows influence."""
     shortest = []
-    for sample in (sample for turn in zip_longest(*groups) for sample in turn if sample):
+    for sample in _in_turns(samples):
         with suppress(OSError, ValueError):  # its own run will say why
             agents = prepared(sample.path, sample.own(settings), workers)
             if step := best_time_step(agents):
@@ -64,14 +107,14 @@ def pooled_radius(files: Sequence[Path], workers: int | None) -> Radius:
 
 def _agents(result: Result, most_rows: int, workers: int | None) -> Agents:
     """Of the result's first frames, if all of them would be more than its share."""
-    data: Any = result.tracks if result.field is None else result.field
+    data: Any = result.tracks if result.from_tracks else result.field
     options = result.settings.influence.model_dump(exclude={"radius"})
     first, stop = options["frames"] or (0, np.inf)
     first, stop = max(first, int(data["t"].min())), int(min(stop, data["t"].max() + 1))
-    n_rows = len(data) if result.field is None else data["vy"].size
+    n_rows = len(data) if result.from_tracks else data["vy"].size
     if (n_frames := max(FEWEST_FRAMES, (stop - first) * most_rows // n_rows)) < stop - first:
         options["frames"] = first, first + n_frames
     image = signal_image_of(result)
     agents = as_agents(data, image=image, regions=result.regions, workers=workers, **options)
-    empty = data[:0] if result.field is None else data.isel(t=slice(0))
+    empty = data[:0] if result.from_tracks else data.isel(t=slice(0))
     return replace(agents, data=empty.copy(deep=True))  # only its rows need stay in memory

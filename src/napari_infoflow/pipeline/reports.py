@@ -25,6 +25,10 @@ from .comparison import LAW_MEASURES, QUALITY, Batch, p_text, units_of
 
 SCREEN_DPI = 150
 TOP_LEADERS = 10
+CELL_LEADERS = (
+    "Tracked cells were scored in the same way within the reach that the tracks showed, and tested "
+    f"at a false discovery rate of {FALSE_DISCOVERY_RATE} (Benjamini and Hochberg 1995)."
+)
 REFERENCES = (
     "Schreiber T (2000). Measuring information transfer. Phys. Rev. Lett. 85, 461. "
     "doi:10.1103/PhysRevLett.85.461",
@@ -93,9 +97,13 @@ def movie_page(result: Result, drawn: dict[str, Any]) -> str:
     paragraph = _methods(described, [summary], result.provenance.version, columns)
     data = result.tracks if result.field is None else result.field
     notes = [] if data is None else list(data.attrs.get("notes", []))
+    if result.tracking and result.tracks is not None:
+        notes += result.tracks.attrs.get("notes", [])
     if result.background is not None:
         notes += result.background.attrs.get("notes", [])
     top = pd.DataFrame()
+    if result.cell_leaders is not None:
+        leaders = result.cell_leaders
     if leaders is not None and leaders.attrs.get("kind") != "regions":
         top = leaders[leaders["is_leader"]].nlargest(TOP_LEADERS, "net")
     return _pages.get_template("movie.html").render(
@@ -109,7 +117,8 @@ def movie_page(result: Result, drawn: dict[str, Any]) -> str:
         top=top,
         laws=laws_with_units(result.radius) if result.radius else None,
         circles=bool(result.radius and RADIUS.layers(result.radius)),
-        questions={"flow": "How do the cells move?"}
+        questions={"flow": "How do the cells move?", "cells": "Can single cells be followed?"}
+        | {"cell_leaders": ""}
         | {one.name: one.question for one in (RADIUS, LEADERS)},
         extras=_further_answers(result, drawn),
         methods=paragraph,
@@ -177,12 +186,20 @@ def _methods(
     sentences = [f"The data were analysed with napari-infoflow {version}.", _calibration(summaries)]
     if windows:
         sentences.append(_flow(settings, windows))
+    if tracked := any(summary["cell_leaders"] is not None for summary in summaries):
+        sentences.append(_tracking(settings, kinds))
     if judged := [summary for summary in summaries if summary["verdict"]]:
         forces = any(summary["push_verdict"] != "unresolved" for summary in judged)
-        sentences += [_signal(settings, judged[0], kinds, columns), _laws(forces, bool(windows))]
+        sentences += [
+            _signal(settings, judged[0], kinds, columns),
+            _laws(forces, bool(windows) and "flow" in kinds),
+        ]
     if reaches := [summary["leader_radius"] for summary in summaries if summary["leader_radius"]]:
         units = " or ".join(sorted({summary["unit"] for summary in summaries}))
-        sentences.append(_leaders(settings, kinds, f"{_span(reaches, 3)} {units}"))
+        sentences.append(
+            _leaders(settings, {"flow"} if tracked else kinds, f"{_span(reaches, 3)} {units}")
+        )
+        sentences.append(CELL_LEADERS * tracked)
     return " ".join(filter(None, sentences))
 
 
@@ -223,6 +240,18 @@ def _flow(settings: Settings, windows: list[int]) -> str:
         f"Motion between successive frames was measured by particle image velocimetry ({engine}) "
         f"in windows of {_span(windows)} px with {flow.overlap:.0%} overlap{after}; empty, masked "
         "and rejected windows were left out, and never filled in."
+    )
+
+
+def _tracking(settings: Settings, kinds: set[str]) -> str:
+    chosen = settings.tracking
+    size = f"{chosen.diameter:g} px" if chosen.diameter else "a size chosen from the images"
+    return (
+        f"Cells were found as the labels of a segmentation, or else as blobs of {size} in a "
+        "Laplacian of Gaussian, and linked by optimal assignment to the positions that their "
+        f"neighbours' flow predicted, across gaps of up to {count(chosen.max_gap, 'frame')}; "
+        "a track was ended where a link was in doubt. The laws were measured on the "
+        f"{' or the '.join(sorted(kinds))}."
     )
 
 

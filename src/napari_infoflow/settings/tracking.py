@@ -1,5 +1,7 @@
 """Settings for finding and following single cells."""
 
+from typing import Any
+
 from .base import StepSettings, option
 
 SMALLEST_DIAMETER = 3
@@ -38,3 +40,20 @@ class TrackingSettings(StepSettings):
         "The distance between planes, in the movie's unit. Unless set, it is the movie's own.",
         gt=0,
     )
+
+
+class RouteSettings(TrackingSettings):
+    """Whether a whole analysis tracks the cells of a movie, and how."""
+
+    track_cells: bool | None = option(
+        None,
+        "Track cells",
+        "Whether to follow single cells as well as the flow, and take the radius from them. By "
+        "default, where the movie shows separate cells that can be followed.",
+        essential=True,
+    )
+
+    @property
+    def options(self) -> dict[str, Any]:
+        """What `track` takes."""
+        return self.model_dump(exclude={"track_cells"})

@@ -17,6 +17,8 @@ from .movie import DEFAULT, check_frames, plane_spacing, track_table
 from .spots import Spots
 
 RING = 3.0  # px: wide enough to average, and narrow enough to stay within the cell
+FLAT = 0.6  # of a mask's pixels have the value of the next, if it is 3 px wide or more
+FEWEST_LABELS, SCATTERED = 3, 0.1  # and the share of them that may lie in two pieces
 RING_GAP = 1  # px left out between a nucleus and its ring, which its blur lights up
 
 
@@ -104,6 +106,20 @@ def link_masks(
     frames = map(Spots, map(np.ascontiguousarray, points), areas)
     links = link_spots(frames, ndim, diameter, max_gap)
     return track_table(cells, links, np.ones(len(cells), bool), movie, diameter, depth)
+
+
+def are_labels(movie: xr.DataArray) -> bool:
+    """Whether a movie is a segmentation: several flat patches on 0, each with its own value."""
+    from skimage.measure import label
+
+    if movie.dtype.kind not in "iu":
+        return False
+    frame = read_frames(movie, len(movie) // 2, len(movie) // 2 + 1)[0]
+    flat = (frame[..., 1:] == frame[..., :-1]) & (frame[..., 1:] != 0)
+    if frame.min() < 0 or flat.sum() <= FLAT * np.count_nonzero(frame):
+        return False
+    values = np.count_nonzero(np.unique(frame))
+    return bool(values >= FEWEST_LABELS and label(frame).max() <= (1 + SCATTERED) * values)
 
 
 def is_binary(movie: xr.DataArray) -> bool:

@@ -20,7 +20,9 @@ def movie():
 @pytest.fixture(scope="module")
 def filmed(movie):
     """In µm, and with one leading region."""
-    settings = nif.Settings(stack={"pixel_size": 0.5}, flow={"window": 16})
+    settings = nif.Settings(
+        stack={"pixel_size": 0.5}, flow={"window": 16}, tracking={"track_cells": False}
+    )
     result = nif.analyze(movie, settings)
     leads = (result.leaders["y"] == 19.75) & (result.leaders["x"] == 151.75)
     table = result.leaders.assign(net=0.1, is_leader=leads, confidence=1.0 * leads)

@@ -32,8 +32,14 @@ def test_the_whole_workflow_by_its_buttons(
     choose(flock_file)
     press(analyse, "Open file…")
     analyse.movie.form.put(channel=1)
+    assert not press(analyse, "Analyse movie")
+    assert analyse.shown.result.radius.radius == pytest.approx(28, rel=0.05)
+    assert "so they were tracked" in analyse.answer.text() and "flock tracks" in viewer.layers
+    analyse.route.put(track_cells=False)
     press(analyse, "Analyse movie")
     result = analyse.shown.result
+    assert "flock cell leader score" not in viewer.layers
+    viewer.layers.remove("flock tracks")
     assert result.radius.radius == pytest.approx(28, rel=0.12)
     assert str(result.radius) in analyse.answer.text() and "µm/s" in analyse.answer.text()
     circle = viewer.layers["flock radius"]

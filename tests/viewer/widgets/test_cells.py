@@ -69,3 +69,11 @@ def test_a_movie_without_separate_cells_is_warned_of(cells, viewer, finish, drif
     viewer.add_image(drifting)
     finish(cells, cells.run_button)
     assert "Do not trust these tracks" in cells.message.text()
+
+
+def test_statistics_and_maps_of_the_tracks(cells, viewer, finish, ask, movie):
+    viewer.add_image(movie, name="nuclei")
+    finish(cells, cells.run_button)
+    assert "A typical cell moves at 2" in ask(cells, "track_statistics").replace("1.99", "2")
+    assert len(viewer.layers["nuclei tracks cell speed"].data) == len(PLACES)
+    assert "speed in px/frame" in ask(cells, "speed")

@@ -84,4 +84,4 @@ def test_interruptions_under_numbas_workqueue(screen):
 def test_napari_survives_the_closing_of_every_dock(screen):
     names = [widget.display_name for widget in MANIFEST.contributions.widgets]
     expected = [f"{name} {state} freed" for name in names for state in ("idle", "running")]
-    assert len(names) == 7 and lines_printed_by("closing.py") == expected
+    assert len(names) == 8 and lines_printed_by("closing.py") == expected

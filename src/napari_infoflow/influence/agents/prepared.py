@@ -90,7 +90,8 @@ class Agents:
     def resolution(self) -> float:
         """The distance within which no law is sought: the footprint, or the tracker's limit."""
         blur = _BLUR_STEPS * self.typical_step / np.sqrt(self.settings.stride)
-        return float(max(self.footprint, self.confusion[0] + blur))
+        spots = self.data.attrs.get("diameter", 0) if self.rows.kind == "cells" else 0
+        return float(max(self.footprint, self.confusion[0] + blur, spots))
 
     @cached_property
     def reach(self) -> float:

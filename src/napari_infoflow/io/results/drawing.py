@@ -53,9 +53,9 @@ def figures(result: Result) -> dict[str, Figure]:
     Returns
     -------
     dict of matplotlib Figure
-        The names are "flow" or "tracks", "direct_influence" (following), "push_pull" and perhaps
-        "pull" for tracked motion, "te_vs_cutoff", "slope" and "leaders", and those of the extras,
-        with the column added where one has several.
+        The names are "flow", "tracks", "direct_influence" (following), "push_pull" and perhaps
+        "pull" for tracked motion, "te_vs_cutoff", "slope", "leaders" and "cell_leaders", and those
+        of the extras, with the column added where one has several.
 
     Examples
     --------
@@ -63,16 +63,17 @@ def figures(result: Result) -> dict[str, Figure]:
     >>> list(figures(nif.analyze(nif.simulate(40, 25, 150, 45, 2))))
     ['tracks', 'direct_influence', 'push_pull', 'te_vs_cutoff', 'slope', 'leaders']
     """
-    drawn = {}
+    drawn, on_tracks = {}, result.from_tracks
     circles = RADIUS.layers(result.radius) if result.radius else []
     if result.field is not None:
-        drawn["flow"] = labelled(_flow(result, result.field, circles))
-    elif result.tracks is not None:
-        drawn["tracks"] = labelled(_tracks(result, result.tracks, circles))
+        drawn["flow"] = labelled(_flow(result, result.field, [] if on_tracks else circles))
+    if result.tracks is not None:
+        drawn["tracks"] = labelled(_tracks(result, result.tracks, circles if on_tracks else []))
     if result.radius:
         drawn |= {name: figure_of(plot) for name, plot in RADIUS.plots(result.radius).items()}
-    if result.leaders is not None:
-        drawn["leaders"] = dict(_overlays(result, LEADERS.layers(result.leaders)))["net"]
+    for name in ("leaders", "cell_leaders"):
+        if (leaders := getattr(result, name)) is not None:
+            drawn[name] = dict(_overlays(result, LEADERS.layers(leaders)))["net"]
     for name, part in result.extras.items():
         declaration = result.declaration_of(name) or recognise(part) or _by_shape(name, part)
         plots = [(key, figure_of(plot)) for key, plot in declaration.plots(part).items()]

@@ -23,7 +23,8 @@ from .writing import ExistsError, replacing, safe_name, safe_names
 
 FORMAT = 2
 MOST_BYTES = 32 * 10**9
-PARTS, LABELS = ("field", "tracks", "leaders", "background"), ("mask", "regions")
+PARTS = ("field", "tracks", "leaders", "cell_leaders", "background")
+LABELS, RADII = ("mask", "regions"), ("radius", "other_radius")
 RADIUS_PARTS = ("curve", "profile", "laws")
 LAYOUT, MORE = "infoflow_layout", "infoflow_attrs"
 ROW, VALUES = "row", "values"
@@ -97,15 +98,16 @@ def load(path: Location) -> Result:
 
         parts = {name: read(name) for name in PARTS if name in tree}
         parts |= {name: read(name).values for name in LABELS if name in tree}
-        if "radius" in tree:
-            figures = _from_attrs(tree["radius"].attrs)
+        for radius in (name for name in RADII if name in tree):
+            figures = _from_attrs(tree[radius].attrs)
             figures = {k: tuple(v) if isinstance(v, list) else v for k, v in figures.items()}
-            figures |= {name: read(f"radius/{name}") for name in tree["radius"].children}
+            figures |= {name: read(f"{radius}/{name}") for name in tree[radius].children}
             if header["infoflow_format"] == 1:
                 figures["laws"] = _laws_of_format_1(figures)
-            parts["radius"] = Radius(**figures)
+            parts[radius] = Radius(**figures)
         return Result(
             **parts,
+            route=header.get("route", ""),
             extras={name: read(f"extras/{group}") for name, group in header["extras"].items()},
             settings=Settings.parse(header["settings"]),
             provenance=Provenance(**{f.name: header[f.name] for f in fields(Provenance)}),
@@ -169,13 +171,15 @@ def _groups(result: Result) -> dict[str, xr.Dataset]:
         **result.calibration.attrs,
         "seed": result.settings.influence.seed,
         "settings": result.settings.to_toml(),
+        "route": result.route,
         "extras": extras,
     }
     groups = {"/": xr.Dataset(attrs=_to_attrs(header))}
-    if result.radius:
-        figures = {field.name: getattr(result.radius, field.name) for field in fields(Radius)}
-        parts |= {f"radius/{name}": figures.pop(name) for name in RADIUS_PARTS}
-        groups["radius"] = xr.Dataset(attrs=_to_attrs(figures))
+    for radius in RADII:
+        if found := getattr(result, radius):
+            figures = {field.name: getattr(found, field.name) for field in fields(Radius)}
+            parts |= {f"{radius}/{name}": figures.pop(name) for name in RADIUS_PARTS}
+            groups[radius] = xr.Dataset(attrs=_to_attrs(figures))
     return groups | {name: _to_group(part) for name, part in parts.items() if part is not None}
 
 

@@ -17,6 +17,7 @@ from napari.layers import Layer, Tracks
 
 from ...analyses import LEADERS, RADIUS, Declaration, declared, extra_names
 from ...core.errors import InputError
+from ...core.rows import as_rows
 from ...influence import AGENT_NOUNS, Agents, as_agents
 from ...result import Extra, Result
 from ...settings.reading import StackSettings
@@ -38,7 +39,7 @@ from .showing import (
     show_layer,
 )
 from .stage import MOST_POINTS, Stage
-from .tracks import is_tracks, tracks_from_layer, tracks_layer
+from .tracks import is_tracks, tracks_from_layer, tracks_layer, with_planes
 
 FAINT = 0.1  # a confidence below which a score's colour cannot be seen
 
@@ -68,13 +69,33 @@ class ShownResult:
     @property
     def reach(self) -> Any:
         """The radius within which the leaders were sought: a number, or the `Radius`."""
-        return self.result.settings.influence.radius or self.result.radius
+        return self.result.reach
 
     @cached_property
     def stage(self) -> Stage:
-        result = self.result
+        result = self.result.without_cells
         agents = self.agents.rows.table() if result.leaders is None else result.leaders
         return Stage(self.name, self.placement, agents, result.tracks, result.regions)
+
+    @cached_property
+    def cell_stage(self) -> Stage:
+        """That of the cells of a tracked movie, whose `stage` is its flow's."""
+        tracks: Any = self.result.tracks
+        cells = self.result.cell_leaders
+        placement = with_planes(self.placement, tracks)
+        return Stage(
+            self.name, placement, as_rows(tracks).table() if cells is None else cells, tracks
+        )
+
+    @property
+    def _front(self) -> str:
+        by_cells = self.result.is_tracked_movie and self.result.from_tracks
+        return "cell_stage" if by_cells else "stage"
+
+    @property
+    def radius_stage(self) -> Stage:
+        """That of the agents which the radius comes from."""
+        return getattr(self, self._front)
 
     @cached_property
     def agents(self) -> Agents:
@@ -86,9 +107,8 @@ class ShownResult:
         """What the influence measures take besides `data`."""
         chosen = self.result.settings.influence
         options = chosen.model_dump(exclude={"radius"}, exclude_defaults=True)
-        return (
-            options | self.result.time_step | {"image": self.image, "regions": self.result.regions}
-        )
+        options |= self.result.without_cells.time_step
+        return options | {"image": self.image, "regions": self.result.regions}
 
     def is_of(self, layer: Layer) -> bool:
         """Whether `layer` holds what was analysed. A flow that was measured again does not."""
@@ -100,7 +120,8 @@ class ShownResult:
         """The layers of all the findings. Of several maps, only the first is visible."""
         result, known = self.result, extra_names()
         extras = [(declared(name), found) for name, found in result.extras.items() if name in known]
-        findings = [(LEADERS, result.leaders), *extras, (RADIUS, result.radius)]
+        leaders = [(LEADERS, result.leaders), (LEADERS, result.cell_leaders)]
+        findings = [*leaders, *extras, (RADIUS, result.radius)]
         layers = [layer for finding in findings for layer in self.layers_of(*finding)]
         for _, options, _ in [layer for layer in layers if record_in(layer)["kind"] == "map"][1:]:
             options["visible"] = False
@@ -109,7 +130,12 @@ class ShownResult:
     def layers_of(self, declaration: Declaration, found: Any) -> list[LayerData]:
         """The layers of what one analysis found, if it was run."""
         drawings = () if found is None else declaration.layers(found)
-        return [self.own(drawing_layer(self.stage, drawing)) for drawing in drawings]
+        stage = self.radius_stage if declaration is RADIUS else self.stage
+        if self.result.is_tracked_movie and declaration.takes == "tracks":
+            stage = self.cell_stage
+        elif drawings and found is self.result.cell_leaders:
+            stage = replace(self.cell_stage, name=f"{self.name} cell")
+        return [self.own(drawing_layer(stage, drawing)) for drawing in drawings]
 
     def colour_key(self) -> str:
         """What the colours of the leader score mean, or why there are none."""
@@ -126,9 +152,9 @@ class ShownResult:
 
     def pick(self, agent: Hashable) -> None:
         """Draw each reach round this agent from now on."""
-        if agent not in self.stage.agents.index:
-            raise InputError(f"There is no {AGENT_NOUNS[self.stage.kind]} {agent!r}.")
-        self.stage = replace(self.stage, picked=agent)
+        if agent not in (stage := self.radius_stage).agents.index:
+            raise InputError(f"There is no {AGENT_NOUNS[stage.kind]} {agent!r}.")
+        setattr(self, self._front, replace(stage, picked=agent))
 
     def own(self, layer_data: LayerData) -> LayerData:
         """Mark a layer as one of this result, so that it goes when the result is replaced."""
@@ -232,7 +258,7 @@ def data_of(
 ) -> xr.DataArray | pd.DataFrame | xr.Dataset:
     """The stack, tracks or field that a layer holds. `settings` choose the part of a movie."""
     if is_movie(layer):
-        return stack_from_layer(layer, settings).stack
+        return stack_from_layer(layer, settings).planes
     if is_tracks(layer):
         return tracks_from_layer(layer)[0]
     if is_field(layer):
@@ -264,6 +290,8 @@ def _placed(
     else:
         layers, placement = _backdrop(result, name or stem)
     name, settings = name or stem, result.settings
+    if result.is_tracked_movie:
+        layers.append(tracks_of_movie(result, placement, name))
     if result.field is not None:
         steps = {"stack": settings.stack, "flow": settings.flow}
         record: dict[str, Any] = {"settings": steps, "source": source, "mask": result.mask}
@@ -275,6 +303,12 @@ def _placed(
     else:
         raise InputError("This result has neither a flow nor tracks, so it cannot be drawn.")
     return ShownResult(result, name, record_in(layers[-1])["placement"]), layers
+
+
+def tracks_of_movie(result: Result, placement: Placement | None, name: str) -> LayerData:
+    """The layer of the cells that were followed in a movie."""
+    tracks: Any = result.tracks
+    return tracks_layer(tracks, placement, name=f"{name} tracks")
 
 
 def _holds_field(layer: Layer, result: Result) -> bool:
@@ -290,7 +324,8 @@ def _if_analysed(layer: Layer, result: Result) -> Placement | None:
     if _holds_field(layer, result):
         return record_of(layer)["placement"]
     is_table = kind_of(layer) == "tracks" or isinstance(layer, Tracks)
-    if is_table and result.tracks is not None and len(layer.data) == len(result.tracks):
+    alone = result.field is None  # the tracks of a movie are placed with its flow
+    if is_table and alone and result.tracks is not None and len(layer.data) == len(result.tracks):
         with suppress(InputError):
             tracks, placement = tracks_from_layer(layer)
             return placement if tracks.equals(result.tracks) else None

@@ -301,6 +301,6 @@ def _captioned(stage: Stage, circle: ScaleCircle) -> dict[str, Any]:
 
 def _above(stage: Stage, radius: float) -> np.ndarray:
     """From the middle of a ring to its caption."""
-    shift = np.zeros(len(stage.space) + stage.moves)
+    shift = np.zeros(len(stage.placement.layer_axes("t" * stage.moves + "".join(stage.space))))
     shift[-2] = -radius / stage.placement.pixel_size - 3 * stage.stroke
     return shift

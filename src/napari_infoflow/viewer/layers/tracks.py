@@ -33,7 +33,7 @@ def tracks_layer(
         raise InputError("To be shown, tracks need positions in frames that count from 0.")
     depth = (rows["z"].min(), rows["z"].max()) if "z" in space else None
     placement = (
-        _with_planes(placement, tracks)
+        with_planes(placement, tracks)
         if placement
         else Placement.alone(Calibration.of(tracks), depth)
     )
@@ -54,7 +54,7 @@ def tracks_layer(
 
 def cells_layer(cells: pd.DataFrame, placement: Placement, *, name: str) -> LayerData:
     """A circle round each cell that `find_cells` gave."""
-    axes, placement = [axis for axis in "tzyx" if axis in cells], _with_planes(placement, cells)
+    axes, placement = [axis for axis in "tzyx" if axis in cells], with_planes(placement, cells)
     options = {
         "name": name,
         "size": CIRCLE * cells.attrs["diameter"] / placement.pixel_size,
@@ -68,7 +68,7 @@ def cells_layer(cells: pd.DataFrame, placement: Placement, *, name: str) -> Laye
     return placement.coordinates(**{axis: cells[axis] for axis in axes}), options, "points"
 
 
-def _with_planes(placement: Placement, tracks: pd.DataFrame) -> Placement:
+def with_planes(placement: Placement, tracks: pd.DataFrame) -> Placement:
     """The placement, with the distance between planes that the cells were found at."""
     step = tracks.attrs.get("z_step")
     return replace(placement, steps=placement.steps | {"z": step}) if step else placement

@@ -10,11 +10,13 @@ from napari.components import ViewerModel
 from ...analyses import Settings
 from ...pipeline import analyze, signal_image
 from ...pipeline.analysis import provenance_of
+from ...settings.tracking import RouteSettings, TrackingSettings
 from ..layers.arrows import show_field
 from ..layers.movies import Movie
-from ..layers.result import ShownResult, data_of, show_result, shown_results
-from ..layers.showing import LayerData
+from ..layers.result import ShownResult, data_of, show_result, shown_results, tracks_of_movie
+from ..layers.showing import LayerData, show_layer
 from .dock import Answer, Dock, open_dock
+from .forms import SettingsForm
 from .movie import MovieInput, MovieReader, Opener
 from .picked import Recipe
 from .plots import ArrowLegend
@@ -32,6 +34,7 @@ class AnalyseWidget(Dock):
         self.opener = self.add(Opener(self, self.movie))
         self.opener.fold.hide()
         self.add(self.movie)
+        self.route = self.add(SettingsForm(RouteSettings, exclude=TrackingSettings.model_fields))
         self.defaults_button = self.add(
             self.button(
                 "Drop the loaded settings",
@@ -42,7 +45,7 @@ class AnalyseWidget(Dock):
         self.run_button = self.add(
             self.button(
                 "Analyse movie",
-                "Measure the flow, how far influence reaches, and who leads.",
+                "Measure the flow, any single cells, how far influence reaches, and who leads.",
                 self.analyse,
             )
         )
@@ -62,13 +65,13 @@ class AnalyseWidget(Dock):
 
     def analyse(self) -> None:
         name = self.movie.picker.current_choice
-        work = partial(_analyse, self.movie.reader(), self.settings, self.movie.picker.value, name)
+        work = partial(_analyse, self.movie.reader(), self._chosen(), self.movie.picker.value, name)
         self.run(work, self._show, inputs=self.movie.layers)
 
     def recipe(self) -> Callable[[], Recipe]:
         reader, settings, name = (
             self.movie.reader(),
-            self.settings,
+            self._chosen(),
             self.movie.picker.current_choice,
         )
 
@@ -81,11 +84,17 @@ class AnalyseWidget(Dock):
     def use_settings(self, settings: Settings) -> None:
         self.movie.use_settings(settings)
         self.settings = settings
+        self.route.set(settings.tracking)
         self.defaults_button.setVisible(settings != Settings())
+
+    def _chosen(self) -> Settings:
+        return self.settings.model_copy(update={"tracking": self.route.get()})
 
     def _show(self, found: tuple[Movie, ShownResult, list[LayerData], str]) -> None:
         movie, shown, layers, answer = found
         result: Any = shown.result
+        if result.is_tracked_movie:
+            show_layer(self.viewer, tracks_of_movie(result, movie.placement, shown.name))
         arrows = show_field(
             self.viewer,
             result.field,
@@ -123,7 +132,7 @@ def _analyse(
     movie, mask = reader()
     settings = _for_movie(settings, movie)
     image = signal_image(partial(data_of, layer), movie.stack, settings)
-    result = analyze(movie.stack, settings, mask=mask, image=image)
+    result = analyze(movie.planes, settings, mask=mask, image=image)
     if movie.source:
         result = replace(result, provenance=provenance_of(movie.source))
     shown = ShownResult(result, name, movie.placement, image=image)

@@ -7,9 +7,10 @@ from napari.components import ViewerModel
 from napari.layers import Labels, Layer
 from qtpy.QtWidgets import QFileDialog
 
-from ...analyses import Settings
+from ...analyses import Declaration, Settings, extras
 from ...core.data import Calibration, as_volumes
 from ...core.errors import InputError
+from ...core.rows import as_rows
 from ...core.words import count, digits
 from ...flow.movie import as_mask
 from ...io.results import safe_name, write_csv, write_geff
@@ -20,11 +21,13 @@ from ...tracking.movie import Finder, cells_in_frame
 from ..layers.movies import image_of_layer
 from ..layers.placement import Placement
 from ..layers.showing import LayerData, kind_of, record_of, show_layer
+from ..layers.stage import Stage
 from ..layers.tracks import cells_layer, tracks_layer
 from .dock import Answer, Dock, side_by_side
 from .forms import LayerPicker, SettingsForm
 from .movie import MovieInput, MovieReader, Opener
 from .preview import Preview, Previewed
+from .questions import Questions
 from .result_files import with_suffix
 
 FOUND = "Preview cells"
@@ -56,6 +59,8 @@ class CellsWidget(Dock):
         self.tracks = self.add(
             LayerPicker(self.viewer, _is_table), "Tracks", "The layer to describe and export."
         )
+        asked = [one for one in extras() if one.takes in ("tracks", "motion")]
+        self.questions = self.add(Questions(self, "Statistics, maps and plots", asked, self._ask))
         self.tracks.changed.connect(self._describe)
         self._describe()
 
@@ -71,8 +76,7 @@ class CellsWidget(Dock):
         self.run(work, self._show, inputs=[*self.movie.layers, masks])
 
     def export(self) -> None:
-        if (layer := self.tracks.value) is None:
-            raise InputError("There are no tracks yet. Press Track cells first.")
+        layer = self._chosen_tracks()
         typed, kind = QFileDialog.getSaveFileName(
             self, "Export the tracks", f"{safe_name(layer.name)}.csv", ";;".join(FORMATS)
         )
@@ -85,6 +89,21 @@ class CellsWidget(Dock):
 
     def use_settings(self, settings: Settings) -> None:
         self.movie.use_settings(settings)
+        self.form.put(**settings.tracking.options)
+
+    def _ask(self, declaration: Declaration, options: dict[str, Any]) -> None:
+        layer = self._chosen_tracks()
+        tracks, placement = record_of(layer)["data"], record_of(layer)["placement"]
+
+        def stage() -> Stage:
+            return Stage(layer.name, placement, as_rows(tracks).table(), tracks)
+
+        self.questions.answer(declaration, options, layer, stage)
+
+    def _chosen_tracks(self) -> Layer:
+        if self.tracks.value is None:
+            raise InputError("There are no tracks yet. Press Track cells first.")
+        return self.tracks.value
 
     def _show(self, found: tuple[LayerData, str]) -> None:
         layer = show_layer(self.viewer, found[0])
@@ -96,6 +115,7 @@ class CellsWidget(Dock):
 
     def _describe(self) -> None:
         self.answer.setText("")
+        self.questions.present({})
         if (layer := self.tracks.value) is not None:
             tracks = record_of(layer)["data"]
             parts = [f"“{layer.name}”.", str(tracking_quality(tracks))]

@@ -92,7 +92,9 @@ class ResultDock(Dock):
             found, layers = {}, []
             for name, options in wanted.items():
                 declaration = declared(name)
-                found[name] = declaration.run(shown.data, agents_of(shown), shown.reach, options)
+                found[name] = declaration.run(
+                    shown.result.data_for(declaration), agents_of(shown), shown.reach, options
+                )
                 layers += shown.layers_of(declaration, found[name])
             return found, layers
 

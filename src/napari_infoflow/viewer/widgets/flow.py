@@ -13,9 +13,8 @@ from ...core.errors import InputError
 from ...flow import piv, suggest_window, summarise
 from ...settings.flow import FlowSettings
 from ..layers.arrows import ColourBy, is_field, recolour, show_field
-from ..layers.findings import drawing_layer
 from ..layers.result import base_name
-from ..layers.showing import LayerData, find_layer, record_of, show_finding
+from ..layers.showing import find_layer, record_of
 from ..layers.stage import Stage
 from ..layers.tracks import tracks_onto
 from .dock import Answer, Dock, side_by_side
@@ -80,19 +79,8 @@ class FlowWidget(Dock):
         if (layer := self.field.value) is None:
             raise InputError("Measure the flow first.")
         field, placement = record_of(layer)["data"], record_of(layer)["placement"]
-        stage = Stage.on_grid(base_name(layer), placement, field)
-
-        def work() -> tuple[Any, list[LayerData]]:
-            found = declaration.run(field, None, None, options)
-            return found, [drawing_layer(stage, drawing) for drawing in declaration.layers(found)]
-
-        def done(outcome: tuple[Any, list[LayerData]]) -> None:
-            for finding in outcome[1]:
-                show_finding(self.viewer, finding, under=layer)
-            self.questions.present({declaration.name: outcome[0]})
-            self.reveal(self.questions)
-
-        self.run(work, done, inputs=[layer])
+        stage = partial(Stage.on_grid, base_name(layer), placement, field)
+        self.questions.answer(declaration, options, layer, stage)
 
     def _apply(self, suggestion: tuple[int, str]) -> None:
         window, basis = suggestion

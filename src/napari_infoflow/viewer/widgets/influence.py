@@ -28,6 +28,7 @@ from .questions import FindingView
 from .result_files import ResultFiles
 from .table import AgentTable
 
+TRACKED = "The buttons here work on the flow. To ask more of single cells, pick “{} tracks” above."
 PLOT_HEIGHT = 160
 PLOTS = ("push_pull", "pull", "direct_influence", "te_vs_cutoff", "slope")
 
@@ -79,8 +80,9 @@ class InfluenceWidget(ResultDock):
         self.answer.setText("")
         if shown is not None:
             sentences = [
-                *map(shown.result.sentences.get, ("radius", "leaders")),
+                *map(shown.result.sentences.get, ("radius", "leaders", "cell_leaders")),
                 shown.colour_key(),
+                TRACKED.format(shown.name) * shown.result.is_tracked_movie,
             ]
             self.answer.setText("\n\n".join(filter(None, sentences)))
         self._pairs = self._single_pairs()
@@ -103,7 +105,9 @@ class InfluenceWidget(ResultDock):
 
     def _fill_table(self) -> None:
         """Sorting a million rows takes a moment, so it waits until the table is unfolded."""
-        leaders = self.shown and self.shown.result.leaders
+        leaders = None
+        if self.shown and self.shown.result.leaders is not None:
+            leaders = self.shown.radius_stage.agents
         if self.table_fold.isExpanded() and leaders is not None:
             self.table.fill(leaders)
             self.reveal(self.table)
@@ -118,8 +122,10 @@ class InfluenceWidget(ResultDock):
         """Draw each reach round the agent at this position in the viewer."""
         if (shown := self.shown) is None:
             return
-        if (agent := shown.stage.agent_at(self.viewer, world)) is None:
-            raise InputError(f"There is no {AGENT_NOUNS[shown.stage.kind]} there. Click again.")
+        if (agent := shown.radius_stage.agent_at(self.viewer, world)) is None:
+            raise InputError(
+                f"There is no {AGENT_NOUNS[shown.radius_stage.kind]} there. Click again."
+            )
         self._clicks.stop()
         self.say("")
         self._select(shown, agent)
@@ -127,7 +133,7 @@ class InfluenceWidget(ResultDock):
     def _ask(self) -> None:
         if self.shown is not None:
             self._clicks.start()
-            self.say(f"Click a {AGENT_NOUNS[self.shown.stage.kind]} in the viewer.")
+            self.say(f"Click a {AGENT_NOUNS[self.shown.radius_stage.kind]} in the viewer.")
 
     def _resize(self, cutoff: float | None) -> None:
         """The first circle follows the line in the plots."""
@@ -137,7 +143,7 @@ class InfluenceWidget(ResultDock):
             for layer in self.viewer.layers:
                 record = record_of(layer)
                 if record.get("circle") in first and record.get("analysis") is shown:
-                    resize_circle(layer, record["analysis"].stage, cutoff)
+                    resize_circle(layer, record["analysis"].radius_stage, cutoff)
 
     def _reset_cutoff(self) -> None:
         self.plots.hide()
@@ -146,7 +152,12 @@ class InfluenceWidget(ResultDock):
             self.plots.draw(found, self._pairs)
 
     def _use_cutoff(self) -> None:
-        self.choice.form.put(radius=float(f"{self.plots.cutoff:.3g}"))
+        cutoff = float(f"{self.plots.cutoff:.3g}")
+        if self.shown and self.shown.result.from_tracks:  # of a movie, the flow is what is picked
+            for layer in self.viewer.layers:
+                if record_of(layer).get("data") is self.shown.result.tracks:
+                    self.choice.picker.value = layer
+        self.choice.form.put(radius=cutoff)
         self.choice.form.fold.expand(animate=False)  # or the setting would stay on unseen
         self.analyse()
 
@@ -161,7 +172,7 @@ class InfluenceWidget(ResultDock):
         for circle in shown.layers_of(RADIUS, shown.result.radius):
             show_layer(self.viewer, circle, select=False)
         self._reset_cutoff()
-        ring = roles_layer(shown.stage, [(agent, "selected")], name=f"{shown.name} selected")
+        ring = roles_layer(shown.radius_stage, [(agent, "selected")], name=f"{shown.name} selected")
         layer = show_layer(self.viewer, shown.own(ring), select=False)
         layer.visible = True
         return layer

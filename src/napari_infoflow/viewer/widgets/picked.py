@@ -107,6 +107,8 @@ class PickedLayers:
         )
         if is_field(self.layer):
             data, placement = record["data"], record["placement"]
+            if "flow" in record["settings"]:  # so that its movie gives the same again
+                settings = settings.updated(tracking={"track_cells": False})
         else:
             data, placement = tracks_from_layer(self.layer)
             settings = settings.updated(influence={"box": self.settings.box or box_of(data)})
@@ -127,11 +129,11 @@ class PickedLayers:
         return Gathered(data, placement, settings, image, regions, replays)
 
     def _repeats(self, earlier: ShownResult, got: Gathered) -> bool:
-        result = earlier.result
+        result, unasked = earlier.result, {"extras": self.extras, "tracking": got.settings.tracking}
         return (
             (got.replays or dict(earlier.inputs) == self.layers)
             and earlier.data.equals(got.data)
-            and result.settings.model_copy(update={"extras": self.extras}) == got.settings
+            and result.settings.model_copy(update=unasked) == got.settings
             and np.array_equal(np.asarray(result.regions), np.asarray(got.regions))
         )
 

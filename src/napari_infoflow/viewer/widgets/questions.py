@@ -4,8 +4,12 @@ from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
 from napari.components import ViewerModel
+from napari.layers import Layer
 
 from ...analyses import Declaration
+from ..layers.findings import drawing_layer
+from ..layers.showing import LayerData, record_of, show_finding
+from ..layers.stage import Stage
 from .dock import Answer, Dock, Fold, Panel
 from .forms import Choice, SettingsForm, is_essential
 from .plots import PlotView
@@ -80,6 +84,27 @@ class Questions(Fold):
         self.expand()
         self.choice.value = name
         self._ask_chosen()
+
+    def answer(
+        self,
+        declaration: Declaration,
+        options: dict[str, Any],
+        layer: Layer,
+        stage: Callable[[], Stage],
+    ) -> None:
+        """Run an analysis that needs no agents on a layer of vectors or tracks, and show it."""
+
+        def work() -> tuple[Any, list[LayerData]]:
+            found, place = declaration.run(record_of(layer)["data"], None, None, options), stage()
+            return found, [drawing_layer(place, drawing) for drawing in declaration.layers(found)]
+
+        def done(outcome: tuple[Any, list[LayerData]]) -> None:
+            for finding in outcome[1]:
+                show_finding(self._dock.viewer, finding, under=layer)
+            self.present({declaration.name: outcome[0]})
+            self._reveal()
+
+        self._dock.run(work, done, inputs=[layer])
 
     def _ask_chosen(self) -> None:
         declaration, form = self._declarations[self.choice.value], self.forms[self.choice.value]

@@ -1,0 +1,54 @@
+"""Whether the cells of a movie are tracked as well, and which of the two answers stands."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+
+from ..core.errors import InputError
+from ..influence import Radius
+from ..io import tracks_from_labels
+from ..settings.tracking import RouteSettings
+from ..tracking import Trackability, track, trackability
+from ..tracking.masks import are_labels
+
+LABELS = Trackability(True, "The movie holds a label for each cell.")
+NOT_TRACKED = "Single cells were not tracked."
+# Tracks see between neighbours, so only what they leave open is asked of the flow.
+OPEN_TO_FLOW = {
+    "unresolved": ("edge", "gradual", "together", "none"),
+    "together": ("edge", "gradual"),
+}
+
+
+def judged(movie: xr.DataArray, mask: Any, settings: RouteSettings) -> Trackability:
+    if mask is None and are_labels(movie):
+        return LABELS
+    return trackability(movie, mask=mask, **settings.options)
+
+
+def tracked(
+    movie: xr.DataArray, mask: np.ndarray | None, settings: RouteSettings, workers: int | None
+) -> tuple[pd.DataFrame | None, str]:
+    """The tracks, if the settings or the movie call for them, and a sentence on why."""
+    if settings.track_cells is False:
+        return None, ""
+    verdict = judged(movie, mask, settings)
+    if not (verdict.reliable or settings.track_cells):
+        return None, f"{NOT_TRACKED} {verdict.reason}"
+    if verdict is LABELS:
+        return tracks_from_labels(movie), f"{verdict.reason} Their centres were tracked."
+    try:
+        tracks = track(movie, mask=mask, workers=workers, **settings.options)
+    except InputError as error:
+        if settings.track_cells:
+            raise
+        return None, f"{NOT_TRACKED} {error}"
+    if verdict.reliable:
+        return tracks, "The movie shows separate cells, so they were tracked."
+    return tracks, f"Warning: cells were tracked as set, but not reliably. {verdict.reason}"
+
+
+def flow_sees_more(flow: Radius, cells: Radius) -> bool:
+    return flow.verdict in OPEN_TO_FLOW.get(cells.verdict, ())
