@@ -13,6 +13,8 @@ SAMPLES = {
     "leader_zones": "Leader zones",
     "independent": "Independent cells",
     "tissue": "Sheet",
+    "wound": "Wound",
+    "waves": "Waves",
 }
 CAMERA = {"sigma": 2.5, "peak": 200, "background": 20}
 PHOTONS_PER_LEVEL = 32  # coarse grey levels make shot noise compress
@@ -30,7 +32,7 @@ def make(folder):
             compression="zlib",
             compressionargs={"level": 9},
         )
-        table = tracks[["track_id", "t", "y", "x"]].round(2)
+        table = tracks.filter(["track_id", "t", "y", "x", "reporter"]).round(2)
         table.to_csv(folder / f"{name}_tracks.csv", index=False, lineterminator="\n")
         truth = tracks.attrs["truth"] | {
             "camera": CAMERA | {"photons_per_level": PHOTONS_PER_LEVEL}

@@ -57,6 +57,12 @@ contributions:
     - id: napari-infoflow.sample_tissue
       title: Open the tissue sample
       python_name: napari_infoflow.viewer.layers.files:tissue
+    - id: napari-infoflow.sample_wound
+      title: Open the wound sample
+      python_name: napari_infoflow.viewer.layers.files:wound
+    - id: napari-infoflow.sample_waves
+      title: Open the waves sample
+      python_name: napari_infoflow.viewer.layers.files:waves
   widgets:
     - { command: napari-infoflow.analyse, display_name: Analyse movie, tabify: true }
     - { command: napari-infoflow.flow, display_name: Flow, tabify: true }
@@ -112,3 +118,5 @@ contributions:
       display_name: Independent cells
       command: napari-infoflow.sample_independent
     - { key: tissue, display_name: Tissue, command: napari-infoflow.sample_tissue }
+    - { key: wound, display_name: Wound, command: napari-infoflow.sample_wound }
+    - { key: waves, display_name: Waves, command: napari-infoflow.sample_waves }

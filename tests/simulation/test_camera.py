@@ -62,3 +62,9 @@ def test_a_small_box_gets_finer_pixels():
 def test_bad_input_is_named(tracks, shape, cause):
     with pytest.raises(InputError, match=cause):
         render(tracks, shape)
+
+
+def test_a_reporter_multiplies_the_brightness():
+    cells = pd.DataFrame({"t": 0, "y": 10, "x": [10, 30, 50], "reporter": [0.5, 3, np.nan]})
+    image = render(cells, peak=10_000, background=0)[0]
+    np.testing.assert_allclose(image[10, 10::20], [5000, 30_000, 10_000], rtol=0.05)

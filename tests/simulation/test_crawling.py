@@ -112,3 +112,18 @@ def test_the_truth_holds_only_the_models_own_options():
 def test_what_would_be_ignored_or_unstable_is_refused(options, cause):
     with pytest.raises(InputError, match=cause):
         simulate(**{"model": "crawling"} | options)
+
+
+def test_a_wound_closes_at_its_speed_and_then_rests():
+    tracks = simulate(**PRESETS["Wound"].model_dump() | {"speed": 0, "frames": 100})
+    half_gap = (tracks["y"] - 240).abs().groupby(tracks["t"]).min()
+    np.testing.assert_allclose(half_gap[[0, 25, 50]], [100, 70, 40], atol=2)
+    assert half_gap[85:].max() < 5
+
+
+def test_a_wave_lights_up_the_cells_within_its_extent_in_turn():
+    tracks = simulate(**PRESETS["Waves"].model_dump() | {"waves": [(150, 160, 10, 2, 100)]})
+    peaks = tracks.loc[tracks.groupby("track_id")["reporter"].idxmax()]
+    distance, lit = np.hypot(peaks["y"] - 150, peaks["x"] - 160), peaks["reporter"] > 2
+    assert lit[distance < 99].all() and not lit[distance > 101].any()
+    np.testing.assert_allclose(peaks["t"][lit], 10 + 3 + distance[lit] / 2, atol=2)

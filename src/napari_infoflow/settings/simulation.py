@@ -33,7 +33,7 @@ ONLY_FOR = {
     "Vicsek": ("noise", "radius_spread", "leader_radius", "memory", "zones", "relay"),
     "crawling": (
         *("align", "turn", "turn_radius", "exclusion_radius", "exclusion_speed"),
-        *("persistence", "position_noise", "burn_in"),
+        *("persistence", "position_noise", "burn_in", "wound", "wound_speed", "wound_depth"),
     ),
 }
 
@@ -123,6 +123,15 @@ class SimulationSettings(StepSettings):
         "For how many frames crawling cells move before the movie starts.",
         ge=0,
     )
+    wound: float = option(
+        0.0, "Wound width", "An empty strip across the middle, which crawling cells close.", ge=0
+    )
+    wound_speed: float = option(
+        1.2, "Wound speed", "How far each edge of the wound advances in one frame.", ge=0
+    )
+    wound_depth: float = option(
+        60.0, "Wound depth", "How far behind an edge the advance has fallen to 1/e.", gt=0
+    )
     radius_spread: float = option(
         0.0,
         "Spread of radii",
@@ -153,6 +162,12 @@ class SimulationSettings(StepSettings):
         "Relay zones",
         "Discs (y, x, radius). The first is steered at random, and each of the others follows "
         "the one before it, a frame later.",
+    )
+    waves: tuple[tuple[float, float, float, Positive, Positive], ...] = option(
+        (),
+        "Waves",
+        "Rings (y, x, first frame, speed, extent) that spread, and light up a reporter in each "
+        "cell that they reach.",
     )
     pixel_size: float | None = option(
         None,
@@ -195,6 +210,8 @@ class SimulationSettings(StepSettings):
                     f"The {self.model} model has no use for {name} ({field.title}). Leave it at "
                     f"{field.default!r}, or change the model."
                 )
+        if self.wound >= self.box:
+            raise ValueError("The wound must be narrower than the field (box).")
         if bool(self.turn) != bool(self.turn_radius):
             raise ValueError("Attraction needs both a rate (turn) and a radius (turn_radius).")
         if 0 < self.exclusion_radius < self.exclusion_speed / 2:  # a sub-step would overshoot
@@ -216,6 +233,9 @@ class SimulationOptions(TypedDict, total=False):
     persistence: float
     position_noise: float
     burn_in: int
+    wound: float
+    wound_speed: float
+    wound_depth: float
     radius_spread: float
     leaders: int
     leader_weight: float
@@ -223,6 +243,7 @@ class SimulationOptions(TypedDict, total=False):
     links: Links
     zones: Sequence[tuple[float, float, float, float]]
     relay: Sequence[tuple[float, float, float]]
+    waves: Sequence[tuple[float, float, float, float, float]]
     pixel_size: float | None
     seed: int
 

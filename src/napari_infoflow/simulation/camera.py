@@ -32,7 +32,8 @@ def render(
     Parameters
     ----------
     tracks : DataFrame
-        ``t``, ``y`` and ``x``. Its ``attrs`` give the pixel size, and any periodic box.
+        ``t``, ``y`` and ``x``. A ``reporter`` column multiplies each spot's brightness. Its
+        ``attrs`` give the pixel size, and any periodic box.
     shape : (height, width), optional
         In pixels. By default the box, or else all the tracks.
     workers : int, optional
@@ -52,16 +53,16 @@ def render(
     """
     settings, calibration = RenderSettings(**options), Calibration.of(tracks)
     t, spots = _spots(tracks)
-    spots = spots / calibration.pixel_size
+    spots[:, :2] /= calibration.pixel_size
     period = as_box(tracks.attrs.get("box"))[1:] / calibration.pixel_size
-    extent = np.where(period > 0, period, spots.max(0) + SPOT_REACH * settings.sigma)
+    extent = np.where(period > 0, period, spots[:, :2].max(0) + SPOT_REACH * settings.sigma)
     sides = np.asarray(extent.clip(1, MOST_PIXELS).round().astype(int) if shape is None else shape)
     if sides.shape != (2,) or sides.dtype.kind not in "iu" or sides.min() < 1:
         raise InputError(f"shape must be a height and a width in whole pixels, not {shape}.")
     size = (int(t[-1]) + 1, *sides.tolist())
     if np.prod(size, dtype=float) > MOST_PIXELS:
         raise InputError(f"A movie of shape {size} is past the limit of {MOST_PIXELS:,} pixels.")
-    spots += t[:, None] * settings.drift
+    spots[:, :2] += t[:, None] * settings.drift
     by_frame = np.split(spots, np.searchsorted(t, np.arange(1, size[0])))
     chunks = ((frame, spots, size[1:], period, settings) for frame, spots in enumerate(by_frame))
     movie = np.empty(size, np.uint16)
@@ -72,10 +73,11 @@ def render(
 
 
 def _spots(tracks: pd.DataFrame) -> tuple[np.ndarray, np.ndarray]:
-    """The frames and (n, 2) positions of the complete rows, in order of time."""
+    """The frames and the (n, 3) y, x and brightness of the complete rows, in order of time."""
     if missing := [axis for axis in AXES if axis not in tracks]:
         raise InputError(f"The tracks have no column {', '.join(missing)}.")
-    rows = tracks[list(AXES)].to_numpy(float)
+    glow = pd.to_numeric(tracks["reporter"], errors="coerce") if "reporter" in tracks else 1
+    rows = tracks[list(AXES)].assign(glow=glow).fillna({"glow": 1}).to_numpy(float)
     rows = rows[np.isfinite(rows).all(1)]
     if not len(rows):
         raise InputError("The tracks hold no positions to draw.")
@@ -100,7 +102,7 @@ def _film(
 def _wrapped(spots: np.ndarray, period: np.ndarray, sigma: float) -> np.ndarray:
     """Spots inside the box, with a copy of those whose light crosses its side."""
     for axis in np.flatnonzero(period):
-        shift = period * (np.arange(2) == axis)
+        shift = period[axis] * (np.arange(3) == axis)
         spots = spots - np.floor(spots[:, [axis]] / period[axis]) * shift
         low = spots[:, axis] < SPOT_REACH * sigma
         high = spots[:, axis] > period[axis] - SPOT_REACH * sigma
@@ -114,12 +116,12 @@ def _add_spots(light: np.ndarray, spots: np.ndarray, sigma: float, peak: float) 
     reach = SPOT_REACH * sigma
     across = np.empty(width, np.float32)
     for n in range(len(spots)):
-        y, x = spots[n, 0], spots[n, 1]
+        y, x, top = spots[n, 0], spots[n, 1], peak * max(spots[n, 2], 0)
         left, right = int(max(np.ceil(x - reach), 0)), int(min(x + reach + 1, width))
         for column in range(left, right):
             across[column] = np.exp(-0.5 * ((column - x) / sigma) ** 2)
         for row in range(int(max(np.ceil(y - reach), 0)), int(min(y + reach + 1, height))):
-            level = np.float32(peak * np.exp(-0.5 * ((row - y) / sigma) ** 2))
+            level = np.float32(top * np.exp(-0.5 * ((row - y) / sigma) ** 2))
             for column in range(left, right):
                 light[row, column] += level * across[column]
 

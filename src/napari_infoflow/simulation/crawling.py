@@ -37,6 +37,8 @@ def crawl(settings: SimulationSettings) -> dict[str, np.ndarray]:
     record, total = np.empty((3, settings.frames, n)), settings.burn_in + settings.frames
     for t in range(-settings.burn_in, settings.frames):
         tell_progress("Simulating", settings.burn_in + t, total)
+        if t >= 0 and settings.wound:
+            points[:, 1] = _healing(settings, points[:, 1], t)
         if t >= 0:
             measured = points[:, 1:] + for_errors.normal(0, settings.position_noise, (n, 2))
             record[:2, t], record[2, t] = measured.T % settings.box, polarity
@@ -45,6 +47,17 @@ def crawl(settings: SimulationSettings) -> dict[str, np.ndarray]:
     weight = np.where(np.arange(n) < settings.leaders, settings.leader_weight, 1.0)
     columns = dict(zip(("y", "x", "polarity"), record, strict=True))
     return columns | {"weight": np.tile(weight, (settings.frames, 1))}
+
+
+def _healing(settings: SimulationSettings, y: np.ndarray, t: int) -> np.ndarray:
+    """Frame 0 parts the cells. From then on, those near the wound are carried into it."""
+    middle = settings.box / 2
+    side, away = np.sign(y - middle), abs(y - middle)
+    if not t:
+        return y + side * settings.wound / 2 * (1 - away / middle)
+    edge = max(0, settings.wound / 2 - settings.wound_speed * (t - 1))
+    fading = np.exp(-(away - edge).clip(0) / settings.wound_depth)
+    return y - side * min(settings.wound_speed, edge) * fading
 
 
 def _rules(settings: SimulationSettings) -> Rules:

@@ -46,6 +46,17 @@ PRESETS = {
     "Attracting leaders": _led_tissue(
         turn=0.25, turn_radius=40, exclusion_radius=14, links="one way"
     ),
+    "Wound": _tissue(n_agents=520, frames=50, box=480, speed=0.3, exclusion_radius=10, wound=200),
+    "Waves": _tissue(
+        n_agents=256,
+        frames=120,
+        box=320,
+        speed=0,
+        exclusion_radius=22,
+        position_noise=0.1,
+        burn_in=200,
+        waves=((100, 90, 10, 3, 110), (220, 230, 45, 4, 100), (110, 100, 80, 3, 90)),
+    ),
     "Type A: neither keeps direction": _review(links="one way", memory="nobody"),
     "Type B: the follower keeps direction": _review(links="one way", memory="followers"),
     "Type C: the leader keeps direction": _review(links="one way", memory="leaders"),

@@ -11,6 +11,7 @@ from ..core.errors import InputError
 from ..settings.options import with_options
 from ..settings.simulation import SimulationOptions, SimulationSettings
 from .crawling import crawl
+from .reporter import reporter
 from .vicsek import flock
 
 DEFAULT = SimulationSettings()
@@ -57,8 +58,9 @@ def simulate(
         ``track_id``, ``t``, ``y``, ``x``, frame after frame. ``heading`` is ``atan2(dy, dx)`` of
         the step that starts there, ``weight`` the agent's weight (its largest, for a matrix), and
         ``radius`` is present where radii differ. Crawling cells have ``polarity``, the direction
-        that they crawl in at that moment, in place of ``heading``. ``attrs["truth"]`` holds the
-        model's parameters, less arrays of over 1,000 values.
+        that they crawl in at that moment, in place of ``heading``. With `waves`, there is a
+        ``reporter``. ``attrs["truth"]`` holds the model's parameters, less arrays of over 1,000
+        values.
 
     Examples
     --------
@@ -78,7 +80,10 @@ def simulate(
     checked = {name: _per_agent(name, value, settings.n_agents) for name, value in arrays.items()}
     if settings.model == "crawling" and checked:
         raise InputError(f"The crawling model takes no {', '.join(checked)} for each cell.")
-    tracks = _table(crawl(settings) if settings.model == "crawling" else flock(settings, checked))
+    columns = crawl(settings) if settings.model == "crawling" else flock(settings, checked)
+    if settings.waves:
+        columns["reporter"] = reporter(settings, columns["y"], columns["x"])
+    tracks = _table(columns)
     unsaid = {*checked, *settings.ignored} | ({"model"} if settings.model == "Vicsek" else set())
     truth = settings.model_dump(mode="json", exclude=unsaid)
     truth |= {name: v.tolist() for name, v in checked.items() if v.size <= LONGEST_TRUTH}

@@ -139,6 +139,8 @@ flock = partial(sample_layers, "flock")
 leader_zones = partial(sample_layers, "leader_zones")
 independent = partial(sample_layers, "independent")
 tissue = partial(sample_layers, "tissue")
+wound = partial(sample_layers, "wound")
+waves = partial(sample_layers, "waves")
 
 
 def simulated_layers(

@@ -6,6 +6,7 @@ from magicgui.widgets import CheckBox
 from napari.components import ViewerModel
 
 from ...core.data import Calibration
+from ...core.words import count
 from ...settings.simulation import ONLY_FOR, RenderSettings, SimulationSettings
 from ...simulation import PRESETS, calibration
 from ..layers.files import MOVIE, ZONES, simulated_layers
@@ -70,6 +71,13 @@ def _truth(settings: SimulationSettings, calibration: Calibration) -> str:
     text = f"{settings.n_agents:,} cells over {settings.frames:,} frames. "
     if settings.relay:
         text += "Each relay zone follows the one before it, a frame later. "
+    if settings.wound:
+        text += (
+            f"Each edge of the wound advances {settings.wound_speed:g} {calibration.speed_unit}, "
+            f"and the motion reaches {settings.wound_depth:g} {calibration.unit} deep. "
+        )
+    if settings.waves:
+        text += f"Their reporter shows {count(len(settings.waves), 'wave')}. "
     if settings.model == "crawling" and settings.reaches:
         laws = (
             f"{VERBS[law]} each other within {reach:g} {calibration.unit}"
