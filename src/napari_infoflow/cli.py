@@ -14,6 +14,7 @@ from cyclopts import App, Group, Parameter, validators
 from .analyses.registry import extra_names
 from .analyses.settings import FILES, SECTIONS, Settings
 from .core.errors import InputError
+from .settings.base import Seconds
 
 PLUGIN = "napari-infoflow"
 QT_BINDINGS = ("PyQt6", "PySide6", "PyQt5")
@@ -44,6 +45,7 @@ def _options() -> Any:
         group = Group(f"Settings: {section}", sort_key=order)
         for name, field in model.model_fields.items():
             kind = {"box": float, "columns": dict[str, str]}.get(name, field.annotation)
+            kind = str if kind in (Seconds, Seconds | None) else kind  # such as "30 min"
             default = "" if field.default in (None, {}) else f" Default: {field.default}."
             switch = [f"--no-{name.replace('_', '-')}"] if kind in (bool, bool | None) else []
             about = Parameter(

@@ -49,7 +49,7 @@ def test_measured_times_beat_the_interval_that_was_asked_for(tmp_path):
 
 def test_uneven_times_need_a_time_range(tmp_path):
     path = stamped(tmp_path / "a.tif", [0, 60, 120, 420, 720])
-    with pytest.raises(InputError, match=r"0, 3 \(60 s apart\) or 2, 5 \(300 s apart\)"):
+    with pytest.raises(InputError, match=r"0, 3 \(60 s apart\) or 2, 5 \(5 min apart\)"):
         io.read_stack(path)
     check(path, MOVIE[:3], (1, 60), frames=(0, 3))
     check(path, MOVIE[2:], (1, 300), frames=(2, 5))

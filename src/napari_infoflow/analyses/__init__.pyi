@@ -10,6 +10,7 @@ from .declaration import Measure as Measure
 from .declaration import Outlines as Outlines
 from .declaration import Places as Places
 from .declaration import ScaleCircle as ScaleCircle
+from .declaration import readable_drawing as readable_drawing
 from .leaders import LEADERS as LEADERS
 from .radius import RADIUS as RADIUS
 from .radius import laws_with_units as laws_with_units

@@ -1,7 +1,7 @@
 """What there is to say about an analysis: how it is run, worded, tabulated and drawn."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from difflib import get_close_matches
 from typing import Any, Literal, NamedTuple, TypeAlias
 
@@ -10,7 +10,8 @@ import xarray as xr
 
 from ..core.data import Calibration
 from ..core.errors import InputError
-from ..core.plot import Colour, Plot
+from ..core.plot import Colour, Plot, scaled
+from ..core.words import readable_label
 from ..settings.base import StepSettings, option
 from ..settings.influence import InfluenceSettings
 
@@ -125,6 +126,26 @@ class GridMap:
 # What is drawn on the movie: a layer in napari, and an overlay in print. A layer is called after
 # its input and then the drawing's `name`.
 Drawing: TypeAlias = AgentValues | Outlines | ScaleCircle | Links | Lines | Places | GridMap
+
+
+def readable_drawing(drawing: Drawing) -> Drawing:
+    """The same drawing with its times and speeds in the units that suit their size.
+
+    It is for showing only: what is saved or handed on comes from the original.
+    """
+    if not isinstance(drawing, AgentValues | GridMap):
+        return drawing
+    factor, label = readable_label(drawing.label, drawing.limits)
+    if factor == 1:
+        return drawing
+    if isinstance(drawing, GridMap):
+        values = drawing.values.copy(data=factor * drawing.values.data)
+        values.attrs.pop("units", None)
+        drawing = replace(drawing, values=values)
+    else:
+        column = {drawing.column: factor * drawing.table[drawing.column]}
+        drawing = replace(drawing, table=drawing.table.assign(**column))
+    return scaled(replace(drawing, label=label), limits=factor)
 
 
 class NoOptions(StepSettings):

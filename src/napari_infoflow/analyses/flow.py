@@ -31,10 +31,6 @@ UNSIGNED = ("speed", "order")
 GRID = FRAME | {axis: Column(axis, LENGTH) for axis in "yx"}
 
 
-def _named(values: xr.DataArray) -> str:
-    return f"{values.name} in {units}" if (units := values.attrs["units"]) else str(values.name)
-
-
 def _map_layers(values: xr.DataArray) -> list[Drawing]:
     kind = str(values.name)
     signed = kind not in UNSIGNED
@@ -51,7 +47,7 @@ def _map(kind: str, question: str) -> Declaration:
         takes="motion",
         topic="flow",
         columns=GRID | {kind: QUANTITIES[kind]},
-        sentence=lambda values: f"The map shows {_named(values)}.{MEANINGS.get(kind, '')}",
+        sentence=lambda _: f"The map shows the {kind}.{MEANINGS.get(kind, '')}",
         layers=_map_layers,
     )
 
@@ -91,7 +87,7 @@ KYMOGRAPH = Declaration(
     topic="flow",
     columns=GRID | QUANTITIES,
     sentence=lambda values: (
-        f"Mean {_named(values)} along {values.dims[1]}.{MEANINGS.get(values.name, '')}"
+        f"Mean {values.name} along {values.dims[1]}.{MEANINGS.get(values.name, '')}"
     ),
     plots=_kymograph_plots,
 )

@@ -7,7 +7,7 @@ import xarray as xr
 from .. import influence
 from ..core.data import Calibration
 from ..core.plot import Colour, Matrix, Plot, Series, colour_limits, round_size
-from ..core.words import count
+from ..core.words import count, quantity
 from ..influence import AGENT_NOUNS, FALSE_DISCOVERY_RATE
 from ..settings.base import StepSettings, option
 from .declaration import (
@@ -208,7 +208,7 @@ def _onset_sentence(table: pd.DataFrame) -> str:
         return f"The signal rises clear of its noise in no {noun}."
     return (
         f"The signal rises in {len(onsets):,} of {count(len(table), noun)}. Purple is early "
-        f"and yellow late, in {Calibration.of(table).time_unit.replace('frame', 'frames')}."
+        f"and yellow late, up to {quantity(onsets.max(), Calibration.of(table).time_unit)}."
     )
 
 

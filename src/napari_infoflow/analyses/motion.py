@@ -6,7 +6,7 @@ import pandas as pd
 from .. import tracking
 from ..core.data import Calibration
 from ..core.plot import Plot, Series, colour_limits
-from ..core.words import digits
+from ..core.words import quantity
 from ..settings.base import StepSettings, option
 from .declaration import LENGTH, POSITION, SPEED, TIME, AgentValues, Column, Declaration, Measure
 
@@ -24,14 +24,15 @@ def _sentence(table: pd.DataFrame) -> str:
     scale, persistence = Calibration.of(table), table.attrs["persistence"]
     if np.isnan(speed := _typical(table, "speed")):
         return "No track is seen in two frames in a row."
-    text = f"A typical cell moves at {digits(speed)} {scale.speed_unit}."
+    text = f"A typical cell moves at {quantity(speed, scale.speed_unit)}."
     if np.isnan(persistence):
         return f"{text} The tracks are too short, or move too little, to show a persistence time."
     if persistence < scale.frame_interval:
         return f"{text} Cells keep their direction for less than a frame."
     about = "at least" if persistence >= table["duration"].max() else "about"
-    unit = scale.time_unit.replace("frame", "frames")
-    return f"{text} Cells keep their direction for {about} {digits(persistence)} {unit}."
+    return (
+        f"{text} Cells keep their direction for {about} {quantity(persistence, scale.time_unit)}."
+    )
 
 
 TRACK_STATISTICS = Declaration(

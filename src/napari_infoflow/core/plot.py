@@ -1,10 +1,12 @@
 """A plot as a description, which pyqtgraph draws on screen and matplotlib for print."""
 
-from dataclasses import dataclass
-from typing import Literal
+from dataclasses import dataclass, replace
+from typing import Any, Literal, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
+
+from .words import readable_label
 
 # Each library has its own shade of these, to suit the screen's theme or white paper.
 Colour = Literal["blue", "orange", "green", "pink", "grey"]
@@ -47,7 +49,11 @@ class Matrix:
 
 @dataclass(frozen=True, eq=False)
 class Plot:
-    """Labelled axes, and what is drawn on them. Limits that are left out follow the data."""
+    """Labelled axes, and what is drawn on them. Limits that are left out follow the data.
+
+    Give it stored numbers, and labels that end with their unit: "Speed (µm/s)". It is drawn as
+    `readable` converts it.
+    """
 
     x_label: str
     y_label: str
@@ -59,6 +65,41 @@ class Plot:
     x_names: tuple[str, ...] = ()  # in place of the numbers 0, 1, 2... along x
     zero_line: bool = False
     caption: str = ""  # how to read it
+
+    def readable(self) -> Self:
+        """The same plot with its times and speeds in the units that suit their size."""
+        cells, drawn = self.matrix, [*self.series, *filter(None, [self.matrix])]
+        across, x_label = readable_label(self.x_label, self.x_limits or _numbers(drawn, "x"))
+        up, y_label = readable_label(self.y_label, self.y_limits or _numbers(drawn, "y"))
+        if cells:
+            factor, label = readable_label(cells.label, cells.limits or cells.values)
+            cells = scaled(
+                replace(cells, label=label), x=across, y=up, values=factor, limits=factor
+            )
+        plot = replace(
+            self,
+            x_label=x_label,
+            y_label=y_label,
+            series=tuple(scaled(one, x=across, y=up, margin=up) for one in self.series),
+            markers=tuple(scaled(one, at=across, span=across) for one in self.markers),
+            matrix=cells,
+        )
+        return scaled(plot, x_limits=across, y_limits=up)
+
+
+def scaled(described: Any, **factors: float) -> Any:
+    """A copy of a dataclass, with each named field that is set times its factor."""
+    changes = {}
+    for name, factor in factors.items():
+        if factor != 1 and (value := getattr(described, name)) is not None:
+            product = np.multiply(value, factor)
+            changes[name] = tuple(product.tolist()) if isinstance(value, tuple) else product
+    return replace(described, **changes)
+
+
+def _numbers(drawn: list[Any], axis: str) -> np.ndarray:
+    arrays = (np.ravel(getattr(one, axis)) for one in drawn)
+    return np.concatenate([[], *(values for values in arrays if values.dtype.kind in "iuf")])
 
 
 def precise_range(*series: Series) -> tuple[float, float] | None:

@@ -6,6 +6,8 @@ import unicodedata
 from functools import lru_cache
 from typing import Any
 
+from .errors import InputError
+
 Size = tuple[float, str]  # so many of "µm", "s" or "px"
 
 # Only these are taken for units in a column's name, where pint would read the "a" of "x_a" as a
@@ -28,6 +30,9 @@ COMMON: dict[str, Size] = {
 NO_UNIT = {"none", "frame", "frames"}
 # What pint may add. Its other units are false friends here: "au" is no astronomical unit.
 SCIENTIFIC = {"meter": "µm", "angstrom": "µm", "second": "s"}
+# A number and its unit. A comma is a decimal mark, but not in "1,800", which could be either.
+TIME_PART = r"(?![1-9]\d{0,2},\d{3}(?!\d))(\d*[.,]?\d+(?:[eE][+-]?\d+)?)\s*([^\W\d]*)\.?\s*"
+LONGEST_TIME_TEXT = 40
 
 
 def microns(unit: object, amount: Any = 1) -> float | None:
@@ -38,6 +43,19 @@ def microns(unit: object, amount: Any = 1) -> float | None:
 def seconds(unit: object, amount: Any = 1) -> float | None:
     """`amount` of `unit` in seconds, or None unless that is a positive time."""
     return _convert(unit, amount, "s")
+
+
+def parse_time(text: str) -> float:
+    """The seconds in a typed time, such as "30 min" or "1 h 30 min". A bare number is seconds."""
+    text = text.strip()
+    if len(text) <= LONGEST_TIME_TEXT and re.fullmatch(f"(?>{TIME_PART})+", text):
+        parts = [(float(n.replace(",", ".")), unit) for n, unit in re.findall(TIME_PART, text)]
+        sizes = [seconds(unit or "s" * (len(parts) == 1)) or math.nan for _, unit in parts]
+        if math.isfinite(total := sum(n * s for (n, _), s in zip(parts, sizes, strict=True))):
+            return total
+    raise InputError(
+        f"{text[:LONGEST_TIME_TEXT]!r} is not a time. Type it like 90 s, 30 min or 1.5 h"
+    )
 
 
 def common_unit(text: object) -> str | None:

@@ -1,6 +1,23 @@
-"""Numbers as they are written in sentences."""
+"""Numbers as they are written in sentences and on axes, in the units that people use.
+
+Stored numbers are in seconds. Whatever shows one to a person goes through `quantity` or `readable`.
+"""
+
+import re
+from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import ArrayLike
+
+SECONDS_IN = {"s": 1, "min": 60, "h": 3600}
+LONGEST = 120  # 90 s and 90 min are said so, and 120 min is 2 h
+
+
+class Shown(NamedTuple):
+    """Stored numbers times the `factor` are in the unit that the `text` names."""
+
+    factor: float
+    text: str
 
 
 def digits(value: float) -> str:
@@ -10,3 +27,42 @@ def digits(value: float) -> str:
 
 def count(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def readable(unit: str, values: ArrayLike) -> Shown:
+    """The unit that suits the largest of `values`, if theirs is "s" or ends in "/s".
+
+    >>> readable("µm/s", [0.0002, 0.000725])
+    Shown(factor=3600, text='µm/h')
+    """
+    if unit != "s" and not unit.endswith("/s"):
+        return Shown(1, unit)
+    sizes = np.abs(np.asarray(values, float))
+    if not (size := sizes.max(initial=0, where=np.isfinite(sizes))):
+        return Shown(1, unit)
+    if unit == "s":
+        name = next((name for name, n in SECONDS_IN.items() if size / n < LONGEST), "h")
+        return Shown(1 / SECONDS_IN[name], name)
+    name = next((name for name, n in SECONDS_IN.items() if size * n >= 1), "h")
+    return Shown(SECONDS_IN[name], unit.removesuffix("s") + name)
+
+
+def readable_label(label: str, values: ArrayLike) -> Shown:
+    """As `readable`, for a label that ends with its unit in brackets, such as "Speed (µm/s)"."""
+    if not (parts := re.fullmatch(r"(.*)\(([^()]+)\)", label)):
+        return Shown(1, label)
+    factor, unit = readable(parts[2], values)
+    return Shown(factor, f"{parts[1]}({unit})")
+
+
+def quantity(value: float, unit: str, interval: tuple[float, float] | None = None) -> str:
+    """A stored number with its unit, and perhaps its interval, for a sentence.
+
+    >>> quantity(0.000725, "µm/s", (0.0007, 0.00075)), quantity(1800, "s"), quantity(3, "frame")
+    ('2.61 µm/h (2.52 to 2.7)', '30 min', '3 frames')
+    """
+    factor, unit = readable(unit, value or interval or 0)
+    number = digits(factor * value)
+    unit += "s" * (unit == "frame" and number != "1")
+    ends = f" ({' to '.join(digits(factor * end) for end in interval)})" if interval else ""
+    return f"{number} {unit}".strip().replace(" 1/", " per ") + ends

@@ -10,6 +10,7 @@ from scipy import fft, ndimage
 from ..core.data import AXES, Calibration
 from ..core.errors import InputError
 from ..core.grid import Status, components, grid_spacing
+from ..core.words import quantity
 from ..work import tell_progress
 from .movie import as_field
 
@@ -52,7 +53,7 @@ class FlowSummary:
             return f"No motion could be measured in any window{rest}. {self.warning}".strip()
         sentences = [
             f"Motion was measured in {_percent(self.valid)} of the windows{rest}, "
-            f"with a median speed of {self.median_speed:.3g} {self.speed_unit}."
+            f"with a median speed of {quantity(self.median_speed, self.speed_unit)}."
         ]
         if frames := self.frames_without_vectors:
             named = ", ".join(map(str, frames[:FRAMES_NAMED]))

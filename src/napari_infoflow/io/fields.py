@@ -45,7 +45,7 @@ def read_field(
     path: Location,
     *,
     pixel_size: float | None = None,
-    frame_interval: float | None = None,
+    frame_interval: float | str | None = None,
     window: int | None = None,
 ) -> xr.Dataset:
     """Read OpenPIV's text files or PIVlab's ASCII exports.
@@ -55,7 +55,7 @@ def read_field(
     path : str or path
         One file, or a folder with one file for each pair of frames.
     pixel_size, frame_interval : float, optional
-        In µm and seconds, for files in pixels and frames.
+        In µm and seconds, for files in pixels and frames. A time may be text, such as "30 min".
     window : int, optional
         The PIV window in pixels, which the files do not record. By default it is estimated
         from the grid.

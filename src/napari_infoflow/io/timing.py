@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ..core.words import digits
+from ..core.words import quantity
 
 UNEVEN = 0.2  # of the median step: a step that is further off would misstate speeds by as much
 FINEST_DECIMALS = 4  # of times that were rounded for printing
@@ -54,6 +54,6 @@ def even_ranges(times: ArrayLike, first: int) -> str:
             start, low, high = index, step, step
     longest = sorted(ranges, key=lambda ends: ends[0] - ends[1])[:3]
     return " or ".join(
-        f"{first + frames[a]}, {first + frames[b] + 1} ({digits(steps[a:b].mean())} s apart)"
+        f"{first + frames[a]}, {first + frames[b] + 1} ({quantity(steps[a:b].mean(), 's')} apart)"
         for a, b in sorted(longest)
     )

@@ -1,12 +1,16 @@
 """What the settings of all sections have in common."""
 
-from typing import Any
+from typing import Annotated, Any
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
 
 from ..core.errors import InputError
+from ..core.units import parse_time
 
 _EXTRA = "Extra inputs are not permitted"
+
+# A time, which may be typed with its unit: "30 min".
+Seconds = Annotated[float, BeforeValidator(lambda t: parse_time(t) if isinstance(t, str) else t)]
 
 
 class StepSettings(BaseModel):

@@ -4,7 +4,7 @@ from typing import Literal, Self, TypedDict
 
 from pydantic import model_validator
 
-from .base import StepSettings, option
+from .base import Seconds, StepSettings, option
 
 Role = Literal["track_id", "t", "z", "y", "x", "scene"]
 Projection = Literal["max", "mean", "none"]
@@ -64,10 +64,11 @@ class StackSettings(StepSettings):
         essential=True,
         gt=0,
     )
-    frame_interval: float | None = option(
+    frame_interval: Seconds | None = option(
         None,
         "Frame interval (s)",
-        "The seconds from one frame to the next. By default it is read from the file.",
+        "The time from one frame to the next: seconds, or with a unit, such as 30 min. By default "
+        "it is read from the file.",
         essential=True,
         gt=0,
     )
@@ -96,7 +97,7 @@ class StackOptions(TypedDict, total=False):
     crop: tuple[int, int, int, int] | None
     axes: str | None
     pixel_size: float | None
-    frame_interval: float | None
+    frame_interval: float | str | None
 
 
 class TrackSettings(StepSettings):
@@ -125,10 +126,11 @@ class TrackSettings(StepSettings):
         essential=True,
         gt=0,
     )
-    frame_interval: float | None = option(
+    frame_interval: Seconds | None = option(
         None,
         "Frame interval (s)",
-        "The seconds from one frame to the next. By default it is read from the file.",
+        "The time from one frame to the next: seconds, or with a unit, such as 30 min. By default "
+        "it is read from the file.",
         essential=True,
         gt=0,
     )
@@ -161,7 +163,7 @@ class TrackOptions(TypedDict, total=False):
     sheet: str | None
     unit: LengthUnit | None
     pixel_size: float | None
-    frame_interval: float | None
+    frame_interval: float | str | None
     z_spacing: float | None
     first_frame: int | None
     repeats: Repeats

@@ -41,7 +41,7 @@ def test_the_whole_workflow_by_its_buttons(
     assert "flock cell leader score" not in viewer.layers
     viewer.layers.remove("flock tracks")
     assert result.radius.radius == pytest.approx(28, rel=0.12)
-    assert str(result.radius) in analyse.answer.text() and "µm/s" in analyse.answer.text()
+    assert str(result.radius) in analyse.answer.text() and "µm/min" in analyse.answer.text()
     circle = viewer.layers["flock radius"]
     assert circle.size * circle.scale[-1] == pytest.approx([2 * result.radius.radius])
     assert viewer.layers["flock leader score"].colorbar.visible

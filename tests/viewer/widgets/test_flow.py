@@ -25,7 +25,7 @@ def test_typed_calibration_gives_the_speed_on_screen(flow, viewer, finish, drift
     flow.movie.form.put(pixel_size=0.5, frame_interval=30)
     finish(flow, flow.run_button)
     assert "0.5 µm/px, 30 s/frame" in flow.movie.description.text()
-    assert "0.05 µm/s" in flow.answer.text() and "µm/s" in flow.legend.ticks[-1].text()
+    assert "3 µm/min" in flow.answer.text() and "µm/min" in flow.legend.ticks[-1].text()
     np.testing.assert_allclose(np.median(viewer.layers[-1].data[:, 1], 0), (0, 0, 3), atol=0.02)
 
     flow.movie.picker.value = viewer.add_image(drifting)
@@ -202,7 +202,7 @@ def test_another_programs_field_lies_on_the_movie_with_its_calibration(
     layer = viewer.layers["theirs"]
     np.testing.assert_allclose(np.median(layer.data[:, 1], axis=0), (0, 2, -3), atol=0.3)
     np.testing.assert_allclose(layer.data[:, 0].mean(axis=0), (0, 47.5, 63.5), atol=1)
-    assert "µm/s" in flow.answer.text() and layer.scale.tolist() == [30, 0.5, 0.5]
+    assert "µm/min" in flow.answer.text() and layer.scale.tolist() == [30, 0.5, 0.5]
 
 
 def test_a_closed_dock_previews_no_more(flow, viewer, finish, drifting, qtbot):
@@ -248,7 +248,7 @@ def test_a_scene_is_chosen_and_recorded(flow, viewer, finish, drifting, tmp_path
 
 @pytest.mark.parametrize(
     ("movie", "unit"),
-    [("fly_epithelium", "µm/s"), ("sparse_cells", "px/frame"), ("bacteria_droplet", "px/frame")],
+    [("fly_epithelium", "µm/"), ("sparse_cells", "px/frame"), ("bacteria_droplet", "px/frame")],
 )
 def test_real_movies(flow, viewer, finish, real_data, movie, unit):
     flow.opener.open(real_data / "movies" / movie)

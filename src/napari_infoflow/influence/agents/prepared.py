@@ -11,7 +11,7 @@ import pandas as pd
 
 from ...core.rows import Rows, frame_steps, length, running_mean, take, windows_apart
 from ...core.signals import SIGNALS, signal_kind
-from ...core.words import count, digits
+from ...core.words import count, quantity
 from ...settings.influence import AgentInputs, SignalSettings
 from ...work import map_chunks
 from .artefacts import confusion_distance, repeats_note, trusted_motion, without_repeats
@@ -262,7 +262,7 @@ class Agents:
         frames, calibration = self.settings.lag * self.settings.stride, self.rows.calibration
         lag = count(frames, "frame")
         if calibration.time_unit != "frame":
-            lag += f", {digits(frames * calibration.frame_interval)} {calibration.time_unit}"
+            lag += f", {quantity(frames * calibration.frame_interval, calibration.time_unit)}"
         return f"{' → '.join(signals)}, lag {lag}"
 
 

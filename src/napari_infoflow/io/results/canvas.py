@@ -95,6 +95,7 @@ def write_plot(figure: Figure, path: Location) -> None:
 
 def figure_of(plot: Plot) -> Figure:
     """Draw a plot. Its caption becomes the figure's label."""
+    plot = plot.readable()
     axes = new_axes(plot.x_label, plot.y_label, picture=plot.matrix is not None)
     if plot.matrix is not None:
         _draw_matrix(axes, plot.matrix)

@@ -9,7 +9,7 @@ import xarray as xr
 from ...core.data import as_stack, as_volumes
 from ...core.errors import InputError
 from ...core.units import calibration
-from ...core.words import digits
+from ...core.words import quantity
 from ...settings.options import with_options
 from ...settings.reading import StackOptions, StackSettings
 from ..files import Location, check_choice, existing, is_zarr
@@ -218,7 +218,8 @@ def _interval(
     steps = stamped_steps(times)[1]
     if (even := even_interval(times)) or not len(steps):
         return chosen.frame_interval or even
-    found = f"The frames are unevenly spaced, from {digits(steps.min())} to {digits(steps.max())} s"
+    shortest, longest = (quantity(step, "s") for step in (steps.min(), steps.max()))
+    found = f"The frames are unevenly spaced, from {shortest} to {longest}"
     if stated := chosen.frame_interval or attrs.get("frame_interval"):
         notes.append(f"{found} apart, but the interval that you set was used for all.")
         return stated

@@ -16,6 +16,7 @@ from qtpy.QtWidgets import QHBoxLayout, QLabel, QWidget
 from ...core.data import Calibration
 from ...core.grid import grid_spacing
 from ...core.plot import Colour, Marker, Matrix, Plot, Series, colour_limits
+from ...core.words import quantity
 from ..layers.showing import record_of
 from .dock import column, set_tooltip
 
@@ -61,6 +62,7 @@ class PlotView(pg.PlotWidget):
 
     def draw(self, plot: Plot, *, drag_within: tuple[float, float] | None = None) -> None:
         """Replace what is shown. With `drag_within`, the markers' `lines` can be dragged."""
+        plot = plot.readable()
         self.plotItem.clear()
         self.enableAutoRange()
         self.lines = []
@@ -224,7 +226,7 @@ class ArrowLegend(QWidget):
         self._strip.setPixmap(QPixmap.fromImage(image.copy()))
         texts = DIRECTIONS
         if style.colour_by == "speed":
-            texts = ("0", "", "", "", f"{high:.3g} {Calibration.of(field).speed_unit}")
+            texts = ("0", "", "", "", quantity(high, Calibration.of(field).speed_unit))
         for tick, text in zip(self.ticks, texts, strict=True):
             tick.setText(text)
         set_tooltip(self, f"An arrow is as long as {style.length:.2g} frames of travel.")
