@@ -20,8 +20,8 @@ FILES = {
 }
 # Each part imports only from those before it.
 ORDER = [
-    *("core", "work", "settings", "info", "flow", "tracking", "influence", "simulation"),
-    *("analyses", "result", "io", "pipeline", "viewer", "viewer.layers", "entry"),
+    *("core", "work", "settings", "info", "flow", "tracking", "influence", "assays"),
+    *("simulation", "analyses", "result", "io", "pipeline", "viewer", "viewer.layers", "entry"),
     *("viewer.widgets", "cli", "__main__"),
     "",  # the package itself
 ]

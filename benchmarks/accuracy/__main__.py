@@ -5,7 +5,7 @@ import os
 from concurrent.futures import ProcessPoolExecutor
 from multiprocessing import get_context
 
-from . import laws, leaders, radius, real
+from . import laws, leaders, radius, real, waves
 from .runs import Runs
 
 TABLES = {
@@ -20,6 +20,8 @@ TABLES = {
     "crawling_leaders": leaders.crawling_cells,
     "leaders": leaders.cells,
     "zones": leaders.zones,
+    "waves": waves.known_waves,
+    "no_waves": waves.look_alikes,
     "real": real.sentences,
     "real_leaders": real.leaders,
 }

@@ -1,4 +1,6 @@
 from .analyses import Settings as Settings
+from .assays import traces as traces
+from .assays import waves as waves
 from .core.errors import InputError as InputError
 from .entry import analyze as analyze
 from .flow import alignment as alignment

@@ -190,7 +190,7 @@ class Declaration:
     takes_radius: bool = False
     options: type[StepSettings] = NoOptions
     preset: Mapping[str, Any] = field(default_factory=dict)
-    topic: Literal["influence", "time steps", "modes", "flow", "tracks"] = "influence"
+    topic: Literal["influence", "time steps", "modes", "flow", "tracks", "assays"] = "influence"
     columns: Mapping[str, Column] = field(default_factory=dict)
     sentence: Callable[[Any], str] = lambda found: str(found.attrs.get("sentence", ""))
     layers: Callable[[Any], Sequence[Drawing]] = lambda _: ()

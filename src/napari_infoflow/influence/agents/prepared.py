@@ -254,7 +254,7 @@ class Agents:
 
         Where the tracks have a column with the name of a built-in signal, it says which was used.
         """
-        ambiguous = SIGNALS.keys() & _numeric_columns(self.data)
+        ambiguous = SIGNALS.keys() & numeric_columns(self.data)
         signals = (
             f"{kind.name} {_ORIGINS[kind.origin]}" if kind.name in ambiguous else kind.name
             for kind in dict.fromkeys([self.source.kind, self.target.kind])
@@ -271,7 +271,7 @@ def prepare(
 ) -> Agents:
     """Make agents of `data`, or of the rows that were measured for others `like` them."""
     source, target = (
-        signal_kind(name, _numeric_columns(data), inputs.image is not None)
+        signal_kind(name, numeric_columns(data), inputs.image is not None)
         for name in (settings.signal, settings.target_signal or settings.signal)
     )
     kinds = dict.fromkeys([source, target])
@@ -293,6 +293,6 @@ def prepare(
     )
 
 
-def _numeric_columns(data: Any) -> set[Any]:
+def numeric_columns(data: Any) -> set[Any]:
     dtypes = data.dtypes.items() if isinstance(data, pd.DataFrame) else ()
     return {name for name, dtype in dtypes if pd.api.types.is_numeric_dtype(dtype)}

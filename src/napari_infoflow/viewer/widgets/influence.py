@@ -63,7 +63,7 @@ class InfluenceWidget(ResultDock):
         self.plots = self.add(RadiusPlots(self.viewer, self.cutoff_buttons))
         self.table_fold = self.add(Fold("Table of leaders"))
         self.table = self.table_fold.add(AgentTable())
-        self.add_questions(extras("influence"))
+        self.add_questions([*extras("influence"), *extras("assays")])
         self.files = self.add(ResultFiles(self))
 
         self.plots.dragged.connect(self._resize)

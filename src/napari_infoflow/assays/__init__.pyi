@@ -1,0 +1,2 @@
+from .spreading import traces as traces
+from .spreading import waves as waves
