@@ -56,7 +56,8 @@ def test_look_alikes_make_no_wave(name):
 
 
 def test_a_patch_that_lights_up_at_once_is_a_burst():
-    found = nif.waves(scene(lambda places: np.where(ring(places) < 32, 40, np.nan)))
+    strays = reporters.strays(np.random.default_rng(1), 120, 256, 0.5)
+    found = nif.waves(scene(lambda places: [np.where(ring(places) < 32, 40, np.nan), *strays]))
     assert found.empty and "1 burst" in found.attrs["sentence"]
 
 

@@ -64,7 +64,7 @@ class Event:
 
 
 @dataclass(frozen=True, eq=False)
-class Search:
+class ConeSearch:
     """`cells_at` gives the places of all cells at a time, within the `span` of the movie."""
 
     onsets: Onsets
@@ -82,7 +82,7 @@ class Search:
         cells_at: Callable[[float], np.ndarray],
         span: tuple[float, float],
         copies: float,
-    ) -> "Search":
+    ) -> "ConeSearch":
         cells, index = cells_at(float(np.median(time))), np.arange(len(time))
         before, after = (index - _RATE_ONSETS).clip(0), (index + _RATE_ONSETS).clip(0, index[-1])
         rate = (after - before) / len(cells) / (time[after] - time[before] + _LEAST_SCATTER / 3)
@@ -94,7 +94,8 @@ class Search:
 
     def events(self, seed: int) -> list[Event]:
         """Take the best cone and its onsets, and go on until shuffled places would do as well."""
-        p_value, events = self._chance(seed), []
+        p_value = self._chance(seed)
+        events: list[Event] = []
         while True:
             failures, left = 0, self.onsets.free.sum()
             for cone in self._cones():
@@ -162,7 +163,8 @@ class Search:
         weights = 1 / np.hypot(1, (distance - distance.min()) / _SEED_REACH)
 
         def cone(figures: np.ndarray) -> Cone:
-            return Cone(np.where(axes, figures[:3], guess.origin), *figures[3:], guess.scatter)
+            origin = np.where(axes, figures[:3], guess.origin)
+            return Cone(origin, figures[3], figures[4], guess.scatter)
 
         first = np.r_[guess.origin, guess.start, guess.slowness]
         fit = least_squares(

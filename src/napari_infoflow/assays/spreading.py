@@ -24,7 +24,7 @@ from ..influence.agents.prepared import numeric_columns
 from ..influence.agents.scales import spacing
 from ..settings.influence import AgentInputs, AgentOptions, SignalSettings, with_agent_options
 from ..tracking import track, trackability
-from .events import FEWEST_CELLS, WAVE_ALPHA, Event, Search
+from .events import FEWEST_CELLS, WAVE_ALPHA, Event, ConeSearch
 from .pulses import Pulses, pulses
 
 COLUMNS = (
@@ -182,7 +182,7 @@ def _events(reporter: Reporter, found: Pulses) -> list[Event]:
     span = float(rows.frame[0]), float(rows.frame[-1])
     onsets = found.time, rows.points[found.row] / reporter.spacing, rows.agent[found.row]
     copies = _WINDOW_COPIES if rows.grid else 1
-    return Search.among(*onsets, reporter.cells_at, span, copies).events(reporter.seed)
+    return ConeSearch.among(*onsets, reporter.cells_at, span, copies).events(reporter.seed)
 
 
 def _passing_velocities(rows: Rows, found: Pulses) -> np.ndarray:
