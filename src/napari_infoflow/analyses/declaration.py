@@ -60,6 +60,12 @@ class AgentValues:
     limits: tuple[float, float]
     colours: Literal["viridis", "glowing", "fading"] = "viridis"
 
+    @property
+    def shown(self) -> pd.Series:
+        """The values that the colours stand for, on screen and in print."""
+        values = self.table[self.column]
+        return values * self.table["confidence"] if self.colours == "fading" else values
+
 
 @dataclass(frozen=True, eq=False)
 class Circles(AgentValues):

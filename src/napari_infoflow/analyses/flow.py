@@ -8,6 +8,7 @@ import pandas as pd
 import xarray as xr
 
 from .. import flow
+from ..core.data import Calibration
 from ..core.plot import Marker, Matrix, Plot, Series, colour_limits
 from ..settings.base import StepSettings, option
 from . import declaration
@@ -19,8 +20,8 @@ QUANTITIES = {
     "divergence": Column("Divergence", f"1/{TIME}"),
     "vorticity": Column("Vorticity", f"1/{TIME}"),
     "order": Column("Order"),
-    "vy": Column("vy", declaration.SPEED),
-    "vx": Column("vx", declaration.SPEED),
+    "vy": Column("Velocity along y", declaration.SPEED),
+    "vx": Column("Velocity along x", declaration.SPEED),
 }
 MEANINGS = {
     "divergence": " Red is where cells spread out, and blue where they crowd together.",
@@ -73,8 +74,10 @@ def _kymograph_plots(values: xr.DataArray) -> dict[str, Plot]:
         QUANTITIES[str(values.name)].heading(values),
         colour_limits(values, signed=signed),
     )
-    cells = Matrix(values[axis], values["t"], values, label, signed, limits)
-    return {"": Plot(GRID[axis].heading(values), "Frame", matrix=cells)}
+    times = values["t"] * Calibration.of(values).frame_interval
+    cells = Matrix(values[axis], times, values, label, signed, limits)
+    place, time = Column(f"Position along {axis}", LENGTH), Column("Time", TIME)
+    return {"": Plot(place.heading(values), time.heading(values), matrix=cells)}
 
 
 KYMOGRAPH = Declaration(

@@ -180,7 +180,7 @@ def _matrix_sentence(matrix: xr.Dataset) -> str:
 def _matrix_plots(matrix: xr.Dataset) -> dict[str, Plot]:
     names, te, clear = _pairs(matrix)
     top = float(np.nanmax(te)) if clear.any() else 1.0  # chance is not stretched into colour
-    cells = Matrix(names, names, te, "TE (bit)", limits=(0, top), starred=clear)
+    cells = Matrix(names, names, te, "Transfer entropy (bit)", limits=(0, top), starred=clear)
     return {"": Plot("To", "From", matrix=cells)}
 
 

@@ -44,7 +44,7 @@ def _split_layers(split: Mapping[str, Any], table: pd.DataFrame) -> list[Drawing
 
 MODE_MAP = Declaration(
     name="mode_map",
-    title="Intrinsic, shared and synergistic flow",
+    title="Intrinsic, shared and synergistic influence",
     question="What does a neighbour tell alone, and what only with the cell's own state?",
     function=influence.mode_map,
     takes_radius=True,
@@ -57,7 +57,7 @@ _order: Any = DecompositionSettings.model_fields["order"]
 
 DECOMPOSITION_MAP = Declaration(
     name="decomposition_map",
-    title="Unique, redundant and synergistic flow",
+    title="Unique, redundant and synergistic influence",
     question="How much of a neighbour's influence do other neighbours carry too, or complete?",
     function=influence.decomposition_map,
     takes_radius=True,

@@ -27,9 +27,9 @@ from .declaration import (
 )
 
 MILLI = 1000  # slopes are a few millibits for each unit of length
-CUTOFF, TE = Column("Cutoff", LENGTH), Column("TE", "bit")
+CUTOFF, TE = Column("Neighbours within", LENGTH), Column("Transfer entropy", "bit")
 DISTANCE, FOLLOWING = Column("Distance", LENGTH), Column("Following")
-TOWARDS = Column("Push/pull", SPEED)
+TOWARDS = Column("Push or pull", SPEED)
 COLOURS: dict[str, Colour] = {"push": "pink", "pull": "green", "follow": "orange"}
 TOGETHER = {"push": "spread together", "pull": "gather together", "follow": "together"}
 OWN_RADIUS, WEIGHT = Column("Own radius", LENGTH), Column("Weight of one neighbour")
@@ -137,7 +137,7 @@ def radius_plots(radius: Radius, pairs: xr.Dataset | None = None) -> dict[str, P
             markers,
             y_limits=precise_range(slope, *compared("slope", MILLI)),
             caption="How the transfer entropy changes with the cutoff, with its 95% interval. A "
-            "clear dip just past the radius is a second opinion on it.",
+            "clear dip just past the radius supports it, by another method.",
             **axes,
         ),
     }
@@ -219,7 +219,7 @@ class CurveOptions(CutoffOptions):
         "pooled", "Average", "Pool all pairs' samples, or average each pair's own TE."
     )
     target: int | float | str | None = option(
-        None, "Target", "The id of one agent, to count only the flow into it."
+        None, "Target", "The id of one agent, to count only the influence on it."
     )
 
 

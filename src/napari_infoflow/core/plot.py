@@ -10,6 +10,11 @@ from .words import readable_label
 
 # Each library has its own shade of these, to suit the screen's theme or white paper.
 Colour = Literal["blue", "orange", "green", "pink", "grey"]
+# Colour scales that are clear at zero, so that they leave the movie to be seen.
+CLEAR_SCALES = {
+    "fading": ["#2f7fe0ff", "#7fb2f0a0", "#c8c8c800", "#f58a70a0", "#e8231aff"],
+    "glowing": ["#44015400", "#3b528b90", "#21918cc0", "#5ec962e0", "#fde725ff"],
+}
 
 
 @dataclass(frozen=True, eq=False)

@@ -94,9 +94,9 @@ def as_map(
     """The table of all agents, from the values of the `measured` ones."""
     q, noun = false_discovery_control(p_values), AGENT_NOUNS[agents.rows.kind]
     if count := np.count_nonzero(q <= _MAP_DISCOVERY_RATE):
-        sentence = f"The flow into {count:,} of {len(q):,} {noun}s is above chance."
+        sentence = f"The influence on {count:,} of {len(q):,} {noun}s is above chance."
     elif overall:
-        sentence = f"There is flow overall, but too few frames to confirm it for any one {noun}."
+        sentence = f"There is influence overall, but too few frames to confirm it for any {noun}."
     else:
         sentence = f"No {noun} receives more than chance in this many frames."
         amounts = dict.fromkeys(amounts, np.zeros(len(q)))  # noise in colour looks like a finding

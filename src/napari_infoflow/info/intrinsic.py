@@ -69,7 +69,7 @@ def modes(
     bins: int | None = None,
     circular: bool = False,
 ) -> Modes:
-    """Split the flow from `source` to `target` into its modes.
+    """Split the information from `source` to `target` into its modes.
 
     These are plug-in values: n samples in 6 bins add about 108 / n bit, mostly to the synergistic
     mode.

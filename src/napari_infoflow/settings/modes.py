@@ -41,6 +41,6 @@ class SearchOptions(TypedDict, total=False):
 
 
 class PairOptions(AgentOptions, SearchOptions, total=False):
-    """The keyword options of the decomposition of two agents' flow."""
+    """The keyword options of the decomposition of two agents' influence."""
 
     order: int | None

@@ -1,4 +1,4 @@
-"""A map of the unique, redundant and synergistic flow that each agent receives.
+"""A map of the unique, redundant and synergistic influence that each agent receives.
 
 Sources and partners are chosen on one half of the samples and measured on the other, then the
 other way round. Choosing the strongest of many on the same samples would make a map of chance.
@@ -96,7 +96,7 @@ def decomposition_map(
             cases = [_case(agents, timeline, k, neighbours[k], reach) for k in some]
             yield cases, -(-CONTROLS // total), agents.settings.lag, order, fewest, critical
 
-    total, label = -(-len(targets) // TARGETS_PER_CHUNK), "Unique and redundant flow"
+    total, label = -(-len(targets) // TARGETS_PER_CHUNK), "Unique and redundant influence"
     parts = map_chunks(_measure, chunks(), total=total, label=label, workers=agents.workers)
     found = np.concatenate([np.empty((0, 4, 4)), *parts])
     if not (measured := found[:, PAIRWISE, 2] > 0).any():

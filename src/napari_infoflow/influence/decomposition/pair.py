@@ -1,4 +1,4 @@
-"""Which neighbours relay, or complete, the flow from one chosen agent to another."""
+"""Which neighbours relay, or complete, the influence from one chosen agent to another."""
 
 from collections.abc import Hashable
 from dataclasses import dataclass
@@ -25,7 +25,7 @@ DISCRETE_BINS = 3
 
 @dataclass(frozen=True, eq=False)
 class PairDecomposition(Decomposition):
-    """A `Decomposition` of two agents' flow. ``str()`` gives it as a sentence.
+    """A `Decomposition` of two agents' influence. ``str()`` gives it as a sentence.
 
     Attributes
     ----------

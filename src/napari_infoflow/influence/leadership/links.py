@@ -77,7 +77,7 @@ def strongest_links(
     count: int = 20,
     **options: Unpack[AgentOptions],
 ) -> pd.DataFrame:
-    """The directed links with the firmest net flow, among neighbours.
+    """The directed links with the firmest net influence, among neighbours.
 
     Each is tested against an even exchange, with the false discoveries among all links held to
     5%. There are none where no influence is found.

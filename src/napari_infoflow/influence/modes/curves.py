@@ -76,7 +76,7 @@ def pair_modes(
     radius: float | None = None,
     **options: Unpack[AgentOptions],
 ) -> PairModes:
-    """Split the flow between two agents into its intrinsic, shared and synergistic modes.
+    """Split the influence between two agents into its intrinsic, shared and synergistic modes.
 
     Parameters
     ----------
@@ -91,7 +91,7 @@ def pair_modes(
     Returns
     -------
     PairModes
-        ``intrinsic``, ``shared`` and ``synergistic`` in bits, and whether the flow is
+        ``intrinsic``, ``shared`` and ``synergistic`` in bits, and whether the influence is
         ``significant``. ``str()`` gives them as a sentence.
 
     Examples

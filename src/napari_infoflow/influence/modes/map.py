@@ -1,4 +1,4 @@
-"""A map of the intrinsic, shared and synergistic flow that each agent receives."""
+"""A map of the intrinsic, shared and synergistic influence that each agent receives."""
 
 from collections.abc import Iterator
 from typing import Any, Unpack
@@ -46,7 +46,7 @@ def mode_map(
     DataFrame
         By agent: ``y``, ``x``, and in bits ``intrinsic``, ``shared``, ``synergistic``, ``tdmi``,
         ``te`` and ``noise`` (the spread of TE by chance). ``q`` is the false-discovery rate at
-        which the agent's flow is ``significant``. Agents seen too briefly get NaN, and if no flow
+        which what it receives is ``significant``. Agents seen too briefly get NaN, and if nothing
         is significant, all are 0. ``attrs["sentence"]`` says so in words.
 
     Examples
@@ -72,7 +72,7 @@ def mode_map(
 
 
 def _incoming(agents: Agents, counts: np.ndarray) -> tuple[np.ndarray, Unbiased]:
-    """The agents that have enough samples, and the flow into each."""
+    """The agents that have enough samples, and the influence on each."""
     agent = agents.rows.agent
     used = np.flatnonzero((agents.responses >= 0) & counts.any(1))
     lengths = np.bincount(agent[used], minlength=len(agents.rows.ids))

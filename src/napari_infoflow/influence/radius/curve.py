@@ -47,7 +47,7 @@ def te_vs_cutoff(
         Pool all pairs' samples in one table, or average each pair's own TE. The latter needs
         about ten times the frames, and takes few agents.
     target : optional
-        The id of one agent, to count only the flow into it.
+        The id of one agent, to count only the influence on it.
     **options
 
     Returns

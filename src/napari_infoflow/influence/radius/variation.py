@@ -28,7 +28,7 @@ _ALIKE = 0.1  # in large data a lesser difference is significant, but of no cons
 
 @with_agent_options
 def agent_radii(data: Any, **options: Unpack[AgentOptions]) -> pd.DataFrame:
-    """How far each agent listens: `interaction_radius` for the flow into that agent alone.
+    """How far each agent listens: `interaction_radius` for the influence on that agent alone.
 
     One cell needs some hundreds of frames; with fewer, its verdict is "unresolved". The regions of
     a field are pooled in tiles three resolution limits wide.

@@ -59,21 +59,22 @@ def open_video(path: Path, scene: int = 0) -> xr.DataArray:
         if not file.streams.video:
             raise InputError(f"{path.name} holds sound, but no pictures.")
         stream = file.streams.video[0]
+        codec = stream.codec_context
         packets = [
             (packet.dts if packet.pts is None else packet.pts, packet.is_keyframe)
             for packet in file.demux(stream)
             if packet.size and not packet.is_discard
         ]
         # AVI has no stamps for frames that are stored out of order, so it is decoded from the top.
-        reordered = file.format.name == "avi" and stream.codec_context.has_b_frames
+        reordered = file.format.name == "avi" and codec.has_b_frames
         packets.sort()
         times = np.array([stamp for stamp, _ in packets]) * float(stream.time_base)
         if len(packets) < stream.frames and _ends_early(stream, times):
             raise damaged(path, "its last frames are missing")
-        grey = stream.format.name.startswith("gray")
-        deep = stream.format.components[0].bits > 8
+        grey = codec.format.name.startswith("gray")
+        deep = codec.format.components[0].bits > 8
         pixels = ("gray16le" if deep else "gray") if grey else ("rgb48le" if deep else "rgb24")
-        plane = (stream.height, stream.width) + (3,) * (not grey)
+        plane = (codec.height, codec.width) + (3,) * (not grey)
     keys = [(at, stamp) for at, (stamp, key) in enumerate(packets) if at and key and not reordered]
     video = _Video(path, pixels, ((0, None), *keys), path.stat().st_mtime_ns)
     axes, dtype = "tyxs"[: 1 + len(plane)], np.uint16 if deep else np.uint8

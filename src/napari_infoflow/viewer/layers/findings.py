@@ -20,6 +20,7 @@ from ...analyses import (
 )
 from ...core.data import Calibration
 from ...core.grid import grid_spacing
+from ...core.plot import CLEAR_SCALES
 from .images import map_layer
 from .showing import LayerData, metadata
 from .stage import (
@@ -34,15 +35,8 @@ from .stage import (
 )
 
 LEADER = "#ffd700"
-# Clear at zero, so that a faded score leaves the movie to be seen.
-FADING = {
-    "name": "blue-clear-red",
-    "colors": ["#2f7fe0ff", "#7fb2f0a0", "#c8c8c800", "#f58a70a0", "#e8231aff"],
-}
-GLOWING = {
-    "name": "clear-viridis",
-    "colors": ["#44015400", "#3b528b90", "#21918cc0", "#5ec962e0", "#fde725ff"],
-}
+FADING = {"name": "blue-clear-red", "colors": CLEAR_SCALES["fading"]}
+GLOWING = {"name": "clear-viridis", "colors": CLEAR_SCALES["glowing"]}
 COLORMAPS: dict[str, Any] = {"viridis": "viridis", "fading": FADING, "glowing": GLOWING}
 
 
@@ -96,7 +90,7 @@ def _values_layer(stage: Stage, drawing: AgentValues, name: str) -> LayerData:
     """Points on tracked cells, and an Image for regions or labels. NaN is not drawn."""
     table, column, limits = drawing.table, drawing.column, drawing.limits
     if drawing.colours == "fading":
-        table = table.assign(**{f"faded_{column}": table[column] * table["confidence"]})
+        table = table.assign(**{f"faded_{column}": drawing.shown})
         column = f"faded_{column}"
     colormap = COLORMAPS[drawing.colours]
     fades = drawing.colours != "viridis"
