@@ -44,9 +44,11 @@ def _meets_goal(results):
 
 
 def crawling_cells(runs):
+    overall = []
     for preset in ("Heeded leaders", "Heedless leaders", "Attracting leaders"):
-        results = runs(30, _crawling_run, preset)
-        yield summary(preset, results) | goal(_meets_goal(results))
+        overall += (results := runs(30, _crawling_run, preset))
+        yield summary(preset, results) | goal(np.mean(_pooled(results)[2]) >= 0.9)
+    yield summary("All three", overall) | goal(_meets_goal(overall))
     changes = {
         "Heeded leaders, with exclusion": {"exclusion_radius": 18},
         "Equals": {"leaders": 0},

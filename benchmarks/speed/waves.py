@@ -15,7 +15,7 @@ def peer(tracks, spacing):
     columns = {"frame_column": "t", "obj_id_column": "track_id", "measurement_column": "glow"}
     arcos = ARCOS(tracks.copy(), position_columns=["x", "y"], **columns)
     arcos.bin_measurements(smooth_k=3, bias_k=51, peak_threshold=0.3, binarization_threshold=0.4)
-    return arcos.track_collective_events(eps=1.6 * spacing, min_clustersize=3, show_progress=False)
+    return arcos.track_collective_events(eps=1.6 * spacing, min_clustersize=3)
 
 
 def measure():

@@ -37,6 +37,10 @@ def test_waves_have_their_origins_and_speeds(seed):
     assert len(found) == len(truth) and origin.max() < 1 and speed.max() < 0.15
 
 
+def test_a_large_field_that_is_busier_in_places_gives_all_its_waves():
+    assert len(nif.waves(reporters.waves(1, 50, 200, 12)[0])) == 12
+
+
 @pytest.mark.parametrize("route", ["movie", "field", "dark at rest"])
 def test_a_movie_gives_the_same_wave(route):
     tracks = scene(ring, frames=70)

@@ -25,7 +25,8 @@ _LEAST_SCATTER = 0.3  # frames; a sharp rise is timed no better
 _SHARES = 0.3, 0.55, 0.85  # of the cells in its way that an event may take in
 _WITHIN = 3.5  # times the scatter
 _TRIES = 4  # seeds that may fail before a search ends
-_SHUFFLES = 5
+_SHUFFLES, _SHUFFLED_ONSETS = (5, 20), 6000  # the fewest and most, and what they cost in all
+_BUSIEST = 3  # times the field's rate; a part that is busier still owes it to the very event
 _LEAST_SPREAD = 1.5  # of the best score over shuffles; a likelihood ratio has 1, and fitting adds
 _RATE_ONSETS = 6  # on each side of an onset, from which the field's rate at that moment is taken
 
@@ -69,6 +70,7 @@ class ConeSearch:
 
     onsets: Onsets
     cell: np.ndarray  # of each onset
+    busy: np.ndarray  # the factor in each one's rate that belongs to its place
     cells_at: Callable[[float], np.ndarray]
     span: tuple[float, float]
     copies: float  # how many onsets one cell's pulse may give
@@ -85,12 +87,20 @@ class ConeSearch:
     ) -> "ConeSearch":
         cells, index = cells_at(float(np.median(time))), np.arange(len(time))
         before, after = (index - _RATE_ONSETS).clip(0), (index + _RATE_ONSETS).clip(0, index[-1])
-        rate = (after - before) / len(cells) / (time[after] - time[before] + _LEAST_SCATTER / 3)
+        first = np.minimum(time[before], time - _LEAST_SCATTER / 2)
+        last = np.maximum(time[after], time + _LEAST_SCATTER / 2)
+        others = time.searchsorted(last, "right") - time.searchsorted(first) - 1
+        around, nearby = (
+            KDTree(points).query_ball_point(place, _SEED_REACH, return_length=True)
+            for points in (cells, place)
+        )
+        # A rise is less of a sign in a restless cell, or in a busy part of the field.
         counts = np.bincount(cell)[cell]
-        rate *= np.maximum(1, (counts - 1) / counts.mean())  # a restless cell is less of a sign
-        around = KDTree(cells).query_ball_point(place, _SEED_REACH, return_length=True)
+        busy = (nearby / around.clip(1) * len(cells) / len(time)).clip(1, _BUSIEST)
+        busy = np.maximum(busy, (counts - 1) / counts.mean())
+        rate = busy * others / (last - first) / len(cells)
         onsets = Onsets(time, place, rate, around, np.ones(len(time), bool))
-        return cls(onsets, cell, cells_at, span, copies)
+        return cls(onsets, cell, busy, cells_at, span, copies)
 
     def events(self, seed: int) -> list[Event]:
         """Take the best cone and its onsets, and go on until shuffled places would do as well."""
@@ -126,9 +136,10 @@ class ConeSearch:
     def _chance(self, seed: int) -> Callable[[float], float]:
         """The p-value of a score, from Gumbel's law for the best score among shuffled places."""
         rng, best = np.random.default_rng(seed), []
-        for _ in range(_SHUFFLES):
+        for _ in range(np.clip(_SHUFFLED_ONSETS // len(self.cell), *_SHUFFLES)):
             order = rng.permutation(len(self.cell))
             moved = {"place": self.onsets.place[order], "around": self.onsets.around[order]}
+            moved["rate"] = self.onsets.rate / self.busy * self.busy[order]
             cones = replace(self, onsets=self.onsets._replace(**moved))._cones()
             best.append(max(cone.score for cone, _ in zip(cones, range(_TRIES), strict=False)))
         spread = max(_LEAST_SPREAD, float(np.std(best, ddof=1) * np.sqrt(6) / np.pi))
@@ -277,7 +288,8 @@ def _refitted(onsets: Onsets, cone: Cone, reach: float, mean_rate: float) -> Con
         normal[a, a] += (cone.scatter / longest[a]) ** 2
     step = np.linalg.solve(normal, product)
     variance = (max(squares - np.sum(step * product), 0) + 4 * cone.scatter**2) / max(count, 4)
-    scatter, slowness = max(np.sqrt(variance), _LEAST_SCATTER), max(cone.slowness + step[4], 1e-3)
+    scatter = max(np.sqrt(variance), _LEAST_SCATTER)
+    slowness = max(cone.slowness + step[4], 1e-3)
     return Cone(cone.origin + step[:3], cone.start + step[3], slowness, scatter, reach, 0.0)
 
 

@@ -24,7 +24,7 @@ from ..influence.agents.prepared import numeric_columns
 from ..influence.agents.scales import spacing
 from ..settings.influence import AgentInputs, AgentOptions, SignalSettings, with_agent_options
 from ..tracking import track, trackability
-from .events import FEWEST_CELLS, WAVE_ALPHA, Event, ConeSearch
+from .events import FEWEST_CELLS, WAVE_ALPHA, ConeSearch, Event
 from .pulses import Pulses, pulses
 
 COLUMNS = (
