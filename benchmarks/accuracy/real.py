@@ -4,10 +4,8 @@ import os
 from pathlib import Path
 
 import numpy as np
-import xarray as xr
 
 import napari_infoflow as nif
-from napari_infoflow.io import read_data
 
 from . import scenes
 
@@ -49,14 +47,10 @@ def _sentence(path, options):
         "Options": ", ".join(f"`{name}={value!r}`" for name, value in options.items()),
     }
     try:
-        data = read_data(Path(FOLDER, path))
-        found = nif.interaction_radius(
-            nif.piv(data) if isinstance(data, xr.DataArray) else data, **options
-        )
+        found = nif.analyze(Path(FOLDER, path), {"influence": options}).radius
     except nif.InputError as error:
         return row | {"Verdict": "refused", "Sentence": error}
-    notes = [note for note in found.notes if note not in str(found)]
-    return row | {"Verdict": f"`{found.verdict}`", "Sentence": " ".join([str(found), *notes])}
+    return row | {"Verdict": f"`{found.verdict}`", "Sentence": found}
 
 
 def sentences(runs):

@@ -18,7 +18,8 @@ from ..core.neighbours import build_cells, gather
 from ..work import tell_progress
 
 WAVE_ALPHA = 0.01  # the chance of any event among cells that pulse on their own
-FEWEST_CELLS = 8  # twice the numbers that are fitted
+_FITTED = 4  # an origin, a start and a speed
+FEWEST_CELLS = 2 * _FITTED
 _SEED_REACH = 2.6  # about 20 cells
 _SLOWNESSES = np.geomspace(0.25, 30, 11)  # frames from one cell to the next
 _LEAST_SCATTER = 0.3  # frames; a sharp rise is timed no better
@@ -130,8 +131,9 @@ class ConeSearch:
                 tip, slowness = (onsets.place[i].copy(), onsets.time[i]), slownesses[i]
                 seed = Cone(*tip, slowness, _seed_scatter(slowness), 0.0, -1.0)
                 cone = _grown(onsets, seed, self.cells_at(seed.start), self.span, mean_rate)
-                tried[self._members(cone)] = True  # they would only lead to it again
-                yield cone
+                tried[members := self._members(cone)] = True  # they would only lead to it again
+                # Through a few onsets, the fit itself makes a cone look tight.
+                yield cone._replace(score=cone.score * max(0, 1 - _FITTED / (len(members) or 1)))
 
     def _chance(self, seed: int) -> Callable[[float], float]:
         """The p-value of a score, from Gumbel's law for the best score among shuffled places."""
