@@ -75,6 +75,25 @@ def test_laziness_threads_dtype_and_hot_pixels_change_nothing(nuclei):
     assert scores["found"] > 0.97 and scores["extra"] < 0.03
 
 
+def test_dirt_or_a_registered_border_changes_little(nuclei):
+    dirty, bordered = nuclei[0].copy(), np.pad(nuclei[0], [(0, 0), (0, 30), (0, 0)])
+    dirty[:, 100:105, 50:55] = 60_000
+    for movie in (dirty, bordered):
+        scores = link_scores(nif.track(movie), nuclei[1], 0.3 * WIDTH)
+        assert scores["found"] > 0.93 and scores["extra"] < 0.05
+
+
+@pytest.mark.parametrize("zoom", [0.5, 2])
+def test_one_textured_nucleus_is_one_track(zoom):
+    nucleus = np.pad(ndimage.zoom(drawn_nuclei(0, hollow=0)[0][0], zoom), 60).clip(0)
+    movie = np.random.default_rng(0).poisson(
+        [100 + 900 * np.roll(nucleus, 3 * t) for t in range(5)]
+    )
+    tracks = nif.track(movie)
+    assert tracks["track_id"].tolist() == [1] * 5
+    np.testing.assert_allclose(np.diff(tracks["x"]), 3, atol=0.5)
+
+
 def test_units_crop_time_range_and_mask():
     movie = film(walk(range(8), 40, 50), walk(range(8), 90, 50))
     stack = movie.assign_attrs(pixel_size=0.5, unit="µm")[2:, 20:, 30:]

@@ -8,11 +8,24 @@ from ..core.kernels import kernel
 from ..flow.velocimetry import filled
 
 NOISE_PROBES = 30_000  # pixels, which give the noise to about 1%
+MOSTLY_SEEN, BRIGHTER = 0.6, 1.1  # a share, and times black: else the zeros are the ground itself
 
 
 def pixels_of(frame: np.ndarray) -> np.ndarray:
-    """Finite float32 (z, y, x) pixels."""
-    return filled(frame.reshape(-1, *frame.shape[-2:]))[0]
+    """Finite float32 (z, y, x) pixels.
+
+    Registration leaves a border of zeros, whose edge would answer as a row of nuclei does. Where
+    the camera's own black lies well above 0, that border is raised to it.
+    """
+    pixels = filled(frame.reshape(-1, *frame.shape[-2:]))[0]
+    if pixels[:, [0, 0, -1, -1], [0, -1, 0, -1]].all():
+        return pixels
+    probes = pixels.ravel()[:: 1 + 2 * (pixels.size // NOISE_PROBES)]
+    if np.count_nonzero(probes) > MOSTLY_SEEN * len(probes):
+        darkest, black = np.quantile(probes[probes != 0], (0.002, 0.2))
+        if darkest > black / 2 > 0 and black < probes.max() / BRIGHTER:
+            return np.where(pixels == 0, np.float32(black), pixels)
+    return pixels
 
 
 def shrunk(

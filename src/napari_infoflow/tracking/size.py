@@ -13,6 +13,11 @@ ABOVE_NOISE = 5  # standard deviations, which noise seldom passes in a frame
 ROUNDING = 1e-4  # of the brightest pixel: float32 sums are no more exact
 WIDER = 0.1  # the power of its size that favours a hollow nucleus over the parts of its rim
 GROUND = 0.05  # the quantile of a frame's pixels that is taken as black
+FAINT = 20  # times lower than the highest blob, as square roots: that is the ground's texture
+SPECKS, OUTLYING = (
+    3,
+    1.8,
+)  # so many in a frame may be dirt, and count as only so many times brighter
 RIVALS = 4.5  # times: blobs that differ more in size are cells in a colony, or specks in a cell
 MOST_BLOBS = 2000  # the highest of a frame, which are compared in pairs
 
@@ -22,9 +27,17 @@ def spot_diameter(frames: list[np.ndarray], depth: float) -> float:
     size, height = np.concatenate([_sizes(pixels, depth) for pixels in frames]).T
     if not len(size):
         return 0.0
+    size, height = (each[height > height.max() / FAINT] for each in (size, height))
+    height = without_outliers(height, len(frames), OUTLYING)
     # Weighted, so that specks and the ground's own texture have little say.
     typical = np.quantile(size, 0.5, weights=height**3 * size, method="inverted_cdf")
     return max(float(typical), SMALLEST_DIAMETER)
+
+
+def without_outliers(heights: np.ndarray, frames: int, times: float) -> np.ndarray:
+    """The `heights` of the blobs in some `frames`, of which none is `times` above all but a few."""
+    few = SPECKS * frames
+    return heights.clip(max=times * np.sort(heights)[-few - 1]) if len(heights) > few else heights
 
 
 def _sizes(pixels: np.ndarray, depth: float) -> np.ndarray:

@@ -22,7 +22,7 @@ from .filters import (
     shrunk,
     without_spikes,
 )
-from .size import ABOVE_NOISE, ROUNDING
+from .size import ABOVE_NOISE, ROUNDING, without_outliers
 
 BINNED_WIDTH = 5.5  # px: binning leaves a nucleus at least this wide
 BLUR = 0.2  # diameters: a disc answers most at 0.35, but touching nuclei part at less
@@ -88,7 +88,8 @@ def faintest_cell(frames: list[np.ndarray], diameter: float, depth: float) -> fl
         octaves = np.histogram(heights / texture, [0.6, 1.2, ABOVE_TEXTURE, 2 * ABOVE_TEXTURE])[0]
         if octaves[0] > VALLEY * octaves[2]:
             least = max(least, ABOVE_TEXTURE * (texture - noise))
-    return float(max(least, FAINTEST * bright))
+    usual = without_outliers(tall, len(frames), 1).max()
+    return float(max(least, FAINTEST * min(bright, usual)))
 
 
 def _bumps(
