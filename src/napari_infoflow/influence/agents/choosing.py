@@ -85,17 +85,19 @@ def best_time_step(agents: Agents) -> dict[str, int] | None:
     shortest = {"lag": 1, "stride": shortest_stride(agents.rows)}
     agents = _timed(agents, **shortest)
     near = neighbour_distance(agents.rows, 6)
-    first = _evidence(agents, near)
+    # A tracker's mix-ups show at every step, and best at long ones.
+    mixed = agents.resolution if agents.confusion[0] else 0.0
+    first = _evidence(agents, near, mixed)
     # Where each cell heeds a great many others, the nearest few say little at any step.
     if _is_plain(*first) or _is_plain(
-        *_evidence(agents, neighbour_distance(agents.rows, _MANY_NEIGHBOURS, 0.5))
+        *_evidence(agents, neighbour_distance(agents.rows, _MANY_NEIGHBOURS, 0.5), mixed)
     ):
         return shortest
     steps = [shortest | {"lag": lag} for lag in LAGS]
     if "motion" in (agents.source.kind.origin, agents.target.kind.origin):
         steps += [{"lag": 1, "stride": n * shortest["stride"]} for n in STRIDES[1:]]
     steps.sort(key=lambda step: step["lag"] * step["stride"])
-    trials = [first, *(_evidence(_timed(agents, **step), near) for step in steps[1:])]
+    trials = [first, *(_evidence(_timed(agents, **step), near, mixed) for step in steps[1:])]
     informations, p_values = np.transpose(trials)
     if p_values.min() * len(trials) > _CHOICE_ALPHA:
         return None
@@ -107,12 +109,12 @@ def _is_plain(information: float, p_value: float) -> bool:
     return p_value < _PLAIN or (p_value < _STRONG[1] and information > _STRONG[0] ** 2)
 
 
-def _evidence(agents: Agents, near: float) -> tuple[float, float]:
-    """The squared correlation and the p-value of the clearest law among `near` neighbours."""
+def _evidence(agents: Agents, near: float, mixed: float) -> tuple[float, float]:
+    """The squared correlation and the p-value of the clearest law from `mixed` out to `near`."""
     if agents.n_blocks * (agents.tiles.max() + 1) < FEWEST_BLOCKS:
         return 0.0, 1.0
-    inner = agents.footprint
-    outer = max(near + inner - agents.rows.footprint, 1.5 * inner)
+    inner = max(agents.footprint, mixed)
+    outer = max(near + agents.footprint - agents.rows.footprint, 1.5 * inner)
     edges = np.array([inner, (inner + outer) / 2, outer])
     grams = pooled([ring_grams(agents, edges, thinned(agents, _TRIAL_SAMPLES))])
     if grams.n_blocks < FEWEST_BLOCKS:

@@ -28,6 +28,7 @@ AGENT_NOUNS = {"cells": "cell", "regions": "region", "labels": "label"}
 _ORIGINS = {"motion": "from motion", "image": "from the image", "column": "from its column"}
 _FIRST_NEIGHBOURS = 72
 _TILE_AGENTS = 200  # so that a tile is much wider than the reach of any influence
+_RIM = 2  # diameters from the picture's edge, within which a cell may touch one that is not seen
 _BLUR_STEPS = 2  # within which two cells may pass each other between frames, and be linked wrongly
 
 
@@ -90,8 +91,12 @@ class Agents:
     def resolution(self) -> float:
         """The distance within which no law is sought: the footprint, or the tracker's limit."""
         blur = _BLUR_STEPS * self.typical_step / np.sqrt(self.settings.stride)
-        spots = self.data.attrs.get("diameter", 0) if self.rows.kind == "cells" else 0
-        return float(max(self.footprint, self.confusion[0] + blur, spots))
+        return float(max(self.footprint, self.confusion[0] + blur, self.spot_width))
+
+    @property
+    def spot_width(self) -> float:
+        """The diameter of the spots that were tracked, or 0 if it is not known."""
+        return self.data.attrs.get("diameter", 0.0) if self.rows.kind == "cells" else 0.0
 
     @cached_property
     def reach(self) -> float:
@@ -166,13 +171,20 @@ class Agents:
     def targets(self) -> np.ndarray:
         """The rows that pooled measures take as targets.
 
-        That is every sample, except in a large field, where overlapping windows add little.
+        That is every sample, except in a large field, where overlapping windows add little, and
+        at the edge of a tracked movie.
         """
         rows, chosen = self.rows, self.responses >= 0
         if rows.grid is not None and chosen.sum() > _THIN_FROM:
             every = windows_apart(rows.footprint, rows.pitch)
             y, x = np.divmod(rows.agent, len(rows.grid[1]))
             chosen &= ((y + rows.frame) % every == 0) & ((x + rows.frame // every) % every == 0)
+        if self.spot_width and not rows.box.any():
+            # Unseen cells push those at the picture's edge inward, which would look like a pull.
+            places = rows.points[:, 1:]
+            inward = np.minimum(places - places.min(0), places.max(0) - places).min(1)
+            if np.mean(inside := inward > _RIM * self.spot_width) > 0.5:
+                chosen &= inside
         return chosen
 
     @cached_property

@@ -134,6 +134,7 @@ class Survey:
             -1 if law == "push" else 1,
             power[columns[first:]] / power[0],
             _BLUR * self.footprint,
+            contact=law == "push",
         )
 
     @property

@@ -10,6 +10,7 @@ from ..agents.regression import Coefficients, correlation, regress
 
 SURE = 2  # standard errors, as in a 95% interval
 _SCALES = np.array([0.04, 0.1, 0.2, 0.35, 0.6, 1.0])  # shares of the distances that are tested
+_CONTACT_SCALE = 0.012  # in a wider disc, a pull just beyond cancels a push
 _PLACES = 160  # at which a drop is tried
 _DRAWS = 200
 _RARE = 0.02  # neighbours a target; nearer distances than hold so many say nothing of the peak
@@ -29,6 +30,7 @@ class RingProfile:
     sign: int  # of the weight that is sought
     pairs: np.ndarray  # about how many neighbours a target has in each ring
     blur: float = 0.0  # the width that the measurement gives to a sharp edge
+    contact: bool = False  # whether the law may end within a ring or two, as a push does
 
     @cached_property
     def nearest(self) -> float:
@@ -63,7 +65,8 @@ class RingProfile:
     @cached_property
     def presence(self) -> tuple[float, float]:
         """The p-value of any weight of this sign, and the largest correlation not ruled out."""
-        discs = self.inside(self.nearest + _SCALES * (self.edges[-1] - self.nearest))
+        scales = np.r_[[_CONTACT_SCALE] * self.contact, _SCALES]
+        discs = self.inside(self.nearest + scales * (self.edges[-1] - self.nearest))
         total = self.grams.sum(0)
         spreads = np.sqrt(np.einsum("si,ij,sj->s", discs, total[1:, 1:], discs).clip(0))
         if total[0, 0] <= 0 or not spreads.any():
