@@ -5,7 +5,7 @@ import os
 from concurrent.futures import ProcessPoolExecutor
 from multiprocessing import get_context
 
-from . import laws, leaders, radius, real, waves
+from . import laws, leaders, radius, real, tracking, waves
 from .runs import Runs
 
 TABLES = {
@@ -22,6 +22,10 @@ TABLES = {
     "zones": leaders.zones,
     "waves": waves.known_waves,
     "no_waves": waves.look_alikes,
+    "links": tracking.links,
+    "filmed_laws": tracking.filmed_laws,
+    "filmed_nulls": tracking.filmed_nulls,
+    "filmed_flocks": tracking.filmed_flocks,
     "real": real.sentences,
     "real_leaders": real.leaders,
 }

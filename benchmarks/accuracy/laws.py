@@ -95,10 +95,10 @@ def _spread(ratios):
     return "{:.2f} ({:.2f} to {:.2f})".format(*ratios.quantile([0.5, 0.1, 0.9]))
 
 
-def known_laws(runs):
+def known_laws(runs, names=TISSUES, run=_tissue_run, count=40):
     """A true law is found when its reach is right, and a push or pull has its cause shown."""
-    for name in TISSUES:
-        answers, settings = zip(*runs(40, _tissue_run, name), strict=True)
+    for name in names:
+        answers, settings = zip(*runs(count, run, name), strict=True)
         nones = sum(found.verdict == "none" for found in answers)
         for law in LAWS:
             table, acts = _by_run(answers, law), law in settings[0].reaches

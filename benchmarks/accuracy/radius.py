@@ -5,7 +5,7 @@ import numpy as np
 import napari_infoflow as nif
 
 from . import scenes
-from .runs import answer, verdict_counts
+from .runs import answer, plain, verdict_counts
 
 NOISES = np.pi * np.array([0.5, 0.75, 1, 1.2, 1.4])
 
@@ -19,6 +19,8 @@ def flock(seed, filmed, frames=60, n_agents=260, noise=None, radii=(40, 72), los
     if filmed:
         movie = nif.render(data, seed=seed)
         movie[rng.random(frames) < lost] = 0
+        if filmed == "analysed":
+            return radius, plain(nif.analyze(movie, workers=1).radius)
         return radius, answer(nif.piv(movie))
     return radius, answer(scenes.dropped(data, lost, seed))
 

@@ -25,8 +25,11 @@ class Runs:
 
 
 def answer(data, **options):
+    return plain(nif.interaction_radius(data, **options))
+
+
+def plain(found):
     """What the tables read of an analysis, small enough to pass between processes."""
-    found = nif.interaction_radius(data, **options)
     names = ("verdict", "radius", "interval", "laws", "notes")
     return SimpleNamespace(**{name: getattr(found, name) for name in names})
 
