@@ -198,7 +198,7 @@ class Result:
         cells = self.route
         if self.tracking:
             origin = "the tracks" if self.from_tracks else "the flow"
-            cells += f" {self.tracking}" + f" The radius comes from {origin}." * bool(self.radius)
+            cells += f" {self.tracking}" + f" Influence is read from {origin}." * bool(self.radius)
         answers = {
             "flow": self.field is not None and str(summarise(self.field)),
             "cells": cells.strip(),

@@ -34,7 +34,7 @@ def found(movie):
 def test_tracks_show_a_push_that_the_flow_cannot_and_the_flow_remains(movie, found):
     assert found.radius.law == "push" and found.radius.radius == pytest.approx(22, rel=0.15)
     assert found.radius.resolution >= found.tracks.attrs["diameter"]
-    assert "so they were tracked" in str(found) and "comes from the tracks" in str(found)
+    assert "so they were tracked" in str(found) and "is read from the tracks" in str(found)
     assert found.cell_leaders.index.name == "track_id" and found.tracking.alignment > 0.5
     assert found.extras["track_statistics"]["speed"].median() == pytest.approx(
         found.quality.speed, 0.2

@@ -75,6 +75,13 @@ def test_laziness_threads_dtype_and_hot_pixels_change_nothing(nuclei):
     assert scores["found"] > 0.97 and scores["extra"] < 0.03
 
 
+def test_a_cluster_gives_the_same_tracks(nuclei):
+    distributed = pytest.importorskip("distributed")
+    tracks = nif.track(nuclei[0])
+    with distributed.Client(processes=False, n_workers=1, dashboard_address=None):
+        pd.testing.assert_frame_equal(nif.track(da.from_array(nuclei[0], (1, -1, -1))), tracks)
+
+
 def test_dirt_or_a_registered_border_changes_little(nuclei):
     dirty, bordered = nuclei[0].copy(), np.pad(nuclei[0], [(0, 0), (0, 30), (0, 0)])
     dirty[:, 100:105, 50:55] = 60_000

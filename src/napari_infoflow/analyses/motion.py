@@ -12,7 +12,7 @@ from .declaration import LENGTH, POSITION, SPEED, TIME, AgentValues, Column, Dec
 
 CELL_SPEED, PERSISTENCE = Column("Cell speed", SPEED), Column("Persistence time", TIME)
 STRAIGHTNESS = Column("Straightness")
-LAG, MSD = Column("Lag", TIME), Column("Mean squared displacement", f"{LENGTH}²")
+LAG, MSD = Column("Lag", TIME), Column("MSD", f"{LENGTH}²")
 
 
 def _typical(table: pd.DataFrame, column: str) -> float:
