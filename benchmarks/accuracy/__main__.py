@@ -5,7 +5,7 @@ import os
 from concurrent.futures import ProcessPoolExecutor
 from multiprocessing import get_context
 
-from . import laws, leaders, radius, real, tracking, waves
+from . import fronts, laws, leaders, radius, real, tracking, waves
 from .runs import Runs
 
 TABLES = {
@@ -26,6 +26,9 @@ TABLES = {
     "filmed_laws": tracking.filmed_laws,
     "filmed_nulls": tracking.filmed_nulls,
     "filmed_flocks": tracking.filmed_flocks,
+    "fronts": fronts.known_fronts,
+    "leading_fronts": fronts.leading_fronts,
+    "no_fronts": fronts.no_fronts,
     "real": real.sentences,
     "real_leaders": real.leaders,
 }

@@ -1,4 +1,6 @@
 from .analyses import Settings as Settings
+from .assays import Front as Front
+from .assays import front as front
 from .assays import traces as traces
 from .assays import waves as waves
 from .core.errors import InputError as InputError

@@ -184,6 +184,8 @@ class Declaration:
         The label and unit of each column.
     plots
         By name; "" is the main one.
+    tables
+        By name, the files that an export makes of it, where it is more than one table.
     measures
         By the name that each has in a summary and in a batch's table, which no other may have.
     """
@@ -201,6 +203,7 @@ class Declaration:
     sentence: Callable[[Any], str] = lambda found: str(found.attrs.get("sentence", ""))
     layers: Callable[[Any], Sequence[Drawing]] = lambda _: ()
     plots: Callable[[Any], Mapping[str, Plot]] = lambda _: {}
+    tables: Callable[[Any], Mapping[str, Any]] = lambda found: {"": found}
     measures: Mapping[str, Measure] = field(default_factory=dict)
 
     def checked(self, options: Mapping[str, Any], influence: StepSettings) -> dict[str, Any]:

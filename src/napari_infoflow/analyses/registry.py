@@ -24,6 +24,7 @@ _entries: dict[str, "Declaration | str"] = {
     "region_matrix": "leaders:REGION_MATRIX",
     "te_vs_cutoff": "radius:TE_VS_CUTOFF",
     "scan_time_steps": "radius:TIME_STEP_SCAN",
+    "front": "front:FRONT",
     "waves": "waves:WAVES",
     "traces": "waves:TRACES",
     "mode_map": "modes:MODE_MAP",

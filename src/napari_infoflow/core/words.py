@@ -29,6 +29,10 @@ def count(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
+def p_text(p_value: float) -> str:
+    return "p < 0.001" if p_value < 0.001 else f"p = {p_value:.2g}"
+
+
 def readable(unit: str, values: ArrayLike) -> Shown:
     """The unit that suits the largest of `values`, if theirs is "s" or ends in "/s".
 

@@ -15,7 +15,7 @@ from ..analyses import RADIUS, Column, Settings, extras
 from ..analyses.declaration import LENGTH, SPEED
 from ..core.errors import InputError
 from ..core.plot import Plot, Series
-from ..core.words import count, digits
+from ..core.words import count, digits, p_text
 from ..influence import CAUSED, LAWS, Radius
 
 # These are compared too, since they can change what the analysis sees.
@@ -285,10 +285,6 @@ def _test(movies: pd.DataFrame, measure: str, condition: Any, reference: Any) ->
 def _holm(p_values: pd.Series) -> pd.Series:
     rising = p_values.dropna().sort_values()
     return (rising * np.arange(len(rising), 0, -1)).cummax().clip(upper=1).reindex(p_values.index)
-
-
-def p_text(p_value: float) -> str:
-    return "p < 0.001" if p_value < 0.001 else f"p = {p_value:.2g}"
 
 
 def _findings(tests: pd.DataFrame, measures: dict[str, Column], noun: str) -> list[str]:

@@ -145,7 +145,9 @@ def _tables(result: Result) -> dict[str, tuple[Extra, Declaration | None]]:
             "direct_influence": (radius.profile, RADIUS),
         }
     for file, name in zip(safe_names(result.extras, tables), result.extras, strict=True):
-        tables[file] = result.extras[name], result.declaration_of(name)
+        found, declaration = result.extras[name], result.declaration_of(name)
+        for part, table in (declaration.tables(found) if declaration else {"": found}).items():
+            tables[f"{file}_{part}" if part else file] = table, declaration
     return {name: table for name, table in tables.items() if table[0] is not None}
 
 

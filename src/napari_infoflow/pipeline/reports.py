@@ -14,14 +14,14 @@ import pandas as pd
 
 from ..analyses import LEADERS, RADIUS, Settings, laws_with_units, recognise
 from ..core.signals import signal_kind
-from ..core.words import count, digits
+from ..core.words import count, digits, p_text
 from ..influence import CLUSTER_ALPHA, DRIFT_FROM, FALSE_DISCOVERY_RATE, RADIUS_ALPHA
 from ..io.files import Location
 from ..io.results import figures
 from ..io.results.canvas import figure_of, rendered
 from ..io.results.writing import write_text
 from ..result import VERSION, Result
-from .comparison import LAW_MEASURES, QUALITY, Batch, p_text, units_of
+from .comparison import LAW_MEASURES, QUALITY, Batch, units_of
 
 SCREEN_DPI = 150
 TOP_LEADERS = 10
