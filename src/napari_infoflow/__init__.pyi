@@ -39,6 +39,7 @@ from .io.results import as_script as as_script
 from .io.results import load as load
 from .io.results import save as save
 from .io.results import save_settings as save_settings
+from .io.results import summary_figure as summary_figure
 from .io.results import write_csv as write_csv
 from .io.results import write_geff as write_geff
 from .io.results import write_map as write_map
@@ -47,6 +48,7 @@ from .pipeline import compare as compare
 from .pipeline import export as export
 from .pipeline import report as report
 from .pipeline import run_batch as run_batch
+from .pipeline import write_movie as write_movie
 from .result import Result as Result
 from .simulation import render as render
 from .simulation import simulate as simulate

@@ -59,6 +59,7 @@ def _options() -> Any:
 
 Options: Any = _options()
 Output = Annotated[Path, Parameter(alias="-o")]
+MovieKind = Literal["mp4", "gif"] | None
 Workers = Annotated[int | None, Parameter(validator=validators.Number(gte=1))]
 
 
@@ -67,6 +68,7 @@ def run(
     output: Output,
     settings: Path | None = None,
     extra: list[str] | None = None,
+    movie: MovieKind = None,
     overwrite: bool = False,
     workers: Workers = None,
     scheduler: str | None = None,
@@ -85,6 +87,8 @@ def run(
         A settings file, as the widgets save it. The options below override it.
     extra
         A further analysis to run. Repeat it for several.
+    movie
+        Also write movie.mp4 or movie.gif, with what was found drawn on each frame.
     overwrite
         Replace results from other data or settings, and edited files of the same names.
     workers
@@ -106,11 +110,13 @@ def run(
         if len(inputs) == 1 and samples == [Sample(samples[0].path)]:
             return _run_one(
                 Path(samples[0].path), output, chosen, overwrite=overwrite, workers=workers
-            )
+            ) or _add_movies([output], movie, overwrite)
         with _progress():
             batch = run_batch(samples, output, chosen, overwrite=overwrite, workers=workers)
     print(f"{batch}\nThe report is {output / 'report.html'}")
-    return FAILED if batch.failures else 0
+    done = batch.table.loc[batch.table["status"] != "failed", "folder"]
+    status = _add_movies([output / name for name in done], movie, overwrite)
+    return FAILED if batch.failures else status
 
 
 def demo(
@@ -141,7 +147,9 @@ def demo(
     return _run_one(movie, folder, Settings(), overwrite=overwrite)
 
 
-def export(result: Path, *, output: Output, overwrite: bool = False) -> int:
+def export(
+    result: Path, *, output: Output, movie: MovieKind = None, overwrite: bool = False
+) -> int:
     """Write the tables, maps, plots and report of a saved result.
 
     Parameters
@@ -150,6 +158,8 @@ def export(result: Path, *, output: Output, overwrite: bool = False) -> int:
         A result file (.nc).
     output
         The folder for the files.
+    movie
+        Also write movie.mp4 or movie.gif, with what was found drawn on each frame.
     overwrite
         Replace the files of another result.
     """
@@ -157,7 +167,7 @@ def export(result: Path, *, output: Output, overwrite: bool = False) -> int:
     from .io.results import load
 
     with _progress():
-        files = pipeline.export(load(result), output, overwrite=overwrite)
+        files = pipeline.export(load(result), output, movie=movie, overwrite=overwrite)
     print(f"Wrote {len(files)} files to {output}")
     return 0
 
@@ -202,6 +212,23 @@ def _run_one(source: Path, folder: Path, settings: Settings, **options: Any) -> 
         print("The data and settings are unchanged since the run in this folder.")
     print(*summary["sentences"].values(), f"The report is {folder / 'report.html'}", sep="\n")
     return 0
+
+
+def _add_movies(folders: Sequence[Path], kind: MovieKind, overwrite: bool) -> int:
+    """One that fails does not stop the others."""
+    from .pipeline.exports import add_movie
+
+    if kind is None:
+        return 0
+    status = 0
+    for folder in folders:
+        try:
+            with _progress():
+                file = add_movie(folder.expanduser(), kind, overwrite=overwrite)
+            print(f"The movie is {file}")
+        except InputError as error:
+            status = _complain(str(error), FAILED)
+    return status
 
 
 @contextmanager

@@ -3,7 +3,8 @@ import pint
 import pytest
 
 from napari_infoflow.core.plot import Marker, Matrix, Plot, Series
-from napari_infoflow.core.words import quantity
+from napari_infoflow.core.units import parse_time
+from napari_infoflow.core.words import clock, quantity
 
 UNITS = pint.get_application_registry()
 
@@ -44,3 +45,13 @@ def test_all_parts_of_a_plot_are_converted_together():
     shown = Plot("Region", "Time (s)", matrix=cells).readable().matrix
     assert (shown.label, shown.limits, shown.x) == ("Speed (µm/min)", (0, 6), ["a", "b"])
     np.testing.assert_allclose([shown.y, shown.values[0]], [[0, 10], [3, 3]])
+
+
+@pytest.mark.parametrize("interval", [0.033, 0.25, 1, 2.614, 30, 59.86, 90, 180.05, 1800, 7200])
+@pytest.mark.parametrize("frames", [3, 50, 400])
+def test_a_clock_tells_every_frame_from_the_next_and_keeps_time(interval, frames):
+    times = interval * np.arange(frames)
+    stamps = [clock(time, interval, times[-1]) for time in times]
+    np.testing.assert_allclose(list(map(parse_time, stamps)), times, atol=0.51 * interval)
+    assert len({tuple(stamp.split()[1::2]) for stamp in stamps}) == 1
+    assert len(set(stamps)) >= 0.99 * frames

@@ -90,7 +90,7 @@ def test_the_report_stands_alone(folder, movie_result):
     assert "windows of 16 px with 50% overlap" in page
     assert "doi:10.1103/PhysRevLett.85.461" in page
     sources = re.findall(r'(?:src|href)="(.{10})', page)
-    assert sources == ["data:image"] * 10
+    assert sources == ["data:image"] * 11
 
 
 def test_names_stay_text(track_result, tmp_path):

@@ -141,7 +141,8 @@ def readable_drawing(drawing: Drawing) -> Drawing:
     """
     if not isinstance(drawing, AgentValues | GridMap):
         return drawing
-    factor, label = readable_label(drawing.label, drawing.limits)
+    numbers = drawing.values if isinstance(drawing, GridMap) else drawing.shown
+    factor, label = readable_label(drawing.label, numbers)
     if factor == 1:
         return drawing
     if isinstance(drawing, GridMap):

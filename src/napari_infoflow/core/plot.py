@@ -74,10 +74,10 @@ class Plot:
     def readable(self) -> Self:
         """The same plot with its times and speeds in the units that suit their size."""
         cells, drawn = self.matrix, [*self.series, *filter(None, [self.matrix])]
-        across, x_label = readable_label(self.x_label, self.x_limits or _numbers(drawn, "x"))
-        up, y_label = readable_label(self.y_label, self.y_limits or _numbers(drawn, "y"))
+        across, x_label = readable_label(self.x_label, _numbers(drawn, "x"))
+        up, y_label = readable_label(self.y_label, _numbers(drawn, "y"))
         if cells:
-            factor, label = readable_label(cells.label, cells.limits or cells.values)
+            factor, label = readable_label(cells.label, cells.values)
             cells = scaled(
                 replace(cells, label=label), x=across, y=up, values=factor, limits=factor
             )

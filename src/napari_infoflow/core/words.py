@@ -34,7 +34,7 @@ def p_text(p_value: float) -> str:
 
 
 def readable(unit: str, values: ArrayLike) -> Shown:
-    """The unit that suits the largest of `values`, if theirs is "s" or ends in "/s".
+    """The unit that suits the longest of some times in "s", or the typical rate in ".../s".
 
     >>> readable("µm/s", [0.0002, 0.000725])
     Shown(factor=3600, text='µm/h')
@@ -42,12 +42,12 @@ def readable(unit: str, values: ArrayLike) -> Shown:
     if unit != "s" and not unit.endswith("/s"):
         return Shown(1, unit)
     sizes = np.abs(np.asarray(values, float))
-    if not (size := sizes.max(initial=0, where=np.isfinite(sizes))):
+    if not (sizes := sizes[np.isfinite(sizes) & (sizes > 0)]).size:
         return Shown(1, unit)
     if unit == "s":
-        name = next((name for name, n in SECONDS_IN.items() if size / n < LONGEST), "h")
+        name = next((name for name, n in SECONDS_IN.items() if sizes.max() / n < LONGEST), "h")
         return Shown(1 / SECONDS_IN[name], name)
-    name = next((name for name, n in SECONDS_IN.items() if size * n >= 1), "h")
+    name = next((name for name, n in SECONDS_IN.items() if np.median(sizes) * n >= 1), "h")
     return Shown(SECONDS_IN[name], unit.removesuffix("s") + name)
 
 
@@ -70,3 +70,29 @@ def quantity(value: float, unit: str, interval: tuple[float, float] | None = Non
     unit += "s" * (unit == "frame" and number != "1")
     ends = f" ({' to '.join(digits(factor * end) for end in interval)})" if interval else ""
     return f"{number} {unit}".strip().replace(" 1/", " per ") + ends
+
+
+def clock(seconds: float, interval: float, longest: float) -> str:
+    """A time stamp, in one form for all frames of a movie, and fine enough to tell them apart.
+
+    >>> clock(45_000, 300, 90_000), clock(90, 30, 600), clock(0.25, 0.05, 9)
+    ('12 h 30 min', '1 min 30 s', '0.25 s')
+    """
+    if interval < 1 or longest < LONGEST:
+        decimals = max(0, -int(np.floor(np.log10(interval))))
+        decimals += not _is_multiple(interval, 10**-decimals)
+        return f"{seconds:.{decimals}f} s"
+    finest = max(n for n in SECONDS_IN.values() if n == 1 or _is_multiple(interval, n))
+    coarsest = max(finest, SECONDS_IN[readable("s", longest).text])
+    left = finest * round(seconds / finest)
+    parts: list[str] = []
+    for name, n in reversed(SECONDS_IN.items()):
+        if finest <= n <= coarsest:
+            whole, left = divmod(left, n)
+            parts.append(f"{whole:0{2 if parts else 1}} {name}")
+    return " ".join(parts)
+
+
+def _is_multiple(size: float, step: float) -> bool:
+    """Within 1%, since a microscope's 3 min are 180.05 s."""
+    return bool(abs(step * round(size / step) - size) <= 0.01 * size)

@@ -13,6 +13,7 @@ from .exports import REPORT as REPORT
 from .exports import RESULT as RESULT
 from .exports import export as export
 from .exports import run_one as run_one
+from .movies import write_movie as write_movie
 from .reports import report as report
 from .samples import Sample as Sample
 from .samples import find_samples as find_samples

@@ -111,9 +111,9 @@ class _Inputs(NamedTuple):
         if image is None:
             image = signal_image(source, data, settings)
             if image is not None and isinstance(data, pd.DataFrame):
-                data = align_tracks(data, _first(image))
+                data = align_tracks(data, first_stack(image))
             if image is not None and isinstance(data, xr.Dataset) and not settings.stack.crop:
-                data = align_field(data, _first(image))
+                data = align_field(data, first_stack(image))
         if mask is not None:
             if not isinstance(data, xr.DataArray):
                 raise InputError(
@@ -127,7 +127,7 @@ class _Inputs(NamedTuple):
         """The movie that was analysed, or else the one that the signal is read from."""
         if isinstance(self.data, xr.DataArray):
             return as_stack(self.data)
-        return None if self.image is None else _first(self.image)
+        return None if self.image is None else first_stack(self.image)
 
     def tracks(self, settings: Settings, workers: int | None) -> tuple[pd.DataFrame | None, str]:
         """As from `tracked`. Regions that were drawn take the place of cells, unless it is set."""
@@ -289,7 +289,7 @@ def mask_on(stack: xr.DataArray, mask: np.ndarray, chosen: StackSettings) -> np.
     return mask != 0
 
 
-def _first(image: Any) -> xr.DataArray:
+def first_stack(image: Any) -> xr.DataArray:
     return as_stack(image[0] if isinstance(image, tuple | list) and len(image) == 2 else image)
 
 

@@ -12,7 +12,7 @@ from ..analyses import LEADERS, RADIUS, Declaration, Settings, columns_of, laws_
 from ..core.errors import InputError
 from ..flow import flow_map
 from ..io.files import Location, existing
-from ..io.results import figures, save, save_settings, write_map, write_plot
+from ..io.results import figures, load, save, save_settings, summary_figure, write_map, write_plot
 from ..io.results.canvas import FORMATS
 from ..io.results.folders import Folder, check_writable, settled, updating
 from ..io.results.netcdf import holds, read_header
@@ -21,13 +21,17 @@ from ..io.results.writing import safe_names, write_text
 from ..result import Extra, Provenance, Result
 from ..work import tell_progress
 from .analysis import analyze, provenance_of
+from .movies import write_movie
 from .reports import movie_page
 
 RESULT, SUMMARY, SETTINGS, REPORT = "result.nc", "summary.json", "settings.toml", "report.html"
+MOVIE, CAPTION = "movie", "plots/summary_caption.txt"
 MOST_CSV_VECTORS = 3_000_000  # more stay in the result file and the maps
 
 
-def export(result: Result, folder: Location, *, overwrite: bool = False) -> list[Path]:
+def export(
+    result: Result, folder: Location, *, movie: str | None = None, overwrite: bool = False
+) -> list[Path]:
     """Write a result with its summary, settings, report, tables, maps and plots.
 
     Parameters
@@ -35,6 +39,8 @@ def export(result: Result, folder: Location, *, overwrite: bool = False) -> list
     result : Result
     folder : str or path
         Nothing in it changes unless every file can be written.
+    movie : "mp4" or "gif", optional
+        Also write ``movie.mp4`` or ``movie.gif``, as `write_movie` does.
     overwrite : bool
         Replace the files of a different result, and your own or edited files of the same names.
         Otherwise they are refused. No other file of yours is ever deleted.
@@ -51,7 +57,15 @@ def export(result: Result, folder: Location, *, overwrite: bool = False) -> list
     'result.nc'
     """
     folder = Path(folder).expanduser()
-    return [folder / name for name in _export(result, folder, overwrite)["files"]]
+    return [folder / name for name in _export(result, folder, overwrite, movie=movie)["files"]]
+
+
+def add_movie(folder: Path, kind: str, *, overwrite: bool = False) -> Path:
+    """Give an export its movie, if it has none. As one of its files, that never outlives it."""
+    file = folder / f"{MOVIE}.{kind}"
+    if not settled(folder, SUMMARY).is_ours(file.name):
+        export(load(folder / RESULT), folder, movie=kind, overwrite=overwrite)
+    return file
 
 
 def run_one(
@@ -89,9 +103,13 @@ def own_settings(folder: Folder) -> list[str]:
     return []
 
 
-def _export(result: Result, path: Path, overwrite: bool, rerun: bool = False) -> dict[str, Any]:
+def _export(
+    result: Result, path: Path, overwrite: bool, rerun: bool = False, movie: str | None = None
+) -> dict[str, Any]:
     """Returns the summary. A `rerun` renews the files of the same run, wherever its input was."""
     with updating(path, SUMMARY) as folder:
+        if movie:
+            write_movie(result, folder.stage / f"{MOVIE}.{movie}")
         _write_all(result, folder.stage)
         names = [RESULT, *(name for name in folder.staged() if name != RESULT), SUMMARY]
         held = holds(path / RESULT, result)
@@ -117,20 +135,25 @@ def _write_all(result: Result, folder: Path) -> None:
     save(result, folder / RESULT)
     save_settings(result.settings, folder / SETTINGS, mask=result.mask, regions=result.regions)
     tables, drawn = _tables(result), figures(result)
+    if drawn:
+        drawn = {"summary": summary_figure(result)} | drawn
+        write_text(f"{drawn['summary'].get_label()}\n", folder / CAPTION)
+    files = dict(zip(drawn, safe_names(drawn), strict=True))
     huge = result.field is not None and result.field["vy"].size > MOST_CSV_VECTORS
-    jobs: dict[str, Callable[..., None]] = {
+    jobs: dict[str, Callable[..., Any]] = {
         f"{name}.csv": partial(write_table, part, columns=columns_of(part, declaration))
         for name, (part, declaration) in tables.items()
         if name != "vectors" or not huge
     }
     maps = _maps({name: part for name, (part, _) in tables.items()})
     jobs |= {f"maps/{name}.tif": partial(write_map, values) for name, values in maps.items()}
-    for name, figure in zip(safe_names(drawn), drawn.values(), strict=True):
-        jobs |= {f"plots/{name}.{kind}": partial(write_plot, figure) for kind in FORMATS}
+    for name, figure in drawn.items():
+        jobs |= {f"plots/{files[name]}.{kind}": partial(write_plot, figure) for kind in FORMATS}
     for done, (name, write) in enumerate(jobs.items()):
         tell_progress("Writing files", done, len(jobs) + 1)
         write(folder / name)
-    write_text(movie_page(result, drawn), folder / REPORT)
+    written = {name: (folder / f"plots/{file}.png").read_bytes() for name, file in files.items()}
+    write_text(movie_page(result, drawn, written), folder / REPORT)
 
 
 def _tables(result: Result) -> dict[str, tuple[Extra, Declaration | None]]:

@@ -2,7 +2,7 @@
 
 import os
 from base64 import b64encode
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -14,16 +14,16 @@ import pandas as pd
 
 from ..analyses import LEADERS, RADIUS, Settings, laws_with_units, recognise
 from ..core.signals import signal_kind
-from ..core.words import count, digits, p_text
+from ..core.words import count, digits, p_text, quantity, readable
 from ..influence import CLUSTER_ALPHA, DRIFT_FROM, FALSE_DISCOVERY_RATE, RADIUS_ALPHA
 from ..io.files import Location
-from ..io.results import figures
+from ..io.results import figures, summary_figure
 from ..io.results.canvas import figure_of, rendered
 from ..io.results.writing import write_text
 from ..result import VERSION, Result
 from .comparison import LAW_MEASURES, QUALITY, Batch, units_of
 
-SCREEN_DPI = 150
+SCREEN_DPI = 220
 TOP_LEADERS = 10
 CELL_LEADERS = (
     "Tracked cells were scored in the same way within the reach that the tracks showed, and tested "
@@ -57,7 +57,9 @@ _pages.filters |= {
     "share": lambda value: "–" if pd.isna(value) else f"{value:.0%}",
     "text": lambda value: "–" if pd.isna(value) else value,
     "p": lambda value: "–" if pd.isna(value) else p_text(value).removeprefix("p ").lstrip("= "),
-    "png": lambda drawn: b64encode(rendered(drawn, "png", SCREEN_DPI)).decode(),
+    "quantity": lambda value, unit: (
+        "–" if pd.isna(value) else quantity(value, unit).replace("-", "−")
+    ),
 }
 
 
@@ -82,7 +84,9 @@ def report(result: Result | Batch, path: Location) -> Path:
     """
     path = Path(path).expanduser()
     if isinstance(result, Result):
-        write_text(movie_page(result, figures(result)), path)
+        drawn = figures(result)
+        drawn |= {"summary": summary_figure(result)} if drawn else {}
+        write_text(movie_page(result, drawn, {}), path)
     else:
         plots = result.comparison.plots() if result.comparison else {}
         drawn = {name: figure_of(plot) for name, plot in plots.items()}
@@ -90,7 +94,8 @@ def report(result: Result | Batch, path: Location) -> Path:
     return path
 
 
-def movie_page(result: Result, drawn: dict[str, Any]) -> str:
+def movie_page(result: Result, drawn: dict[str, Any], written: Mapping[str, bytes]) -> str:
+    """With the figures that were `drawn`, of which some may be `written` as PNG already."""
     summary, settings, leaders = result.summary(), result.settings, result.leaders
     described = settings.updated(images={"regions": "drawn"} if result.regions is not None else {})
     columns = [] if result.tracks is None else list(result.tracks)
@@ -113,10 +118,9 @@ def movie_page(result: Result, drawn: dict[str, Any]) -> str:
         units=units_of(pd.DataFrame([summary])),
         frames=None if data is None else len(pd.unique(data["t"].values)) + (data is result.field),
         notes=dict.fromkeys(notes),
-        drawn=drawn,
+        drawn=_pictures(drawn, written),
         top=top,
         laws=laws_with_units(result.radius) if result.radius else None,
-        circles=bool(result.radius and RADIUS.layers(result.radius)),
         questions={"flow": "How do the cells move?", "cells": "Can single cells be followed?"}
         | {"cell_leaders": ""}
         | {one.name: one.question for one in (RADIUS, LEADERS)},
@@ -162,11 +166,21 @@ def batch_page(batch: Batch, drawn: dict[str, Any], folder: Path) -> str:
         base=base,
         laws=[name for name in drawn if name in LAW_MEASURES] or ["radius"],
         further=[name for name in drawn if name not in ("radius", *LAW_MEASURES, *QUALITY)],
-        drawn=drawn,
+        drawn=_pictures(drawn, {}),
         methods=paragraph,
         references=_references(paragraph),
         settings=batch.settings.to_toml(),
     )
+
+
+def _pictures(drawn: dict[str, Any], written: Mapping[str, bytes]) -> dict[str, dict[str, str]]:
+    return {
+        name: {
+            "png": b64encode(written.get(name) or rendered(figure, "png", SCREEN_DPI)).decode(),
+            "caption": figure.get_label(),
+        }
+        for name, figure in drawn.items()
+    }
 
 
 def _references(paragraph: str) -> list[str]:
@@ -219,7 +233,9 @@ def _calibration(summaries: list[dict[str, Any]]) -> str:
     sizes = {s["pixel_size"] for s in summaries if s["unit"] == "µm" and s["window"]}
     intervals = {s["frame_interval"] for s in summaries if s["time_unit"] == "s"}
     known = [f"pixels measured {_span(sizes)} µm"] if sizes else []
-    known += [f"frames were {_span(intervals)} s apart"] if intervals else []
+    if intervals:
+        factor, unit = readable("s", list(intervals))
+        known.append(f"frames were {_span([factor * one for one in intervals])} {unit} apart")
     text = " and ".join(known)
     return text and f"{text[0].upper()}{text[1:]}."
 

@@ -1,5 +1,6 @@
 from .canvas import write_plot as write_plot
 from .drawing import figures as figures
+from .drawing import summary_figure as summary_figure
 from .graphs import write_geff as write_geff
 from .netcdf import is_result as is_result
 from .netcdf import load as load

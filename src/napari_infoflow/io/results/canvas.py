@@ -9,6 +9,7 @@ import matplotlib as mpl
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.axis import Axis
+from matplotlib.cm import ScalarMappable
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 from numpy.typing import ArrayLike
@@ -16,8 +17,15 @@ from numpy.typing import ArrayLike
 from ...core.errors import InputError
 from ...core.plot import Matrix, Plot, Series, colour_limits
 from ..files import Location
+from .tables import plot_table, write_table
 from .writing import replacing
 
+# Most journals print figures one or two columns wide, with text of 5 to 8 points, from 300 dpi.
+COLUMN, PAGE, INCH = 89, 183, 25.4  # mm
+TEXT, THIN, PRINT_DPI = 7, 0.6, 300
+PLOT_SHAPE = 0.7
+EDGE, BAR_ROOM, LABEL_ROOM = 0.05, 0.7, (0.58, 0.36)  # inches
+# Okabe and Ito's colours, which the colour-blind can tell apart.
 COLOURS = {
     "blue": "#0072b2",
     "orange": "#d55e00",
@@ -25,15 +33,16 @@ COLOURS = {
     "pink": "#cc79a7",
     "grey": "#777777",
 }
+DASHES: dict[str, Any] = {"green": "--", "pink": "-."}  # so that markers differ in grey too
 SIGNED, UNSIGNED = "RdBu_r", "viridis"
 STYLES: dict[str, dict[str, Any]] = {
-    "line": {"lw": 1.3},
-    "dashed": {"lw": 1.3, "ls": "--"},
-    "dotted line": {"lw": 1.3, "marker": "."},
-    "dots": {"ls": "", "marker": "o", "ms": 5},
-    "rings": {"ls": "", "marker": "o", "ms": 5, "mfc": "white"},
+    "line": {"lw": 1},
+    "dashed": {"lw": 1, "ls": "--"},
+    "dotted line": {"lw": 1, "marker": ".", "ms": 4},
+    "dots": {"ls": "", "marker": "o", "ms": 3.5},
+    "rings": {"ls": "", "marker": "o", "ms": 3.5, "mfc": "white"},
 }
-MOST_NAMES = 20  # along one axis
+MOST_NAMES = 12  # along one axis
 # Without dates, the same figure gives the same bytes.
 FORMATS: dict[str, dict[str, Any]] = {
     "svg": {"Date": None},
@@ -41,68 +50,122 @@ FORMATS: dict[str, dict[str, Any]] = {
     "png": {},
 }
 EDITABLE_TEXT: Any = {"svg.fonttype": "none", "pdf.fonttype": 42, "svg.hashsalt": "infoflow"}
-_drawing = Lock()  # matplotlib's settings and fonts are shared by all threads
+drawing_lock = Lock()  # matplotlib's settings and fonts are shared by all threads
 
 
-def new_axes(x_label: str, y_label: str, *, picture: bool = False) -> Axes:
-    """The axes of a new figure: a curve's, or a picture's with room for a colour bar."""
-    # Fixed margins, since an automatic layout draws everything twice.
-    size, box = (
-        ((6, 4.8), (0.12, 0.11, 0.68, 0.82)) if picture else ((4.6, 3.4), (0.19, 0.15, 0.77, 0.77))
-    )
-    axes = Figure(size).add_axes(box)
-    axes.set_xlabel(x_label, parse_math=False)
-    axes.set_ylabel(y_label, parse_math=False)
-    axes.spines[["top", "right"]].set_visible(picture)
-    if not picture:
-        axes.locator_params("y", steps=[1, 2, 5, 10])  # short labels
+def new_axes(figure: Figure | None = None) -> Axes:
+    """Empty axes, on a figure of their own by default. `place` fits them once they are drawn."""
+    axes = (figure or Figure()).add_axes((0, 0, 1, 1))
+    axes.spines[["top", "right"]].set_visible(False)
     return axes
 
 
-def colour_bar(axes: Axes, colours: Any, label: str) -> None:
-    bar = axes.figure.colorbar(colours, cax=axes.inset_axes((1.03, 0, 0.035, 1)))
-    bar.formatter.set_powerlimits((-3, 4))  # type: ignore[attr-defined]
-    bar.set_label(label, parse_math=False)
+def margins(axes: Axes) -> tuple[float, float, float, float]:
+    """The inches that labels need before, after, above and below axes that have been drawn."""
+    # Fixed, since an automatic layout draws everything twice.
+    before, below = LABEL_ROOM if axes.axison else (EDGE, EDGE)
+    after = BAR_ROOM if axes.child_axes else EDGE * (1 + axes.axison)
+    return before, after, 2.5 * EDGE, below
 
 
-def rendered(figure: Any, kind: str, dpi: int = 200) -> bytes:
+def shape_of(axes: Axes) -> float:
+    """Height over width: a picture's own, or one that suits a plot."""
+    return PLOT_SHAPE if axes.axison else float(np.clip(axes.get_data_ratio(), 0.25, 1.6))
+
+
+def place(axes: Axes, left: float, top: float, width: float, height: float) -> None:
+    """Fit axes and their labels into a box, in inches from the figure's top left corner."""
+    before, after, above, below = margins(axes)
+    figure: Any = axes.figure
+    across, up = figure.get_size_inches()
+    size = (width - before - after) / across, (height - above - below) / up
+    axes.set_position(((left + before) / across, 1 - (top + height - below) / up, *size))
+
+
+def alone(axes: Axes, caption: str = "") -> Figure:
+    """The axes' figure, one column wide, with the caption as its label."""
+    width, (before, after, above, below) = COLUMN / INCH, margins(axes)
+    height = shape_of(axes) * (width - before - after) + above + below
+    figure: Any = axes.figure
+    figure.set_size_inches(width, height)
+    figure.set_label(caption)
+    place(axes, 0, 0, width, height)
+    return figure
+
+
+def colour_bar(axes: Axes, colours: ScalarMappable, label: str) -> None:
+    bar: Any = axes.figure.colorbar(colours, cax=axes.inset_axes((1.03, 0, 0.035, 1)))
+    bar.locator = MaxNLocator(4, steps=[1, 2, 5, 10])
+    bar.formatter.set_powerlimits((-4, 4))
+    bar.outline.set_linewidth(THIN)
+    bar.solids.set_rasterized(False)
+    bar.ax.yaxis.set_offset_position("left")
+    _word(bar.ax.yaxis, label)
+
+
+def rendered(figure: Any, kind: str, dpi: int = PRINT_DPI) -> bytes:
     content = BytesIO()
-    with _drawing, mpl.rc_context(EDITABLE_TEXT):
+    with drawing_lock, mpl.rc_context(EDITABLE_TEXT):
         figure.savefig(content, format=kind, dpi=dpi, metadata=FORMATS[kind])
     return content.getvalue()
 
 
-def write_plot(figure: Figure, path: Location) -> None:
-    """Write one of the `figures` as SVG, PDF or PNG, by the ending of `path`.
+def write_plot(figure: Figure | Plot, path: Location) -> list[Path]:
+    """Write a figure or a plot as SVG, PDF or PNG, by the ending of `path`.
 
     Parameters
     ----------
-    figure : matplotlib Figure
+    figure : matplotlib Figure or Plot
+        One of the `figures`, the `summary_figure`, or a plot as an analysis describes it. The
+        numbers of a plot go beside it, in ``NAME_numbers.csv`` and in the units of its axes.
     path : str or path
         The file. One of that name is replaced.
+
+    Returns
+    -------
+    list of Path
+        The files that were written.
 
     Examples
     --------
     >>> import napari_infoflow as nif
-    >>> from napari_infoflow.io.results import figures
-    >>> nif.write_plot(figures(nif.Result(tracks=nif.simulate(9, 9)))["tracks"], "tracks.svg")
+    >>> from napari_infoflow.analyses import RADIUS
+    >>> plots = RADIUS.plots(nif.interaction_radius(nif.simulate(40, 25, 150, 45, 2)))
+    >>> [file.name for file in nif.write_plot(plots["slope"], "slope.svg")]
+    ['slope.svg', 'slope_numbers.csv']
     """
-    if (kind := Path(path).suffix.lower().lstrip(".")) not in FORMATS:
-        raise InputError(f"A plot's name ends in .svg, .pdf or .png, unlike {Path(path).name}.")
+    path = Path(path).expanduser()
+    if (kind := path.suffix.lower().lstrip(".")) not in FORMATS:
+        raise InputError(f"A plot's name ends in .svg, .pdf or .png, unlike {path.name}.")
+    numbers = path.with_name(f"{path.stem}_numbers.csv")
     with replacing(path) as temporary:
+        if isinstance(figure, Plot):
+            temporary.write_bytes(rendered(figure_of(figure), kind))
+            write_table(plot_table(figure), numbers, {})
+            return [path, numbers]
         temporary.write_bytes(rendered(figure, kind))
+    return [path]
 
 
 def figure_of(plot: Plot) -> Figure:
     """Draw a plot. Its caption becomes the figure's label."""
+    axes = new_axes()
+    return alone(axes, draw_plot(plot, axes))
+
+
+def draw_plot(plot: Plot, axes: Axes) -> str:
+    """Returns the caption."""
     plot = plot.readable()
-    axes = new_axes(plot.x_label, plot.y_label, picture=plot.matrix is not None)
+    _word(axes.xaxis, plot.x_label)
+    _word(axes.yaxis, plot.y_label)
+    axes.spines[:].set_linewidth(THIN)
+    axes.locator_params(nbins=6, steps=[1, 2, 5, 10])  # few and short labels
     if plot.matrix is not None:
         _draw_matrix(axes, plot.matrix)
     else:
         axes.ticklabel_format(axis="y", scilimits=(-3, 4))
     if plot.zero_line:
-        axes.axhline(0, color=COLOURS["grey"], lw=0.6)
+        axes.axhline(0, color=COLOURS["grey"], lw=THIN)
     for series in plot.series:
         _draw_series(axes, series)
     for marker in plot.markers:
@@ -111,21 +174,22 @@ def figure_of(plot: Plot) -> Figure:
             name = "" if lined else marker.name
             axes.axvspan(*marker.span, color=colour, alpha=0.18, lw=0, label=name)
         if marker.at is not None:
-            axes.axvline(marker.at, color=colour, label=marker.name)
+            dashes = DASHES.get(marker.colour, "-")
+            axes.axvline(marker.at, color=colour, lw=1, ls=dashes, label=marker.name)
     if plot.x_names:
         _places(axes.xaxis, plot.x_names)
     axes.set_xlim(plot.x_limits)
     axes.set_ylim(plot.y_limits)
     if axes.get_legend_handles_labels()[0]:
-        for text in axes.legend(fontsize="small", frameon=False).get_texts():
+        for text in axes.legend(fontsize=TEXT - 1, edgecolor="none", borderpad=0.2).get_texts():
             text.set_parse_math(False)
-    return labelled(axes, plot.caption)
+    return plot.caption
 
 
-def labelled(axes: Axes, caption: str = "") -> Figure:
-    figure: Any = axes.figure
-    figure.set_label(caption)
-    return figure
+def _word(axis: Axis, label: str) -> None:
+    axis.set_label_text(label, size=TEXT, parse_math=False)
+    axis.set_tick_params(labelsize=TEXT, width=THIN, length=2.5, pad=2)
+    axis.get_offset_text().set_fontsize(TEXT)
 
 
 def _draw_series(axes: Axes, series: Series) -> None:
@@ -143,7 +207,7 @@ def _draw_series(axes: Axes, series: Series) -> None:
         return
     margin = np.asarray(series.margin, float)
     if series.style in ("bars", "dots", "rings"):
-        axes.errorbar(x, y, margin, fmt="none", color="black", lw=1)
+        axes.errorbar(x, y, margin, fmt="none", color="black", lw=THIN)
     else:
         axes.fill_between(x, y - margin, y + margin, color=colour, alpha=0.25, lw=0)
 
@@ -160,7 +224,7 @@ def _draw_matrix(axes: Axes, matrix: Matrix) -> None:
     colour_bar(axes, cells, matrix.label)
     if matrix.starred is not None:
         rows, columns = np.nonzero(np.asarray(matrix.starred))
-        size = min(120, 20_000 / values.size)
+        size = min(50, 8000 / values.size)
         axes.scatter(x[columns], y[rows], size, "white", marker="*", edgecolors="black", lw=0.4)
 
 
@@ -175,7 +239,7 @@ def _places(axis: Axis, values: ArrayLike) -> np.ndarray:
     """Where `values` lie along an axis. Names are counted, and written on it."""
     values = np.asarray(values)
     if values.dtype.kind in "iu":
-        axis.set_major_locator(MaxNLocator("auto", integer=True, steps=[1, 2, 5, 10]))
+        axis.set_major_locator(MaxNLocator(6, integer=True, steps=[1, 2, 5, 10]))
     if values.dtype.kind in "iuf":
         return values.astype(float)
     places, every = np.arange(len(values)), 1 + (len(values) - 1) // MOST_NAMES

@@ -1,20 +1,18 @@
-"""The figures of a result: each analysis's plots, and its layers over a frame of the movie."""
+"""The figures of a result: each analysis's plots and layers, and one summary of them all."""
 
-from collections.abc import Iterator, Sequence
-from typing import Any
+import re
+import textwrap
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
+from functools import partial
+from string import ascii_uppercase
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 import xarray as xr
-from matplotlib import colormaps
 from matplotlib.axes import Axes
-from matplotlib.cm import ScalarMappable
-from matplotlib.collections import LineCollection
-from matplotlib.colors import ListedColormap
 from matplotlib.figure import Figure
-from matplotlib.patches import Circle
-from numpy.typing import ArrayLike
-from skimage.segmentation import find_boundaries
 
 from ...analyses import (
     LEADERS,
@@ -28,23 +26,49 @@ from ...analyses import (
     Places,
     ScaleCircle,
     columns_of,
+    readable_drawing,
     recognise,
 )
-from ...core.data import Calibration
-from ...core.grid import grid_spacing
+from ...core.errors import InputError
 from ...core.plot import Matrix, Plot, Series, colour_limits
 from ...result import Extra, Result
-from .canvas import COLOURS, SIGNED, UNSIGNED, colour_bar, figure_of, labelled, new_axes
-from .tables import as_dataset, headings, is_map, maps_in
+from .canvas import (
+    EDGE,
+    INCH,
+    PAGE,
+    TEXT,
+    alone,
+    colour_bar,
+    draw_plot,
+    margins,
+    new_axes,
+    place,
+    shape_of,
+)
+from .scene import TRAIL, Key, Scene, key_of
+from .tables import as_dataset, headings, is_map
 
-MOST_PIXELS, MOST_ARROWS, MOST_TRACKS, MOST_POINTS = 1024, 32, 2000, 50_000
-MOST_MOMENTS = 24
-TRAIL = 20  # frames
-ARROW_COLOURS = ListedColormap(colormaps["viridis"](np.linspace(0, 0.7, 128)))  # no pale yellow
+MOST_PANELS = 9
+NARROWEST_PANEL, WIDEST = 60, 500  # mm
+LOWEST, TALLEST = 42, 65  # mm, of a row of panels
+LETTER_ROOM, LINE, LETTER_WIDTH = 0.14, 1.35 * TEXT / 72, 0.55 * TEXT / 72  # inches
+LEADER_KEY = (
+    "Red predicts its neighbours' changes, and blue is predicted by them. Uncertain scores fade, "
+    "and reliable leaders are outlined."
+)
+
+
+class Subfigure(NamedTuple):
+    """One picture or plot, which can be a figure of its own or a part of the summary."""
+
+    title: str
+    draw: Callable[[Axes], str]  # returns how to read it
+    answer: str = ""  # the sentence that it supports
+    is_main: bool = False  # whether it goes into the summary
 
 
 def figures(result: Result) -> dict[str, Figure]:
-    """Draw each part of a result that can be drawn.
+    """Draw each part of a result that can be drawn, one journal column (89 mm) wide.
 
     Parameters
     ----------
@@ -55,7 +79,7 @@ def figures(result: Result) -> dict[str, Figure]:
     dict of matplotlib Figure
         The names are "flow", "tracks", "direct_influence" (following), "push_pull" and perhaps
         "pull" for tracked motion, "te_vs_cutoff", "slope", "leaders" and "cell_leaders", and those
-        of the extras, with the column added where one has several.
+        of the extras, with the column added where one has several. Each one's label is its caption.
 
     Examples
     --------
@@ -63,27 +87,128 @@ def figures(result: Result) -> dict[str, Figure]:
     >>> list(figures(nif.analyze(nif.simulate(40, 25, 150, 45, 2))))
     ['tracks', 'direct_influence', 'push_pull', 'te_vs_cutoff', 'slope', 'leaders']
     """
-    drawn, on_tracks = {}, result.from_tracks
+    drawn = {}
+    for name, panel in _panels(result).items():
+        axes = new_axes()
+        drawn[name] = alone(axes, _sentences(f"{panel.title}.", panel.draw(axes)))
+    return drawn
+
+
+def summary_figure(result: Result, *, width: float = PAGE, caption: bool = True) -> Figure:
+    """Draw the main findings as one figure, with lettered panels and a caption.
+
+    Parameters
+    ----------
+    result : Result
+    width : float
+        In mm. The default is two journal columns, and 89 is one.
+    caption : bool
+        Whether to print the caption below the panels. It is the figure's label in any case.
+
+    Returns
+    -------
+    matplotlib Figure
+        For `write_plot`.
+
+    Examples
+    --------
+    >>> import napari_infoflow as nif
+    >>> figure = nif.summary_figure(nif.analyze(nif.simulate(40, 25, 150, 45, 2)))
+    >>> figure.get_label()[:11]
+    '(A) Tracks.'
+    """
+    if not NARROWEST_PANEL <= width <= WIDEST:
+        raise InputError(f"A figure is {NARROWEST_PANEL} to {WIDEST} mm wide, not {width}.")
+    panels = list(_panels(result).values())
+    if not (panels := [panel for panel in panels if panel.is_main][:MOST_PANELS] or panels[:1]):
+        raise InputError("This result has nothing to draw.")
+    figure = Figure()
+    axes = [new_axes(figure) for _ in panels]
+    text = " ".join(
+        _sentences(f"({letter}) {panel.title}.", panel.draw(own), panel.answer)
+        for letter, panel, own in zip(ascii_uppercase, panels, axes, strict=False)
+    )
+    figure.set_label(text := text + " The movie is inverted." * (result.background is not None))
+
+    rows = -(-len(panels) // int(width // NARROWEST_PANEL))
+    boxes, top = [], 0.0
+    for row in np.array_split(np.arange(len(panels)), rows):
+        widths, height = _row([axes[number] for number in row], width / INCH)
+        lefts = np.cumsum([0, *widths])
+        boxes += [
+            (left, top + LETTER_ROOM, own, height) for left, own in zip(lefts, widths, strict=False)
+        ]
+        top += LETTER_ROOM + height
+    # A number stays with its unit, and a letter with its title.
+    joined = re.sub(r"(\d|\([A-Z]\)) ", "\\1\N{NO-BREAK SPACE}", text)
+    lines = textwrap.wrap(joined, int(width / INCH / LETTER_WIDTH)) if caption else []
+    height = top + LINE * (len(lines) + bool(lines))
+    figure.set_size_inches(width / INCH, height)
+    style: dict[str, Any] = {"transform": figure.dpi_scale_trans, "parse_math": False}
+    for letter, own, box in zip(ascii_uppercase, axes, boxes, strict=False):
+        place(own, *box)
+        figure.text(
+            box[0] + EDGE, height - box[1] - EDGE, letter, size=TEXT + 2, weight="bold", **style
+        )
+    for number, line in enumerate(reversed(lines)):
+        figure.text(EDGE, LINE * (number + 0.5), " ".join(line.split()), size=TEXT, **style)
+    return figure
+
+
+def _row(row: Sequence[Axes], width: float) -> tuple[np.ndarray, float]:
+    """The widths of panels that fill a row at one height, and that height, in inches."""
+    before, after, above, below = np.transpose([margins(axes) for axes in row])
+    shapes = np.array([shape_of(axes) for axes in row])
+    room = width - (before + after).sum()
+    filling = (room + ((above + below) / shapes).sum()) / (1 / shapes).sum()
+    height = float(np.clip(filling, LOWEST / INCH, TALLEST / INCH))
+    inner = (height - above - below) / shapes
+    return inner * min(1, room / inner.sum()) + before + after, height
+
+
+def _sentences(*parts: str) -> str:
+    return " ".join(filter(None, parts))
+
+
+def declarations(result: Result) -> Iterator[tuple[str, Declaration, Extra]]:
+    """Each of the extras with its name, and with a declaration even if it was added by hand."""
+    for name, part in result.extras.items():
+        yield name, result.declaration_of(name) or recognise(part) or _by_shape(name, part), part
+
+
+def _panels(result: Result) -> dict[str, Subfigure]:
+    panels, on_tracks, said = {}, result.from_tracks, result.sentences
     circles = RADIUS.layers(result.radius) if result.radius else []
     if result.field is not None:
-        drawn["flow"] = labelled(_flow(result, result.field, [] if on_tracks else circles))
+        draw = partial(_flow, result, [] if on_tracks else circles)
+        panels["flow"] = Subfigure("Flow", draw, said["flow"], not on_tracks)
     if result.tracks is not None:
-        drawn["tracks"] = labelled(_tracks(result, result.tracks, circles if on_tracks else []))
-    if result.radius:
-        drawn |= {name: figure_of(plot) for name, plot in RADIUS.plots(result.radius).items()}
-    for name in ("leaders", "cell_leaders"):
+        draw = partial(_tracks, result, circles if on_tracks else [])
+        panels["tracks"] = Subfigure("Tracks", draw, str(result.tracking or ""), on_tracks)
+    if radius := result.radius:
+        plots, forces = RADIUS.plots(radius), radius.laws["reach"][["push", "pull"]].notna().any()
+        main = ["direct_influence", *["push_pull"] * bool(forces and "push_pull" in plots)]
+        for name, plot in plots.items():
+            title = f"{plot.y_label.partition(' (')[0]} against distance"
+            answer = said["radius"] * (name == main[-1])
+            panels[name] = Subfigure(title, partial(draw_plot, plot), answer, name in main)
+    for name, title in (("leaders", "Leaders"), ("cell_leaders", "Leaders among single cells")):
         if (leaders := getattr(result, name)) is not None:
-            drawn[name] = dict(_overlays(result, LEADERS.layers(leaders)))["net"]
-    for name, part in result.extras.items():
-        declaration = result.declaration_of(name) or recognise(part) or _by_shape(name, part)
-        plots = [(key, figure_of(plot)) for key, plot in declaration.plots(part).items()]
-        for key, figure in (*_overlays(result, declaration.layers(part)), *plots):
-            figure.set_label(f"{declaration.title}. {figure.get_label()}".strip())
+            layers = LEADERS.layers(leaders)
+            draw = partial(_overlay, result, layers[0], layers, key=LEADER_KEY)
+            is_main = name == "leaders" or bool(leaders["is_leader"].any())
+            panels[name] = Subfigure(title, draw, LEADERS.sentence(leaders), is_main)
+    for name, declaration, part in declarations(result):
+        maps = list(_overlays(result, declaration.layers(part)))
+        curves = [(key, partial(draw_plot, one)) for key, one in declaration.plots(part).items()]
+        chosen = [draw for _, draw in maps[:1] + curves[:1]]
+        for key, sketch in (*maps, *curves):
             label = f"{name}_{key}" if key else name
-            while label in drawn:
+            while label in panels or label == "summary":
                 label = f"extra_{label}"
-            drawn[label] = figure
-    return drawn
+            answer = declaration.sentence(part) if sketch is chosen[-1] else ""
+            panels[label] = Subfigure(declaration.title, sketch, answer, sketch in chosen)
+    return panels
 
 
 def _by_shape(name: str, part: Extra) -> Declaration:
@@ -124,176 +249,81 @@ def _by_shape(name: str, part: Extra) -> Declaration:
     )
 
 
-def _overlays(result: Result, layers: Sequence[Drawing]) -> Iterator[tuple[str, Figure]]:
-    """A figure for each layer in colour, by its column. Agents that change in time give none."""
+def _overlays(result: Result, layers: Sequence[Drawing]) -> Iterator[tuple[str, Any]]:
+    """A picture for each layer in colour, by its column. Agents that change in time give none."""
     for layer in layers:
-        if isinstance(layer, GridMap):
-            caption = f"{layer.label}, as the mean over time." if "t" in layer.values.dims else ""
-            yield "", labelled(_marked(_map(result, layer), layers), caption)
+        if isinstance(layer, GridMap | Lines):
+            yield "map" * isinstance(layer, Lines), partial(_overlay, result, layer, layers)
         elif isinstance(layer, AgentValues) and "t" not in layer.table:
-            yield layer.column, labelled(_marked(_agents(result, layer), layers), f"{layer.label}.")
-        elif isinstance(layer, Lines):
-            yield (
-                "map",
-                labelled(_marked(_lines(result, layer), layers), "The colour is the frame."),
-            )
+            yield layer.column, partial(_overlay, result, layer, layers)
 
 
-def _marked(axes: Axes, layers: Sequence[Drawing], places: ArrayLike = ()) -> Axes:
-    """Add the outlines among `layers`, and its circles round the central one of `places`."""
-    centre = np.mean([axes.get_xlim(), axes.get_ylim()], axis=1)
-    if len(points := np.asarray(places, float)):
-        centre = points[np.nanargmin(np.linalg.norm(points - np.nanmean(points, 0), axis=1))]
-    for layer in layers:
-        if isinstance(layer, ScaleCircle):
-            colour, (x, y) = COLOURS[layer.colour], centre
-            axes.add_artist(Circle((x, y), layer.radius, fill=False, ec=colour, lw=1.8, zorder=3))
-            axes.plot(x, y, "k.", scalex=False, scaley=False)
-            box = {"fc": "white", "ec": colour, "pad": 1}
-            style: dict[str, Any] = {"ha": "center", "size": "small", "bbox": box}
-            side, style["va"] = (1, "top") if layer.below else (-1, "bottom")
-            axes.annotate(layer.label or layer.name, (x, y + side * layer.radius), **style)
-        elif isinstance(layer, Places):
-            for x, y, caption in layer.table[["x", "y", "caption"]].itertuples(index=False):
-                axes.plot(x, y, "X", color=COLOURS[layer.colour], markeredgecolor="white", ms=9)
-                axes.annotate(caption, (x, y), (5, 5), textcoords="offset points", size="small")
-        elif isinstance(layer, Outlines):
-            if not (maps := maps_in(layer.table)):
-                rows = layer.table[layer.table[layer.column]]
-                size = 2.2 * _dot_area(layer.table)
-                axes.scatter(rows["x"], rows["y"], size, "none", edgecolors="black")
-            elif min((flags := maps[layer.column]).shape) > 1:
-                axes.contour(flags["x"], flags["y"], flags, [0.5], colors="black", linewidths=1)
-    return axes
-
-
-def _flow(result: Result, field: xr.Dataset, circles: Sequence[Drawing]) -> Axes:
+def _flow(result: Result, circles: Sequence[Drawing], axes: Axes) -> str:
     """The arrows of the frame that has the background, or of the nearest one that has any."""
-    axes, calibration = _scene(result), Calibration.of(field)
-    counts = field["vy"].count(["y", "x"]).values
-    away = abs(np.arange(len(counts)) - (len(counts) + 1) // 2)
-    every = -(-max(field.sizes["y"], field.sizes["x"]) // MOST_ARROWS)
-    frame = field.isel(t=np.lexsort([away, counts == 0])[0]).thin(y=every, x=every)
-    vy, vx = (frame[name].transpose("y", "x").values for name in ("vy", "vx"))
-    speed = np.hypot(vy, vx)
-    fast = colour_limits(speed)[1]
-    arrows = axes.quiver(
-        *(frame["x"], frame["y"], vx, vy, speed),
-        angles="xy",
-        scale_units="xy",
-        scale=fast / (1.4 * grid_spacing(frame["y"], frame["x"]).max()),
-        pivot="middle",
-        width=0.0045,
-        cmap=ARROW_COLOURS,
-        clim=(0, fast),
+    scene = Scene.of(result)
+    field: Any = result.field
+    measured, frames = field["vy"].notnull().transpose("t", "y", "x").values, field["t"].values
+    nearest = np.lexsort([abs(frames - scene.middle), ~measured.any((1, 2))])[0]
+    scene.open(axes)
+    _finish(scene, axes, frames[nearest], scene.arrows(axes, frames[nearest]))
+    places = np.stack(np.meshgrid(field["x"], field["y"]), -1)[measured[nearest]]
+    circled = _circled(scene, axes, circles, places)
+    return f"Each arrow is the motion from one frame to the next.{circled}"
+
+
+def _tracks(result: Result, circles: Sequence[Drawing], axes: Axes) -> str:
+    scene = Scene.of(result)
+    scene.open(axes)
+    scene.trails(axes, scene.middle)
+    _finish(scene, axes, scene.middle)
+    circled = _circled(scene, axes, circles, scene.cells(scene.middle)[["x", "y"]].to_numpy(float))
+    return f"Each cell's path over up to {scene.duration(TRAIL)}, ending in a dot.{circled}"
+
+
+def _circled(scene: Scene, axes: Axes, circles: Sequence[Any], places: np.ndarray) -> str:
+    """Draw the circles round the central one of `places`, and say so."""
+    if not (len(places) and circles):
+        return ""
+    centre = places[np.linalg.norm(places - places.mean(0), axis=1).argmin()]
+    for circle in circles:
+        scene.circle(axes, circle, centre)
+    return " Each circle is a reach, to scale."
+
+
+def _overlay(
+    result: Result, layer: Drawing, layers: Sequence[Drawing], axes: Axes, key: str = ""
+) -> str:
+    """One layer in colour over a frame of the movie, with the marks among `layers` on top."""
+    scene = Scene.of(result, layers)
+    scene.open(axes)
+    frame: int | None = (
+        scene.middle if result.background is not None or scene.moves(layer) else None
     )
-    colour_bar(axes, arrows, f"Speed ({calibration.speed_unit})")
-    axes.set_title(f"Flow in frame {int(frame['t'])}", fontsize="medium")
-    places = np.stack(np.meshgrid(frame["x"], frame["y"]), -1)
-    return _marked(axes, circles, places[np.isfinite(speed)])
-
-
-def _tracks(result: Result, tracks: pd.DataFrame, circles: Sequence[Drawing]) -> Axes:
-    """The trails that lead up to the middle frame."""
-    axes, last = _scene(result), tracks["t"].quantile(0.5, interpolation="higher")
-    heads = tracks[tracks["t"] == last]
-    heads = heads[:: 1 + len(heads) // MOST_TRACKS]
-    rows = tracks[tracks["t"].between(last - TRAIL, last)]
-    rows = rows[rows["track_id"].isin(heads["track_id"])].sort_values(["track_id", "t"])
-    points, ids = rows[["x", "y"]].to_numpy(float), rows["track_id"].to_numpy()
-    steps = np.stack([points[:-1], points[1:]], 1)[ids[1:] == ids[:-1]]
-    wraps = (np.ptp(steps, axis=1) > np.ptp(points, axis=0) / 2).any(1) & (len(heads) > 2)
-    lines: Any = steps[~wraps]
-    axes.add_collection(
-        LineCollection(lines, colors=COLOURS["blue"], linewidths=0.7, rasterized=True)
-    )
-    axes.plot(heads["x"], heads["y"], ".", color=COLOURS["blue"], markersize=3)
-    axes.set_title(f"Tracks up to frame {last:.0f}", fontsize="medium")
-    return _marked(axes, circles, heads[["x", "y"]].dropna())
-
-
-def _lines(result: Result, layer: Lines) -> Axes:
-    """The curves of evenly spread frames."""
-    axes, frames = _scene(result), layer.table["t"].unique()
-    shown = layer.table[layer.table["t"].isin(np.sort(frames)[:: 1 + len(frames) // MOST_MOMENTS])]
-    curves = [rows for _, rows in shown.groupby(["t", "line"])]
-    lines = LineCollection([rows[["x", "y"]] for rows in curves], cmap=ARROW_COLOURS, lw=1.2)
-    lines.set_array([rows["t"].iloc[0] for rows in curves])
-    axes.add_collection(lines)
-    axes.autoscale_view()
-    axes.yaxis.set_inverted(True)
-    colour_bar(axes, lines, "Frame")
-    return axes
-
-
-def _agents(result: Result, layer: AgentValues) -> Axes:
-    axes, table, column = _scene(result), layer.table, layer.column
-    fading, (low, high) = layer.colours == "fading", layer.limits
-    style: dict[str, Any] = {"cmap": SIGNED if fading else UNSIGNED, "vmin": low, "vmax": high}
-    table = table.assign(opacity=0.12 + 0.73 * (table["confidence"].fillna(0) if fading else 1))
-    if column in (maps := maps_in(table)):
-        shown = _image(axes, maps[column], alpha=maps["opacity"].fillna(0).values, **style)
+    if isinstance(layer, Lines):
+        colours, frame, key = scene.history(axes, layer), None, "The colour of a line is its time."
     else:
-        rows = table.dropna(subset=column).nlargest(MOST_POINTS, "opacity")[::-1]
-        size = _dot_area(table)
-        shown = axes.scatter(
-            *(rows["x"], rows["y"], size, rows[column]),
-            alpha=rows["opacity"] if len(rows) else None,
-            edgecolors="black",
-            linewidths=0.3 * (size > 10),
-            rasterized=size < 10,
-            **style,
-        )
-    colour_bar(axes, _opaque(shown), layer.label)
-    return axes
+        layer = readable_drawing(layer)
+        if isinstance(layer, AgentValues):
+            layer = replace(layer, table=scene.at(layer.table, scene.middle))
+        elif isinstance(layer, GridMap) and "t" in layer.values.dims:
+            mean = layer.values.mean("t")  # which spans less than its frames do
+            layer = replace(layer, values=mean, limits=colour_limits(mean, signed=layer.signed))
+            frame, key = None, "The colour is the mean over time."
+        scene.draw(axes, layer, scene.middle)
+        if not (colours := key_of(layer)):
+            key = "Nothing here stands out from noise, so the map is clear."
+    for mark in layers:
+        if isinstance(mark, Outlines | Places | ScaleCircle):
+            scene.draw(axes, mark, scene.middle)
+        if isinstance(mark, Outlines) and scene.absent(axes, mark, scene.middle):
+            key += " A dotted ring is the usual place of a leader that is not in this frame."
+    _finish(scene, axes, frame, colours)
+    return key
 
 
-def _dot_area(table: pd.DataFrame) -> float:
-    return float(np.clip(12_000 / max(len(table), 1), 1, 120))
-
-
-def _map(result: Result, layer: GridMap) -> Axes:
-    """A (y, x) map, or the mean of a (t, y, x) one, which spans less than its frames do."""
-    axes, values, (low, high) = _scene(result), layer.values, layer.limits
-    if "t" in values.dims:
-        values = values.mean("t")
-        low, high = colour_limits(values, signed=layer.signed)
-    colours = SIGNED if layer.signed else UNSIGNED
-    shown = _image(axes, values, alpha=0.8, cmap=colours, vmin=low, vmax=high)
-    colour_bar(axes, _opaque(shown), layer.label)
-    return axes
-
-
-def _scene(result: Result) -> Axes:
-    """Axes with y downward, over the background in pale greys, so that colours stand out."""
-    unit = result.calibration.unit
-    axes = new_axes(f"x ({unit})", f"y ({unit})", picture=True)
-    if (frame := result.background) is not None:
-        size = result.calibration.pixel_size
-        frame = frame.thin(-(-max(frame.shape) // MOST_PIXELS)).astype(np.float32).fillna(0)
-        frame = frame.assign_coords(y=frame["y"] * size, x=frame["x"] * size)
-        low, high = np.percentile(frame, (0.5, 99.8))
-        _image(axes, frame, cmap="Greys", vmin=low, vmax=low + 1.7 * ((high - low) or 1))
-    if (labels := result.regions) is not None:
-        labels = labels if labels.ndim == 2 else labels[len(labels) // 2]
-        borders = np.argwhere(find_boundaries(labels, mode="inner")) * result.calibration.pixel_size
-        axes.plot(borders[:, 1], borders[:, 0], ",", color=COLOURS["grey"], rasterized=True)
-    axes.set_aspect("equal")
-    axes.yaxis.set_inverted(True)
-    return axes
-
-
-def _image(axes: Axes, values: xr.DataArray, **style: Any) -> Any:
-    (top, bottom), (left, right) = (
-        values[axis].values[[0, -1]] + np.array([-gap, gap]) / 2
-        for axis, gap in zip("yx", grid_spacing(values["y"], values["x"]), strict=True)
-    )
-    image = axes.imshow(values.transpose("y", "x"), extent=(left, right, bottom, top), **style)
-    if len(axes.images) > 1:  # a map covers less than its background
-        extent = axes.images[0].get_extent()
-        axes.set(xlim=extent[:2], ylim=extent[2:])
-    return image
-
-
-def _opaque(shown: Any) -> ScalarMappable:
-    return ScalarMappable(shown.norm, shown.cmap)
+def _finish(scene: Scene, axes: Axes, frame: int | None, key: Key | None = None) -> None:
+    scene.scale_bar(axes)
+    if scene.result.field is not None or scene.result.tracks is not None:
+        scene.clock(axes, frame)
+    if key:
+        colour_bar(axes, *key)

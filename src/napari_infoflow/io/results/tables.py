@@ -12,6 +12,7 @@ from ...analyses import Column, columns_of
 from ...core.data import AXES, Calibration
 from ...core.errors import InputError
 from ...core.grid import Status, grid_spacing
+from ...core.plot import Plot
 from ...result import Extra
 from ...work import tell_progress
 from ..files import Location
@@ -101,6 +102,32 @@ def headings(data: pd.DataFrame | xr.Dataset, columns: Mapping[str, Column]) -> 
     elif isinstance(stated := data.attrs.get("units"), dict):
         units |= stated
     return {name: f"{name} ({unit})" for name, unit in units.items() if unit}
+
+
+def plot_table(plot: Plot) -> pd.DataFrame:
+    """What a plot draws, in the units of its axes: a row for each point, cell and marker."""
+    plot = plot.readable()
+    x, y = plot.x_label or "x", plot.y_label or "y"
+    y += " (up)" * (x == y)
+    parts = []
+    for number, series in enumerate(plot.series, 1):
+        columns = {"Series": series.name or f"Series {number}", x: series.x, y: series.y}
+        columns |= {} if series.margin is None else {"Plus or minus": series.margin}
+        parts.append(pd.DataFrame({name: np.asarray(values) for name, values in columns.items()}))
+    if cells := plot.matrix:
+        across, down = np.meshgrid(np.asarray(cells.x), np.asarray(cells.y))
+        columns = {x: across, y: down, cells.label: cells.values}
+        columns |= {} if cells.starred is None else {"Starred": cells.starred}
+        parts.append(pd.DataFrame({name: np.ravel(values) for name, values in columns.items()}))
+    for marker in plot.markers:
+        row: dict[str, Any] = {"Series": marker.name or "Marker"}
+        row |= {} if marker.at is None else {x: marker.at}
+        row |= dict(zip(("Span from", "Span to"), marker.span or (), strict=False))
+        parts.append(pd.DataFrame([row]))
+    table = pd.concat(parts, ignore_index=True) if parts else pd.DataFrame(columns=[x, y])
+    if plot.x_names:
+        table["Name"] = table[x].round().map(dict(enumerate(plot.x_names)))
+    return table
 
 
 def _as_text(value: Any) -> Any:
