@@ -46,7 +46,7 @@ def time_order(movies: Sequence[Agents], start: float, radius: float, reach: flo
     matrices = grams.of(grams.signal[4:], ignoring=grams.signal[:4] if windows else None)
     tail = float(movies[0].drift_removed and radius < outer)
 
-    def levels(bands: list[list[int]]) -> Coefficients:
+    def levels(bands: list[list[int]], tail: float = tail) -> Coefficients:
         """The earlier and the present weight of the first band."""
         fit = regress(matrices, np.kron(bands, np.eye(2)))
         less_tail = np.eye(len(bands))[0] - tail * np.eye(len(bands))[-1]
@@ -55,10 +55,12 @@ def time_order(movies: Sequence[Agents], start: float, radius: float, reach: flo
     disc, nearest = levels([[1, 1, 0], [0, 0, 1]]), levels([[1, 0, 0], [0, 1, 0], [0, 0, 1]])
     sign, far_more = np.sign(disc.value.sum()), _MORE if windows else _FAR_MORE
     (before, now), lead = sign * disc.value, disc.combine(sign * np.array([1, -1])).t
+    raw_before, raw_now = sign * levels([[1, 1, 0], [0, 0, 1]], 0).value
+    owed_to_tail = _MORE * raw_before < raw_now  # in a smooth flow, the tail swings wildly too
 
     def precedes(factor: float) -> bool:
         passing = nearest.combine(sign * np.array([-1, factor])).t > SURE
-        return before > factor * now and not passing
+        return before > factor * now and not (passing or owed_to_tail)
 
     if lead > _CLEAR_ERRORS and precedes(far_more):
         return Order.DELAYED
