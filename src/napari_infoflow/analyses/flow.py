@@ -10,15 +10,18 @@ import xarray as xr
 from .. import flow
 from ..core.data import Calibration
 from ..core.plot import Marker, Matrix, Plot, Series, colour_limits
+from ..core.words import quantity
 from ..settings.base import StepSettings, option
 from . import declaration
-from .declaration import FRAME, LENGTH, TIME, Column, Declaration, Drawing, GridMap
+from .declaration import FRAME, LENGTH, TIME, Column, Declaration, Drawing, GridMap, Measure
 from .radius import DISTANCE, resolution_limit
 
 QUANTITIES = {
     "speed": Column("Speed", declaration.SPEED),
     "divergence": Column("Divergence", f"1/{TIME}"),
     "vorticity": Column("Vorticity", f"1/{TIME}"),
+    "strain": Column("Strain rate", f"1/{TIME}"),
+    "shear": Column("Shear rate", f"1/{TIME}"),
     "order": Column("Order"),
     "vy": Column("Velocity along y", declaration.SPEED),
     "vx": Column("Velocity along x", declaration.SPEED),
@@ -26,17 +29,20 @@ QUANTITIES = {
 MEANINGS = {
     "divergence": " Red is where cells spread out, and blue where they crowd together.",
     "vorticity": " Red is where cells turn anticlockwise, and blue clockwise.",
+    "strain": " Red is where the tissue stretches along x, and blue along y.",
+    "shear": " Red is where it stretches from top left to bottom right, and blue the other way.",
     "order": " 1 is where neighbours all move the same way.",
 }
+Quantity = Literal["speed", "divergence", "vorticity", "strain", "shear", "order", "vy", "vx"]
 UNSIGNED = ("speed", "order")
 GRID = FRAME | {axis: Column(axis, LENGTH) for axis in "yx"}
 
 
-def _map_layers(values: xr.DataArray) -> list[Drawing]:
+def _map_layers(values: xr.DataArray, of: str = "flow") -> list[Drawing]:
     kind = str(values.name)
     signed = kind not in UNSIGNED
     limits = (0, 1) if kind == "order" else colour_limits(values, signed=signed)
-    return [GridMap(f"flow {kind}", values, QUANTITIES[kind].heading(values), limits, signed)]
+    return [GridMap(f"{of} {kind}", values, QUANTITIES[kind].heading(values), limits, signed)]
 
 
 def _map(kind: str, question: str) -> Declaration:
@@ -56,16 +62,55 @@ def _map(kind: str, question: str) -> Declaration:
 SPEED = _map("speed", "Where do the cells move fast?")
 DIVERGENCE = _map("divergence", "Where do the cells spread out or crowd together?")
 VORTICITY = _map("vorticity", "Where do the cells turn?")
+STRAIN = _map("strain", "Where does the tissue stretch along one axis and narrow along the other?")
+SHEAR = _map("shear", "Where do cells slide past each other?")
 ORDER = _map("order", "Where do neighbours move the same way?")
+
+
+class AverageOptions(StepSettings):
+    quantity: Quantity = option(
+        "speed", "Quantity", "What is mapped of the mean flow.", essential=True
+    )
+
+
+def _time_average(field: xr.Dataset | pd.DataFrame, quantity: str = "speed") -> xr.Dataset:
+    mean = flow.time_average(field)
+    if quantity not in mean:
+        mean[quantity] = flow.flow_map(mean, quantity)
+    return mean.isel(t=0, drop=True).assign_attrs(quantity=quantity)
+
+
+def _average_layers(mean: xr.Dataset) -> list[Drawing]:
+    return _map_layers(mean[mean.attrs["quantity"]].assign_attrs(mean.attrs), "mean flow")
+
+
+def _average_sentence(mean: xr.Dataset) -> str:
+    name = mean.attrs["quantity"]
+    return (
+        f"The map shows the {QUANTITIES[name].label.lower()} of the mean flow, in which motion to "
+        f"and fro cancels.{MEANINGS.get(name, '')}"
+    )
+
+
+TIME_AVERAGE = Declaration(
+    name="time_average",
+    title="Mean flow",
+    question="Which motion lasts through the whole movie?",
+    function=_time_average,
+    takes="motion",
+    options=AverageOptions,
+    topic="flow",
+    columns=GRID | QUANTITIES | {"frames": Column("Frames")},
+    sentence=_average_sentence,
+    layers=_average_layers,
+)
 
 
 class KymographOptions(StepSettings):
     axis: Literal["x", "y"] = option(
         "x", "Kymograph along", "The other axis is averaged.", essential=True
     )
-    quantity: Literal["speed", "divergence", "vorticity", "order", "vy", "vx"] = option(
-        "speed", "Quantity", "What is averaged.", essential=True
-    )
+    quantity: Quantity = option("speed", "Quantity", "What is averaged.", essential=True)
 
 
 def _kymograph_plots(values: xr.DataArray) -> dict[str, Plot]:
@@ -109,13 +154,19 @@ def _correlation_sentence(curve: xr.DataArray) -> str:
         if length > curve.attrs.get("footprint", 0)
         else "That is in the grey range, where arrows are alike because they see the same cell."
     )
-    return f"The correlation length is {length:.3g} {curve.attrs['unit']}. {caveat}"
+    said = quantity(length, curve.attrs["unit"], _interval(curve))
+    return f"The correlation length is {said}. {caveat}"
+
+
+def _interval(curve: xr.DataArray) -> tuple[float, float] | None:
+    known = np.isfinite(curve.attrs.get("low", np.nan))  # format 1 has none
+    return (curve.attrs["low"], curve.attrs["high"]) if known else None
 
 
 def _correlation_plots(curve: xr.DataArray) -> dict[str, Plot]:
     markers = resolution_limit(curve.attrs.get("footprint"))
     if np.isfinite(length := curve.attrs["length"]):
-        markers += (Marker(length, name="Correlation length"),)
+        markers += (Marker(length, _interval(curve), name="Correlation length"),)
     line = Series(curve["distance"], curve)
     return {"": Plot(DISTANCE.heading(curve), "Velocity correlation", (line,), markers)}
 
@@ -130,4 +181,9 @@ VELOCITY_CORRELATION = Declaration(
     columns={"distance": DISTANCE, "correlation": Column("Velocity correlation")},
     sentence=_correlation_sentence,
     plots=_correlation_plots,
+    measures={
+        "correlation_length": Measure(
+            Column("Correlation length", LENGTH), lambda curve: curve.attrs["length"]
+        )
+    },
 )

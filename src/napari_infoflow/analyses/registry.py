@@ -36,7 +36,10 @@ _entries: dict[str, "Declaration | str"] = {
     "speed": "flow:SPEED",
     "divergence": "flow:DIVERGENCE",
     "vorticity": "flow:VORTICITY",
+    "strain": "flow:STRAIN",
+    "shear": "flow:SHEAR",
     "order": "flow:ORDER",
+    "time_average": "flow:TIME_AVERAGE",
     "kymograph": "flow:KYMOGRAPH",
     "velocity_correlation": "flow:VELOCITY_CORRELATION",
 }

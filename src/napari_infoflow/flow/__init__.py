@@ -2,7 +2,15 @@
 
 from ..core.grid import Status
 from .field import piv, suggest_window
-from .maps import MAP_KINDS, FlowSummary, flow_map, kymograph, summarise, velocity_correlation
+from .maps import (
+    MAP_KINDS,
+    FlowSummary,
+    flow_map,
+    kymograph,
+    summarise,
+    time_average,
+    velocity_correlation,
+)
 from .movie import extent as extent
 from .movie import grain_size as grain_size
 from .score import alignment, alignment_landscape, alignment_map, alignment_vs_radius
@@ -20,5 +28,6 @@ __all__ = [
     "piv",
     "suggest_window",
     "summarise",
+    "time_average",
     "velocity_correlation",
 ]

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 import xarray as xr
-from scipy import fft, ndimage
+from scipy import fft, ndimage, stats
 
 from ..core.data import AXES, Calibration
 from ..core.errors import InputError
@@ -14,12 +14,13 @@ from ..core.words import quantity
 from ..work import tell_progress
 from .movie import as_field
 
-MAP_KINDS = ("speed", "divergence", "vorticity", "order")
+MAP_KINDS = ("speed", "divergence", "vorticity", "order", "strain", "shear")
 FEWEST_DIRECTIONS = 3  # for an order: one or two agree too easily
 MANY_REJECTED = (
     0.25  # of the occupied windows: more than a fitting window loses, so it is warned of
 )
 FRAMES_NAMED = 8
+MOST_BLOCKS, FEWEST_BLOCKS = 8, 3  # of time, for an interval: few, so that each outlasts an eddy
 
 
 @dataclass(frozen=True)
@@ -114,10 +115,11 @@ def flow_map(field: xr.Dataset | pd.DataFrame, kind: str) -> xr.DataArray:
     field : Dataset or DataFrame
         ``vy`` and ``vx`` over (t, y, x). Tracks are seen from above, on a grid about one cell
         apart, where each place has the velocity of the nearest cell.
-    kind : {"speed", "divergence", "vorticity", "order"}
+    kind : {"speed", "divergence", "vorticity", "order", "strain", "shear"}
         Divergence is positive where cells spread out. Vorticity is ∂vx/∂y - ∂vy/∂x with y
         downward, so it is positive where they turn anticlockwise on screen. Order is the length
         of the mean direction within one window of the vector: 1 where all move the same way.
+        The strain rate is ∂vx/∂x - ∂vy/∂y, and the shear rate ∂vx/∂y + ∂vy/∂x.
 
     Returns
     -------
@@ -143,12 +145,45 @@ def flow_map(field: xr.Dataset | pd.DataFrame, kind: str) -> xr.DataArray:
             values, units = _slope(vy, y, 1) + _slope(vx, x, 2), rate
         case "vorticity":
             values, units = _slope(vx, y, 1) - _slope(vy, x, 2), rate
+        case "strain":
+            values, units = _slope(vx, x, 2) - _slope(vy, y, 1), rate
+        case "shear":
+            values, units = _slope(vx, y, 1) + _slope(vy, x, 2), rate
         case "order":
             reach = round(field.attrs.get("window", 1) / field.attrs.get("step", 1))
             values, units = _order(vy, vx, max(reach, 1)), ""
         case _:
             raise InputError(f"There is no map of {kind!r}. Choose from {', '.join(MAP_KINDS)}.")
     return as_map(field, values, kind, units)
+
+
+def time_average(field: xr.Dataset | pd.DataFrame) -> xr.Dataset:
+    """The mean velocity at each place, over the frames in which it was measured.
+
+    Parameters
+    ----------
+    field : Dataset or DataFrame
+        ``vy`` and ``vx`` over (t, y, x), or tracks.
+
+    Returns
+    -------
+    Dataset
+        A field of one frame, which `flow_map` takes, with the number of ``frames`` in each mean.
+
+    Examples
+    --------
+    >>> import napari_infoflow as nif
+    >>> image = np.random.default_rng(0).random((96, 128))
+    >>> field = nif.piv([np.roll(image, shift, axis=1) for shift in (0, 1, 4)], window=32)
+    >>> round(float(time_average(field)["vx"].median()))
+    2
+    """
+    field = as_field(field)
+    measured = np.isfinite(velocity := np.array(components(field))).all(0)
+    frames = measured.sum(0, keepdims=True)
+    vy, vx = velocity.sum(1, keepdims=True, where=measured) / np.where(frames, frames, np.nan)
+    parts = {"vy": (AXES, vy), "vx": (AXES, vx), "frames": (AXES, frames)}
+    return xr.Dataset(parts, {"t": field["t"][:1], "y": field["y"], "x": field["x"]}, field.attrs)
 
 
 def kymograph(
@@ -200,6 +235,8 @@ def velocity_correlation(field: xr.Dataset | pd.DataFrame) -> xr.DataArray:
     DataArray
         Over ``distance``, up to half the field, and 1 at distance 0. ``attrs["length"]`` is where
         it first falls to 1/e, in ``attrs["unit"]``, or NaN if it never does.
+        ``attrs["low"]`` and ``attrs["high"]`` are its 95% interval, from leaving out each of up to
+        eight blocks of time; NaN with fewer than three frames.
 
     Examples
     --------
@@ -212,25 +249,30 @@ def velocity_correlation(field: xr.Dataset | pd.DataFrame) -> xr.DataArray:
     field = as_field(field, spread=False)
     vy, vx = components(field)
     padded = [fft.next_fast_len(2 * size) for size in vy.shape[1:]]
-    power = np.zeros((2, *padded))
+    n_blocks = min(MOST_BLOCKS, len(vy))
+    power = np.zeros((n_blocks, 2, *padded))
     for t in range(len(vy)):
         velocity = vy[t].astype(float) + 1j * vx[t]
         if (measured := np.isfinite(velocity)).any():
             fluctuation = np.where(measured, velocity - velocity[measured].mean(), 0)
-            power += np.abs(fft.fft2([fluctuation, measured], padded)) ** 2
+            power[t * n_blocks // len(vy)] += np.abs(fft.fft2([fluctuation, measured], padded)) ** 2
         tell_progress("Correlating velocities", t + 1, len(vy))
-    products, pairs = fft.ifft2(power).real.reshape(2, -1)
+    products, pairs = fft.ifft2(power).real.reshape(n_blocks, 2, -1).swapaxes(0, 1)
     pairs = pairs.round()
 
     gaps = grid_spacing(field["y"], field["x"])
     dy, dx = (fft.fftfreq(size, 1 / size) * gap for size, gap in zip(padded, gaps, strict=True))
     apart = np.hypot(dy[:, None], dx).ravel()
     ring = np.rint(apart / gaps.min()).astype(int)
-    counts = np.bincount(ring, pairs)
-    kept = np.flatnonzero(counts[: int((gaps * vy.shape[1:]).max() / 2 / gaps.min()) + 1])
-    distance, mean = (np.bincount(ring, w)[kept] / counts[kept] for w in (apart * pairs, products))
-    curve = mean / mean[0] if mean[:1].any() else np.full(len(kept), np.nan)
-    attrs = {"length": _crossing(distance, curve), "unit": Calibration.of(field).unit}
+    sums, counts = (np.array([np.bincount(ring, row) for row in w]) for w in (products, pairs))
+    kept = np.flatnonzero(counts.sum(0)[: int((gaps * vy.shape[1:]).max() / 2 / gaps.min()) + 1])
+    sums, counts = sums[:, kept], counts[:, kept]
+    distance = np.bincount(ring, apart * pairs.sum(0))[kept] / counts.sum(0)
+    curve = _normalised(sums.sum(0), counts.sum(0))
+    length = _crossing(distance, curve)
+    factor = _uncertainty(distance, sums[counts.any(1)], counts[counts.any(1)])
+    interval = {"low": length / factor, "high": length * factor}
+    attrs = {"length": length, **interval, "unit": Calibration.of(field).unit}
     return xr.DataArray(curve, {"distance": distance}, "distance", "correlation", attrs)
 
 
@@ -259,6 +301,20 @@ def _order(vy: np.ndarray, vx: np.ndarray, reach: int) -> np.ndarray:
     )
     enough = moving & (np.rint(share * side**2) >= FEWEST_DIRECTIONS)
     return np.minimum(np.hypot(y, x) / np.where(enough, share, np.nan), 1)
+
+
+def _normalised(sums: np.ndarray, counts: np.ndarray) -> np.ndarray:
+    mean = sums / np.where(counts > 0, counts, np.nan)
+    return mean / mean[0] if mean[:1].any() else np.full(len(mean), np.nan)
+
+
+def _uncertainty(distance: np.ndarray, sums: np.ndarray, counts: np.ndarray) -> float:
+    """The factor within which the length is known, by a jackknife over [block, ring]."""
+    if (n := len(sums)) < FEWEST_BLOCKS:
+        return np.nan
+    others = zip(sums.sum(0) - sums, counts.sum(0) - counts, strict=True)
+    logs = np.log([_crossing(distance, _normalised(*rest)) for rest in others])
+    return float(np.exp(stats.t.isf(0.025, n - 1) * np.sqrt(n - 1) * logs.std()))
 
 
 def _crossing(distance: np.ndarray, curve: np.ndarray) -> float:
