@@ -92,3 +92,37 @@ def test_unlike_movies_are_pointed_out(column, other, words):
 def test_a_difference_in_speed_is_stated_beside_the_radius():
     movies = table(a=A, b=B).assign(speed=[*A, *np.multiply(B, 2)])
     assert "differ in speed (92 against 41.4), which" in str(compare(movies))
+
+
+def with_laws(movies):
+    """As if each radius were the reach of following, and nobody pushed or pulled."""
+    absent = {f"{law}_{name}": np.nan for law in ("push", "pull") for name in ("reach", "strength")}
+    return movies.assign(
+        **absent,
+        **dict.fromkeys(["push_verdict", "pull_verdict"], "none"),
+        **{f"follow_{name}": movies[name] for name in ("verdict", "low", "high")},
+        law="follow",
+        follow_reach=movies["radius"],
+        follow_strength=1.0,
+    )
+
+
+def test_one_correction_covers_all_measures_and_the_radius_counts_once():
+    shifts = {"radius": 20, "front_speed": 12, "correlation_length": 8, "speed": 5, "leaders": 0}
+    values = {name: [*A, *np.add(B, shift)] for name, shift in shifts.items()}
+    comparison = compare(with_laws(table(a=A, b=B).assign(**values, scored=200)))
+    raw = [stats.ttest_ind(v[5:], v[:5], equal_var=False).pvalue for v in values.values()]
+    adjusted = comparison.table.set_index("measure")["p_value"].dropna()
+    names = ["follow_reach", "front_speed", "correlation_length", "speed", "leader_share"]
+    assert set(adjusted.index) == {"radius", *names}
+    np.testing.assert_allclose(adjusted[names], np.multiply(raw, [5, 4, 3, 2, 1]))
+    assert adjusted["radius"] == adjusted["follow_reach"]
+    assert "share of leaders" in str(comparison) and "leader_share" in comparison.plots()
+
+
+def test_figures_read_in_their_units_and_missing_or_constant_ones_are_said():
+    movies = table(a=A, b=B).assign(unit="µm", time_unit="s", wave_rate=0.0)
+    movies["front_speed"] = np.r_[A, 2 * np.array(B[:4]), np.nan] / 3600
+    said = str(compare(movies))
+    assert "The front speed is 0.86 µm/min larger" in said
+    assert "front speed leaves out 1 input" in said and "with no spread between movies" in said

@@ -15,7 +15,7 @@ from ..analyses import RADIUS, Column, Settings, extras
 from ..analyses.declaration import LENGTH, SPEED
 from ..core.errors import InputError
 from ..core.plot import Plot, Series
-from ..core.words import count, digits, p_text
+from ..core.words import count, digits, p_text, readable
 from ..influence import CAUSED, LAWS, Radius
 
 # These are compared too, since they can change what the analysis sees.
@@ -24,6 +24,7 @@ QUALITY = {
     "density": Column("Density", f"1/{LENGTH}{{power}}"),
     "noise": Column("Noise"),
 }
+LEADER_SHARE = {"leader_share": Column("Share of leaders")}
 OUTCOMES = ("edge", "gradual", "together", "none", "unresolved", "failed")
 LAW_MEASURES = {f"{law}_{name}": law for law in LAWS for name in ("reach", "strength")}
 # The level that papers expect of a planned comparison, and that of the 95% intervals beside it.
@@ -46,10 +47,11 @@ class Comparison:
     ----------
     table : DataFrame
         A row for each ``measure`` and ``condition``: its ``mean``, the ``reference_mean``, their
-        ``difference`` with a 95% interval, ``p_value`` (Holm-adjusted over the conditions, and over
-        the laws' measures), the ``test``, and the numbers of units ``n`` and ``reference_n``.
+        ``difference`` with a 95% interval, ``p_value`` (Holm-adjusted over all measures and
+        conditions), the ``test``, and the numbers of units ``n`` and ``reference_n``.
         Each law that any movie shows has its reach and its strength, such as "push_reach". The
-        "radius" is compared only between movies in which it is the reach of the same law.
+        "radius" is compared only between movies in which it is the reach of the same law. It
+        repeats that law's reach, so it takes that one's place in the adjustment.
     verdicts : DataFrame
         How many inputs of each condition got each verdict, or failed.
     movies : DataFrame
@@ -64,7 +66,8 @@ class Comparison:
     @property
     def differs(self) -> bool:
         """Whether the radius, or the reach of any law, differs from the reference's."""
-        reaches = self.table[self.table["measure"].str.fullmatch(r"radius|\w+_reach")]
+        reaches = _counted(self.table)
+        reaches = reaches[reaches["measure"].str.fullmatch(r"radius|\w+_reach")]
         return bool((reaches["p_value"] < COMPARISON_ALPHA).any())
 
     def plots(self) -> dict[str, Plot]:
@@ -163,6 +166,7 @@ def compare(table: pd.DataFrame) -> Comparison:
     verdicts = pd.crosstab(movies["condition"], movies["verdict"].astype(object).fillna("failed"))
     verdicts = verdicts.reindex(index=conditions, columns=OUTCOMES, fill_value=0)
     movies = movies.dropna(subset="verdict")
+    movies = _with_leader_share(movies)
     obstacle, units = _obstacle(movies), units_of(movies)
     movies = _like_with_like(movies[:0] if obstacle else movies)
     tests = pd.DataFrame(
@@ -171,11 +175,10 @@ def compare(table: pd.DataFrame) -> Comparison:
         for measure in measures_in(movies)
         for other in others
     )
-    families = tests["measure"].mask(tests["measure"].isin(LAW_MEASURES), "laws")
-    tests["p_value"] = tests.groupby(families)["p_value"].transform(_holm)
+    tests["p_value"] = _adjusted(tests, movies)
     noun = "replicate" if movies["replicate"].notna().any() else "movie"
     sentences = [obstacle] if obstacle else _findings(tests, measures_in(movies), noun)
-    sentences += [*_verdict_sentences(verdicts, movies), *_cautions(movies)]
+    sentences += [*_verdict_sentences(verdicts, movies), *_left_out(movies), *_cautions(movies)]
     return Comparison(tests, verdicts, movies, tuple(sentences))
 
 
@@ -196,6 +199,14 @@ def _like_with_like(movies: pd.DataFrame) -> pd.DataFrame:
     return movies
 
 
+def _with_leader_share(movies: pd.DataFrame) -> pd.DataFrame:
+    """Where any movie has a leader. One that cannot tell has no share, rather than one of 0."""
+    if "leaders" not in movies or not movies["leaders"].any():
+        return movies
+    share = (movies["leaders"] / movies["scored"]).astype(float)
+    return movies.assign(leader_share=share.mask(movies["verdict"] == "unresolved"))
+
+
 def _interval_of(measure: str) -> list[str]:
     """The columns that hold each movie's own 95% interval, if a measure has one."""
     if measure in LAW_MEASURES and measure.endswith("_reach"):
@@ -204,11 +215,12 @@ def _interval_of(measure: str) -> list[str]:
 
 
 def measures_in(table: pd.DataFrame) -> dict[str, Column]:
-    """The columns that are compared: the radius, the laws, the quality and the extras' own."""
+    """The columns that are compared: the radius, the laws, the quality, and all further ones."""
     radius, *further = (
         {name: measure.column for name, measure in found.measures.items() if name in table}
         for found in (RADIUS, *extras())
     )
+    further.insert(0, LEADER_SHARE if "leader_share" in table else {})
     return radius | QUALITY | {name: column for one in further for name, column in one.items()}
 
 
@@ -282,6 +294,20 @@ def _test(movies: pd.DataFrame, measure: str, condition: Any, reference: Any) ->
     }
 
 
+def _counted(tests: pd.DataFrame) -> pd.DataFrame:
+    """Without the radius, where the laws say it all again."""
+    return (
+        tests[tests["measure"] != "radius"] if tests["measure"].isin(LAW_MEASURES).any() else tests
+    )
+
+
+def _adjusted(tests: pd.DataFrame, movies: pd.DataFrame) -> pd.Series:
+    """One correction over all tests. The radius is adjusted as if it stood for its law's reach."""
+    laws = movies.dropna(subset="radius").get("law", pd.Series()).unique()
+    in_its_place = tests[~tests["measure"].isin([f"{law}_reach" for law in laws])]
+    return _holm(_counted(tests)["p_value"]).combine_first(_holm(in_its_place["p_value"]))
+
+
 def _holm(p_values: pd.Series) -> pd.Series:
     rising = p_values.dropna().sort_values()
     return (rising * np.arange(len(rising), 0, -1)).cummax().clip(upper=1).reindex(p_values.index)
@@ -289,47 +315,70 @@ def _holm(p_values: pd.Series) -> pd.Series:
 
 def _findings(tests: pd.DataFrame, measures: dict[str, Column], noun: str) -> list[str]:
     sentences = []
-    for _, rows in tests.groupby("condition", sort=False):
-        radius, *others = rows.itertuples()
-        by_law = any(row.measure in LAW_MEASURES for row in others)  # which says it all again
+    for (ours, theirs), group in _counted(tests).groupby(["condition", "reference"], sort=False):
+        rows = list(group.itertuples())
         sentences += [
             _sentence(row, measures[row.measure].label, noun)
-            for row in (radius, *others)[by_law:]
+            for row in rows
             if row.measure not in QUALITY
         ]
         if also := [
             f"{row.measure} ({digits(row.mean)} against {digits(row.reference_mean)})"
-            for row in others
+            for row in rows
             if row.measure in QUALITY
             and row.p_value < COMPARISON_ALPHA
             and abs(row.difference) > NOTABLE_CHANGE * row.reference_mean
         ]:
             sentences.append(
-                f"“{radius.condition}” and “{radius.reference}” differ in {' and '.join(also)}, "
+                f"“{ours}” and “{theirs}” differ in {' and '.join(also)}, "
                 "which can change what the analysis sees even where the cells interact alike."
             )
     return sentences
 
 
 def _sentence(row: Any, label: str, noun: str) -> str:
-    ours, theirs, unit = f"“{row.condition}”", f"“{row.reference}”", row.unit and f" {row.unit}"
+    ours, theirs = f"“{row.condition}”", f"“{row.reference}”"
     what = label.lower() if label[1:].islower() else label
-    if np.isnan(row.p_value):
+    if min(row.n, row.reference_n) < FEWEST_UNITS:
         return (
             f"The {what} cannot be compared between {ours} and {theirs}: each needs at least "
             f"{FEWEST_UNITS} {noun}s with one, and they have {row.n} and {row.reference_n}."
         )
+    factor, unit = readable(row.unit, [row.mean, row.reference_mean])
+    unit = f" {unit}".replace(" 1/", " per ").rstrip()
+    mean, reference, size, low, high = (
+        digits(factor * value)
+        for value in (
+            *(row.mean, row.reference_mean, abs(row.difference)),
+            *(row.difference_low, row.difference_high),
+        )
+    )
+    if np.isnan(row.p_value):
+        return (
+            f"The {what} is {mean} in {ours} and {reference}{unit} in {theirs}, with no spread "
+            f"between {noun}s to test that against."
+        )
     paired = row.test.startswith("paired")
     units = count(row.n, noun) if paired else f"{row.n} and {count(row.reference_n, noun)}"
     details = (
-        f"{digits(row.mean)} against {digits(row.reference_mean)}{unit}; 95% interval of the "
-        f"difference {digits(row.difference_low)} to {digits(row.difference_high)}{unit}; "
+        f"{mean} against {reference}{unit}; 95% interval of the difference {low} to {high}{unit}; "
         f"{p_text(row.p_value)}, {row.test}, {units}"
     )
     if row.p_value >= COMPARISON_ALPHA:
         return f"No difference in {what} was found between {ours} and {theirs} ({details})."
-    size = f"{digits(abs(row.difference))}{unit} {'larger' if row.difference > 0 else 'smaller'}"
-    return f"The {what} is {size} in {ours} than in {theirs} ({details})."
+    side = "larger" if row.difference > 0 else "smaller"
+    return f"The {what} is {size}{unit} {side} in {ours} than in {theirs} ({details})."
+
+
+def _left_out(movies: pd.DataFrame) -> list[str]:
+    """A figure may be missing for a reason, such as a depth that is too large to be seen."""
+    return [
+        f"The comparison of the {column.label.lower()} leaves out {count(missing, 'input')} "
+        "without one."
+        for name, column in measures_in(movies).items()
+        if name not in (*RADIUS.measures, *QUALITY)
+        and 0 < (missing := movies[name].isna().sum()) < len(movies)
+    ]
 
 
 def _verdict_sentences(verdicts: pd.DataFrame, movies: pd.DataFrame) -> list[str]:

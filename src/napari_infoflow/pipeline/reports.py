@@ -225,7 +225,7 @@ def _comparison_methods(tests: set[str], by_replicate: bool) -> str:
         f"Conditions were compared by a two-sided {' or '.join(sorted(tests))} with {unit} as one "
         "observation; each law's reach and strength were compared on their own, and the variance "
         "of a reach was taken to be at least that of its own intervals. P values were adjusted "
-        "over the conditions and the laws by Holm's method."
+        "over all measures and conditions by Holm's method."
     )
 
 
