@@ -20,8 +20,9 @@ from qtpy.QtCore import QEventLoop, QTimer
 from qtpy.QtWidgets import QAbstractButton, QFileDialog
 
 from napari_infoflow.viewer.layers.files import sample_path
-from napari_infoflow.viewer.widgets.dock import PROBLEM_STYLE
 from napari_infoflow.viewer.widgets.jobs import JobRunner
+from napari_infoflow.viewer.widgets.parts import PROBLEM_STYLE
+from napari_infoflow.viewer.widgets.workbench import open_workbench
 
 PLUGIN = "napari-infoflow"
 SCREEN = 1366, 768
@@ -35,18 +36,20 @@ class User:
         self.viewer, self.folder, self.dock = viewer, folder, None
 
     def open(self, name):
-        frame, self.dock = self.viewer.window.add_plugin_dock_widget(PLUGIN, name, tabify=True)
-        frame.show()
-        frame.raise_()
+        self.dock = open_workbench(self.viewer, name)
         self.wait()
-        return self.dock
+        return self.dock.page
+
+    def open_sample(self, name):
+        self.viewer.layers.clear()
+        self.viewer.open_sample(PLUGIN, name)
 
     def press(self, text, *, choosing=None):
         """Press the visible button or fold with this text, and pick a path if it asks for one."""
         (button,) = (
             button
             for button in self.dock.findChildren(QAbstractButton)
-            if button.isVisible() and button.text().lstrip("▸▾ ") == text
+            if button.isVisible() and button.text().lstrip("▸▾ ") == text and not button.group()
         )
         with mock.patch.multiple(
             QFileDialog,
@@ -56,8 +59,8 @@ class User:
         ):
             button.click()
         self.wait()
-        if self.dock.message.styleSheet() == PROBLEM_STYLE:
-            raise RuntimeError(f"{text}: {self.dock.message.text()}")
+        if self.dock.page.message.styleSheet() == PROBLEM_STYLE:
+            raise RuntimeError(f"{text}: {self.dock.page.message.text()}")
 
     def wait(self):
         """Until the dock has been idle for long enough to be laid out and drawn."""
@@ -74,7 +77,14 @@ class User:
         picture = window.screen().grabWindow(window.winId())
         if dock_only:
             corner = self.dock.mapTo(window, self.dock.rect().topLeft())
-            picture = picture.copy(self.dock.rect().translated(corner))
+            area = self.dock.rect().translated(corner)
+            area.setBottom(
+                min(
+                    area.bottom(),
+                    self.dock.rows.mapTo(window, self.dock.rows.rect().bottomLeft()).y() + 8,
+                )
+            )
+            picture = picture.copy(area)
         self.keep(name, ImageQt.fromqpixmap(picture))
 
     def keep(self, name, picture):
@@ -83,19 +93,19 @@ class User:
 
 
 def analyse_movie(user):
-    user.viewer.open_sample(PLUGIN, "leader_zones")
-    user.open("Analyse movie")
-    user.viewer.reset_view()
+    user.open_sample("leader_zones")
+    form = user.open("Analyse movie").movie.form
+    form.put(pixel_size=0.5, frame_interval="10 min")
     user.press("Analyse movie")
     user.photograph("analyse")
-    user.press("Plots, table and more")
     user.open("Influence")
     user.photograph("overview")
+    user.open("Save")
+    user.photograph("save", dock_only=True)
 
 
 def tune_flow(user):
-    user.viewer.layers.clear()
-    user.viewer.open_sample(PLUGIN, "flock")
+    user.open_sample("flock")
     flow = user.open("Flow")
     flow.preview.tick.native.click()
     flow.form.put(window=64)
@@ -110,19 +120,27 @@ def tune_flow(user):
 def save_settings(user):
     user.open("Influence")
     user.press("Find radius and leaders")
-    user.press("Save, export and replay")
+    user.open("Save")
     user.press("Save settings…", choosing="settings.toml")
 
 
 def analyse_tracks(user):
-    user.dock.choice.picker.native.setCurrentText("flock tracks")
-    user.press("Find radius and leaders")
     user.viewer.layers.clear()
     user.open("Simulate").preset.native.setCurrentText("Leader cells")
     user.press("Simulate")
     user.open("Influence")
     user.press("Find radius and leaders")
     user.press("Table of leaders")
+
+
+def fronts_and_waves(user):
+    user.open_sample("wound")
+    user.open("Fronts and waves")
+    user.press("Find front")
+    user.open_sample("waves")
+    user.wait()
+    user.press("Find waves")
+    user.photograph("waves")
 
 
 def run_batch(user):
@@ -148,7 +166,15 @@ def read_report(user):
         user.keep("report", picture)
 
 
-STEPS = analyse_movie, tune_flow, save_settings, analyse_tracks, run_batch, read_report
+STEPS = (
+    analyse_movie,
+    tune_flow,
+    save_settings,
+    analyse_tracks,
+    fronts_and_waves,
+    run_batch,
+    read_report,
+)
 
 
 def main(folder=Path(__file__).parent / "images"):

@@ -11,7 +11,7 @@ from qtpy.QtCore import QEventLoop
 from qtpy.QtWidgets import QApplication
 
 import napari_infoflow as nif
-from napari_infoflow.viewer.widgets.cells import CellsWidget
+from napari_infoflow.viewer.widgets.workbench import Workbench
 
 from ..nuclei import WIDTH, drawn_nuclei, nuclei_movie, real_nuclei
 from .timing import best_time, row, timed
@@ -67,20 +67,21 @@ def preview_times(movie):
     _app = QApplication.instance() or QApplication([])
     viewer = ViewerModel()
     viewer.add_image(movie)
-    dock, loop = CellsWidget(viewer), QEventLoop()
-    dock.preview.drawn.connect(loop.quit)
-    dock.preview.jobs.failed.connect(lambda: loop.exit(1))
-    dock.preview.tick.value = True
+    bench, loop = Workbench(viewer), QEventLoop()
+    page = bench.open("Cells")
+    page.preview.drawn.connect(loop.quit)
+    page.preview.jobs.failed.connect(lambda: loop.exit(1))
+    page.preview.tick.value = True
     loop.exec()
     frames, sizes = cycle((2, 0)), iter(range(18, 40))
 
     def answered(change):
         change()
         if loop.exec():
-            raise RuntimeError(dock.preview.answer.text())
+            raise RuntimeError(page.preview.answer.text())
 
     changes = (
         lambda: viewer.dims.set_current_step(0, next(frames)),
-        lambda: dock.form.put(diameter=next(sizes)),
+        lambda: page.form.put(diameter=next(sizes)),
     )
     return [best_time(partial(answered, change), 5) for change in changes]

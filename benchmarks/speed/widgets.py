@@ -11,7 +11,7 @@ from qtpy.QtWidgets import QApplication
 
 from napari_infoflow import piv
 from napari_infoflow.viewer.layers.arrows import show_field
-from napari_infoflow.viewer.widgets.flow import FlowWidget
+from napari_infoflow.viewer.widgets.workbench import Workbench
 
 from ..scenes import vortex_movie
 from .timing import best_time, row
@@ -55,18 +55,19 @@ def preview_time(pair, frames):
     viewer, movie = ViewerModel(), np.zeros((frames, *pair.shape[1:]), pair.dtype)
     movie[:4] = *pair, *pair  # the other frames are never touched, so they take no memory
     viewer.add_image(movie, contrast_limits=(0, 1000))
-    dock, loop, positions = FlowWidget(viewer), QEventLoop(), cycle((2, 0))
-    dock.form.put(window=32)
+    bench, loop, positions = Workbench(viewer), QEventLoop(), cycle((2, 0))
+    page = bench.open("Flow")
+    page.form.put(window=32)
     viewer.dims.set_current_step(0, 0)
-    dock.preview.drawn.connect(loop.quit)
-    dock.preview.jobs.failed.connect(lambda: loop.exit(1))
-    dock.preview.tick.value = True
+    page.preview.drawn.connect(loop.quit)
+    page.preview.jobs.failed.connect(lambda: loop.exit(1))
+    page.preview.tick.value = True
     loop.exec()
 
     def step():
         viewer.dims.set_current_step(0, next(positions))
         if loop.exec():
-            raise RuntimeError(dock.preview.answer.text())
+            raise RuntimeError(page.preview.answer.text())
 
     return best_time(step, REPEATS)
 

@@ -5,28 +5,34 @@ contributions:
   commands:
     - id: napari-infoflow.analyse
       title: Find the flow, the radius and the leaders of a movie
-      python_name: napari_infoflow.viewer.widgets.analyse:AnalyseWidget
+      python_name: napari_infoflow.viewer.widgets.workbench:analyse
     - id: napari-infoflow.influence
       title: Find the interaction radius and the leaders
-      python_name: napari_infoflow.viewer.widgets.influence:InfluenceWidget
+      python_name: napari_infoflow.viewer.widgets.workbench:influence
     - id: napari-infoflow.modes
       title: Split influence into its kinds
-      python_name: napari_infoflow.viewer.widgets.modes:ModesWidget
+      python_name: napari_infoflow.viewer.widgets.workbench:modes
+    - id: napari-infoflow.assays
+      title: Measure a moving front, or waves in a reporter
+      python_name: napari_infoflow.viewer.widgets.workbench:assays
+    - id: napari-infoflow.save
+      title: Save figures, results and settings
+      python_name: napari_infoflow.viewer.widgets.workbench:save
     - id: napari-infoflow.batch
       title: Analyse many movies and compare conditions
-      python_name: napari_infoflow.viewer.widgets.batch:BatchWidget
+      python_name: napari_infoflow.viewer.widgets.workbench:batch
     - id: napari-infoflow.flow
       title: Measure the flow of a movie
-      python_name: napari_infoflow.viewer.widgets.flow:FlowWidget
+      python_name: napari_infoflow.viewer.widgets.workbench:flow
     - id: napari-infoflow.cells
       title: Find and follow single cells
-      python_name: napari_infoflow.viewer.widgets.cells:CellsWidget
+      python_name: napari_infoflow.viewer.widgets.workbench:cells
     - id: napari-infoflow.alignment
       title: Check a flow against tracks
-      python_name: napari_infoflow.viewer.widgets.alignment:AlignmentWidget
+      python_name: napari_infoflow.viewer.widgets.workbench:alignment
     - id: napari-infoflow.simulate
       title: Simulate interacting cells
-      python_name: napari_infoflow.viewer.widgets.simulate:SimulateWidget
+      python_name: napari_infoflow.viewer.widgets.workbench:simulate
     - id: napari-infoflow.read
       title: Open tracks, vectors or a movie
       python_name: napari_infoflow.viewer.widgets.readers:data_reader
@@ -69,6 +75,8 @@ contributions:
     - { command: napari-infoflow.cells, display_name: Cells, tabify: true }
     - { command: napari-infoflow.influence, display_name: Influence, tabify: true }
     - { command: napari-infoflow.modes, display_name: Modes, tabify: true }
+    - { command: napari-infoflow.assays, display_name: Fronts and waves, tabify: true }
+    - { command: napari-infoflow.save, display_name: Save, tabify: true }
     - { command: napari-infoflow.batch, display_name: Batch, tabify: true }
     - { command: napari-infoflow.alignment, display_name: Alignment, tabify: true }
     - { command: napari-infoflow.simulate, display_name: Simulate, tabify: true }

@@ -68,6 +68,35 @@ DECOMPOSITION_MAP = Declaration(
 )
 
 
+def kinds_in_short(modes: pd.DataFrame | None, parts: pd.DataFrame | None) -> str:
+    """One sentence on a `mode_map` and a `decomposition_map`, either of which may be missing."""
+    if modes is None and parts is None:
+        return ""
+    clauses, attrs = [], next(table.attrs for table in (modes, parts) if table is not None)
+    noun = influence.AGENT_NOUNS[attrs["kind"]]
+    if shares := _shares(modes, MODE_WORDS):
+        clauses.append(
+            f"of what a neighbour tells about a {noun}'s next step, {shares[0]:.0%} comes from "
+            f"that neighbour alone, {shares[1]:.0%} is history that the two share, and "
+            f"{shares[2]:.0%} shows only together with the {noun}'s own state"
+        )
+    if shares := _shares(parts, PART_WORDS):
+        clauses.append(
+            f"at least {shares[1]:.0%} of one neighbour's influence is carried by others as well"
+        )
+    text = "; ".join(clauses) or (
+        f"no {noun} is influenced more than by chance, so these data cannot tell the kinds apart"
+    )
+    return f"{text[0].upper()}{text[1:]}."
+
+
+def _shares(table: pd.DataFrame | None, split: Mapping[str, Any]) -> list[float]:
+    """Of the mean over agents. There are none where nothing is above chance."""
+    if table is None or not (means := table[list(split)].mean().clip(lower=0)).sum():
+        return []
+    return list(means / means.sum())
+
+
 def _mode_plots(curve: xr.Dataset) -> dict[str, Plot]:
     by_lag = "lag" in curve.dims
     along, column = ("lag", LAG) if by_lag else ("cutoff", CUTOFF)

@@ -90,7 +90,13 @@ def test_a_saved_result_opens_with_every_extra(viewer, movie, tmp_path):
     result = nif.analyze(tmp_path / "cells.tif", nif.Settings(extras=extras))
     nif.save(result, tmp_path / "result.nc")
     viewer.open(tmp_path / "result.nc", plugin="napari-infoflow")
-    expected = {"cells", "cells flow", "cells leader movie", "cells links", "cells intrinsic"}
+    expected = {
+        "cells",
+        "cells flow",
+        "cells leader movie",
+        "cells links",
+        "cells kinds of influence",
+    }
     assert expected <= {layer.name for layer in viewer.layers}
     assert viewer.layers["cells leader movie"].data.shape == result.field["vy"].shape
 

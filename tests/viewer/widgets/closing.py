@@ -1,5 +1,5 @@
-"""Close every dock by its ×, idle and in mid-run, then remove layers and collect garbage. A crash
-would end pytest, so a test runs this in a process of its own."""
+"""Close the dock by its × on every page, idle and in mid-run, then remove layers and collect
+garbage. A crash would end pytest, so a test runs this in a process of its own."""
 
 import gc
 import threading
@@ -35,19 +35,20 @@ def let_qt_work():
 
 
 def open_and_close(name, state):
-    frame, dock = viewer.window.add_plugin_dock_widget(MANIFEST.name, name)
+    bench = viewer.window.add_plugin_dock_widget(MANIFEST.name, name)[1].bench
+    page = bench.page
     if name == "Influence":
         viewer.layers.clear()
         nif.add_to_viewer(viewer, nif.load(Path(__file__).parents[2] / "fixtures" / "format_1.nc"))
-        dock.refresh()
-        assert dock.plots.te.listDataItems()
+        bench.state.refresh()
+        assert page.plots.te.listDataItems()
     if state == "running":
-        dock.run(endless, print, inputs=viewer.layers)
+        page.run(endless, print, inputs=viewer.layers)
     let_qt_work()
-    assert dock.jobs.busy == (state == "running")
-    frame.titleBarWidget().findChild(QPushButton, "QTitleBarCloseButton").click()
+    assert page is bench.pages[name] and page.jobs.busy == (state == "running")
+    bench.parent().titleBarWidget().findChild(QPushButton, "QTitleBarCloseButton").click()
     assert not viewer.window.dock_widgets and not workers()
-    return weakref.ref(dock)
+    return weakref.ref(bench)
 
 
 for widget in MANIFEST.contributions.widgets:
@@ -56,7 +57,7 @@ for widget in MANIFEST.contributions.widgets:
         viewer.add_tracks([(1, 0, 5, 6), (1, 1, 7, 8)])
         closed = open_and_close(widget.display_name, state)
         let_qt_work()
-        if state == "running":  # as another dock's job would
+        if state == "running":  # as another plugin's thread would
             collector = threading.Thread(target=gc.collect)
             collector.start()
             collector.join()

@@ -43,45 +43,47 @@ def real_viewer(screen, qtbot):
 
 
 @pytest.fixture
-def open_dock(qtbot, viewer):
-    """``open_dock(FlowWidget)`` shows a dock on `viewer`. Closing it must leave no thread."""
-    docks = []
+def bench(qtbot, viewer):
+    """The workbench on `viewer`. Closing it must leave no thread."""
+    from napari_infoflow.viewer.widgets.workbench import Workbench
 
-    def open_dock(kind):
-        docks.append(kind(viewer))
-        docks[-1].show()
-        return docks[-1]
-
-    yield open_dock
-    for dock in docks:
-        dock.close()
-        dock.deleteLater()
+    bench = Workbench(viewer)
+    bench.show()
+    yield bench
+    bench.close()
+    bench.deleteLater()
     assert not job_threads()
 
 
 @pytest.fixture
+def open_page(bench):
+    return bench.open
+
+
+@pytest.fixture
 def finish(qtbot):
-    """``finish(dock, button)`` clicks the button, if any, and waits for the dock's work."""
+    """``finish(page, button)`` clicks the button, if any, and waits for all work."""
     from napari_infoflow.viewer.widgets.jobs import JobRunner
 
-    def finish(dock, button=None):
+    def finish(page, button=None):
         if button is not None:
             assert button.isEnabled()
             button.click()
-        runners = dock.findChildren(JobRunner)
+        runners = page.state.parent().findChildren(JobRunner)
         qtbot.waitUntil(lambda: not any(runner.busy for runner in runners), timeout=240_000)
+        qtbot.wait(1)  # the state follows the viewer a moment later
 
     return finish
 
 
 @pytest.fixture
 def ask(finish):
-    """``ask(dock, name)`` puts one of the dock's further questions, and gives the reply."""
+    """``ask(page, name)`` puts one of the page's further questions, and gives the reply."""
 
-    def ask(dock, name):
-        dock.questions.choice.value = name
-        finish(dock, dock.questions.show_button)
-        return dock.message.text() or dock.questions.finding.answer.text()
+    def ask(page, name):
+        page.questions.choice.value = name
+        finish(page, page.questions.show_button)
+        return page.message.text() or page.questions.finding.answer.text()
 
     return ask
 

@@ -31,9 +31,10 @@ def step_until(condition):
 RUNS = [(name, how) for how in ("cancel", "remove", "undock") for name in ("Flow", "Analyse movie")]
 for name, how in [*RUNS, ("Analyse movie", "close")]:
     movie = viewer.add_image(endless, contrast_limits=(0, 1))
-    frame, flow = viewer.window.add_plugin_dock_widget("napari-infoflow", name)
+    bench = viewer.window.add_plugin_dock_widget("napari-infoflow", name)[1].bench
+    flow = bench.page
     flow.movie.picker.value = movie
-    flow.use_settings(Settings(flow={"window": 32}))
+    flow.state.use_settings(Settings(flow={"window": 32}))
     chunks = []
     flow.jobs.progressed.connect(lambda _, done, __, chunks=chunks: chunks.append(done))
     flow.run_button.click()
@@ -44,7 +45,7 @@ for name, how in [*RUNS, ("Analyse movie", "close")]:
     elif how == "remove":
         viewer.layers.remove(movie)
     elif how == "undock":
-        viewer.window.remove_dock_widget(frame)
+        viewer.window.remove_dock_widget(bench)
     else:
         viewer.close()
     if how in ("cancel", "remove"):

@@ -4,14 +4,13 @@ import pytest
 
 import napari_infoflow as nif
 from napari_infoflow.viewer.layers.showing import record_of
-from napari_infoflow.viewer.widgets.cells import CellsWidget
 
 PLACES = np.array([(t, y, 30 + 2 * t) for y in (30, 60, 90) for t in range(6)])
 
 
 @pytest.fixture
-def cells(open_dock):
-    return open_dock(CellsWidget)
+def cells(open_page):
+    return open_page("Cells")
 
 
 @pytest.fixture
@@ -76,4 +75,5 @@ def test_statistics_and_maps_of_the_tracks(cells, viewer, finish, ask, movie):
     finish(cells, cells.run_button)
     assert "A typical cell moves at 2" in ask(cells, "track_statistics").replace("1.99", "2")
     assert len(viewer.layers["nuclei tracks cell speed"].data) == len(PLACES)
-    assert "speed in px/frame" in ask(cells, "speed")
+    ask(cells, "speed")
+    assert viewer.canvas.overlays["infoflow"].text == "Speed (px/frame)"

@@ -6,12 +6,11 @@ import xarray as xr
 
 import napari_infoflow as nif
 from napari_infoflow.viewer.layers.showing import record_of
-from napari_infoflow.viewer.widgets.flow import FlowWidget
 
 
 @pytest.fixture
-def flow(open_dock):
-    return open_dock(FlowWidget)
+def flow(open_page):
+    return open_page("Flow")
 
 
 def names(viewer):
@@ -24,7 +23,7 @@ def test_typed_calibration_gives_the_speed_on_screen(flow, viewer, finish, drift
     assert "no pixel size" in flow.movie.description.text()
     flow.movie.form.put(pixel_size=0.5, frame_interval=30)
     finish(flow, flow.run_button)
-    assert "0.5 µm/px, 30 s/frame" in flow.movie.description.text()
+    assert "0.5 µm/px, a frame every 30 s" in flow.movie.description.text()
     assert "3 µm/min" in flow.answer.text() and "µm/min" in flow.legend.ticks[-1].text()
     np.testing.assert_allclose(np.median(viewer.layers[-1].data[:, 1], 0), (0, 0, 3), atol=0.02)
 
@@ -34,9 +33,11 @@ def test_typed_calibration_gives_the_speed_on_screen(flow, viewer, finish, drift
     assert flow.movie.form.get().pixel_size == 0.5
 
 
-def test_a_rerun_updates_the_layer_and_its_record_replays(flow, viewer, finish, drifting, tmp_path):
+def test_a_rerun_updates_the_layer_and_its_record_replays(
+    bench, flow, viewer, finish, drifting, tmp_path
+):
     tifffile.imwrite(tmp_path / "cells.tif", drifting.astype("f4"))
-    flow.opener.open(tmp_path / "cells.tif")
+    bench.opener.open(tmp_path / "cells.tif")
     finish(flow)
     finish(flow, flow.run_button)
     layer = viewer.layers["cells flow"]
@@ -75,7 +76,7 @@ def test_arrows_stay_inside_a_drawn_mask(flow, viewer, finish, drifting):
         ("unnamed axes", "Set Axes"),
     ],
 )
-def test_bad_input_gets_a_message_and_no_layer(flow, viewer, finish, drifting, case, shown):
+def test_bad_input_gets_a_message_and_no_layer(bench, flow, viewer, finish, drifting, case, shown):
     movies = {
         "one frame": drifting[0],
         "blank": 0 * drifting,
@@ -87,9 +88,10 @@ def test_bad_input_gets_a_message_and_no_layer(flow, viewer, finish, drifting, c
     flow.form.put(window=256 if case == "large window" else None)
     before = names(viewer)
     if case == "missing file":
-        flow.opener.open("no such movie.tif")
+        bench.opener.open("no such movie.tif")
     finish(flow, None if case == "missing file" else flow.run_button)
-    assert shown in flow.message.text() and "unexpected" not in flow.message.text()
+    message = (bench.opener if case == "missing file" else flow).message.text()
+    assert shown in message and "unexpected" not in message
     assert names(viewer) == before
     assert flow.movie.form.fold.isExpanded() == (case == "unnamed axes")
 
@@ -151,7 +153,7 @@ def test_maps_and_plots(flow, viewer, finish, drifting, qtbot, ask):
         "vorticity": 0,
         "order": 1,
     }.items():
-        assert f"The map shows {kind}" in ask(flow, kind)
+        assert f"The map shows the {kind}" in ask(flow, kind)
         layer = viewer.layers[f"cells flow {kind}"]
         assert np.nanmedian(layer.data) == pytest.approx(value, abs=0.02)
     assert [layer.name for layer in viewer.layers if layer.visible][1:] == [
@@ -171,12 +173,12 @@ def test_maps_and_plots(flow, viewer, finish, drifting, qtbot, ask):
     )  # not cut off
 
 
-def test_unknown_columns_are_mapped_in_a_dialog(flow, viewer, finish, tmp_path):
+def test_unknown_columns_are_mapped_in_a_dialog(bench, flow, viewer, finish, tmp_path):
     rows = [[1, 0, 5, 6], [1, 1, 6, 8], [2, 0, 20, 30], [2, 1, 21, 31]]
     pd.DataFrame(rows, columns=["who", "frame", "down", "across"]).to_csv(tmp_path / "mine.csv")
-    flow.opener.open(tmp_path / "mine.csv")
+    bench.opener.open(tmp_path / "mine.csv")
     finish(flow)
-    dialog = flow.opener.dialog
+    dialog = bench.opener.dialog
     assert dialog.columns() == {"t": "frame"} and not dialog.ok_button.isEnabled()
     for role, name in {"track_id": "who", "y": "down", "x": "across"}.items():
         dialog.choices[role].value = name
@@ -186,7 +188,7 @@ def test_unknown_columns_are_mapped_in_a_dialog(flow, viewer, finish, tmp_path):
 
 
 def test_another_programs_field_lies_on_the_movie_with_its_calibration(
-    flow, viewer, finish, drifting, tmp_path
+    bench, flow, viewer, finish, drifting, tmp_path
 ):
     from openpiv import pyprocess, tools
 
@@ -197,7 +199,7 @@ def test_another_programs_field_lies_on_the_movie_with_its_calibration(
     x, y = pyprocess.get_coordinates(first.shape, 32, 16)
     tools.save(tmp_path / "theirs.txt", *tools.transform_coordinates(x, y, u, v))
     viewer.add_image(drifting, scale=(30, 0.5, 0.5), units=("s", "um", "um"))
-    flow.opener.open(tmp_path / "theirs.txt")
+    bench.opener.open(tmp_path / "theirs.txt")
     finish(flow)
     layer = viewer.layers["theirs"]
     np.testing.assert_allclose(np.median(layer.data[:, 1], axis=0), (0, 2, -3), atol=0.3)
@@ -208,23 +210,23 @@ def test_another_programs_field_lies_on_the_movie_with_its_calibration(
 def test_a_closed_dock_previews_no_more(flow, viewer, finish, drifting, qtbot):
     viewer.add_image(drifting, name="cells")
     finish(flow, flow.preview.tick.native)
-    flow.close()
+    flow.state.parent().close()
     viewer.dims.set_current_step(0, 0)
     assert not flow.preview.jobs.busy
     qtbot.waitUntil(lambda: names(viewer) == ["cells"])
 
 
-def test_unclear_file_names_are_asked_about(flow, viewer, finish, drifting, tmp_path):
+def test_unclear_file_names_are_asked_about(bench, flow, viewer, finish, drifting, tmp_path):
     for dish, t in np.ndindex(2, 3):
         tifffile.imwrite(tmp_path / f"{dish}_{t}.tif", drifting[t] + dish)
-    flow.opener.open(tmp_path)
+    bench.opener.open(tmp_path)
     finish(flow)
-    dialog = flow.opener.dialog
+    dialog = bench.opener.dialog
     assert not dialog.ok_button.isEnabled()
     dialog.choices[0].value, dialog.choices[1].value = "pt"
     finish(flow, dialog.ok_button)
-    flow.opener.dialog.setIntValue(1)
-    flow.opener.dialog.accept()
+    bench.opener.dialog.setIntValue(1)
+    bench.opener.dialog.accept()
     finish(flow)
     finish(flow, flow.run_button)
     np.testing.assert_array_equal(viewer.layers[0].data, drifting[:3] + 1)
@@ -232,14 +234,14 @@ def test_unclear_file_names_are_asked_about(flow, viewer, finish, drifting, tmp_
     assert (chosen.names, chosen.scene) == ("pt", 1)
 
 
-def test_a_scene_is_chosen_and_recorded(flow, viewer, finish, drifting, tmp_path):
+def test_a_scene_is_chosen_and_recorded(bench, flow, viewer, finish, drifting, tmp_path):
     with tifffile.TiffWriter(tmp_path / "two.ome.tif") as file:
         for scene in (drifting, drifting[::-1]):
             file.write(scene.astype("f4"), metadata={"axes": "TYX"})
-    flow.opener.open(tmp_path / "two.ome.tif")
+    bench.opener.open(tmp_path / "two.ome.tif")
     finish(flow)
-    flow.opener.dialog.setIntValue(1)
-    flow.opener.dialog.accept()
+    bench.opener.dialog.setIntValue(1)
+    bench.opener.dialog.accept()
     finish(flow)
     finish(flow, flow.run_button)
     assert np.median(viewer.layers[-1].data[:, 1, 2]) == pytest.approx(3, abs=0.05)
@@ -250,8 +252,8 @@ def test_a_scene_is_chosen_and_recorded(flow, viewer, finish, drifting, tmp_path
     ("movie", "unit"),
     [("fly_epithelium", "µm/"), ("sparse_cells", "px/frame"), ("bacteria_droplet", "px/frame")],
 )
-def test_real_movies(flow, viewer, finish, real_data, movie, unit):
-    flow.opener.open(real_data / "movies" / movie)
+def test_real_movies(bench, flow, viewer, finish, real_data, movie, unit):
+    bench.opener.open(real_data / "movies" / movie)
     finish(flow)
     flow.movie.form.put(frames=(0, 8))
     finish(flow, flow.run_button)

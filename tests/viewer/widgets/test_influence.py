@@ -5,22 +5,21 @@ from qtpy.QtCore import Qt
 
 import napari_infoflow as nif
 from napari_infoflow.viewer.layers.showing import record_of
-from napari_infoflow.viewer.widgets.influence import InfluenceWidget
 from napari_infoflow.viewer.widgets.table import AgentTable
 
 
 @pytest.fixture
-def dock(open_dock):
-    return open_dock(InfluenceWidget)
+def page(open_page):
+    return open_page("Influence")
 
 
 @pytest.fixture
-def analysed(dock, finish, add_tracks, led_tracks):
+def analysed(page, finish, add_tracks, led_tracks):
     add_tracks(led_tracks)
-    dock.choice.form.put(box=40)
-    finish(dock, dock.run_button)
-    assert not dock.message.text()
-    return dock
+    page.choice.form.put(box=40)
+    finish(page, page.run_button)
+    assert not page.message.text()
+    return page
 
 
 def names(viewer):
@@ -115,18 +114,18 @@ def test_further_questions_join_the_result_and_replay(analysed, viewer, ask):
     assert all(again.extras[name].equals(extra) for name, extra in result.extras.items())
 
 
-def test_two_cells_get_their_own_circles(dock, viewer, finish, add_tracks, ask):
+def test_two_cells_get_their_own_circles(page, viewer, finish, add_tracks, ask):
     options = {"leaders": 1, "leader_radius": 2, "leader_weight": 1}
     add_tracks(nif.simulate(2, 20_000, 10, 4, 0.3, **options))
-    dock.choice.form.put(box=10)
-    finish(dock, dock.run_button)
-    assert "2 of 2 cells" in ask(dock, "agent_radii")
+    page.choice.form.put(box=10)
+    finish(page, page.run_button)
+    assert "2 of 2 cells" in ask(page, "agent_radii")
     circles = viewer.layers["cells own radii"]
     radii = pd.Series(circles.size / 2).groupby(circles.features["track_id"]).first()
     assert radii.tolist() == pytest.approx([2, 4], rel=0.1)
-    assert "highest within" in ask(dock, "te_vs_cutoff")
-    pooled, pairs = dock.shown.result.radius.curve, dock.shown.result.extras["te_vs_cutoff"]
-    for view, name, scale in ((dock.plots.te, "te", 1), (dock.plots.slope, "slope", 1000)):
+    assert "highest within" in ask(page, "te_vs_cutoff")
+    pooled, pairs = page.shown.result.radius.curve, page.shown.result.extras["te_vs_cutoff"]
+    for view, name, scale in ((page.plots.te, "te", 1), (page.plots.slope, "slope", 1000)):
         *_, blue, pink = view.listDataItems()
         assert pink.name() == "Single pairs"
         np.testing.assert_allclose(blue.yData, scale * pooled[name])
@@ -148,42 +147,42 @@ def relay():
 
 @pytest.mark.parametrize("signal", ["calcium", "ratio"])
 def test_drawn_regions_give_a_matrix_for_any_signal(
-    dock, viewer, finish, add_tracks, relay, signal
+    page, viewer, finish, add_tracks, relay, signal
 ):
     reporter = relay["calcium"].to_numpy().reshape(300, 6, 6).repeat(10, 1).repeat(10, 2)
     flicker = np.random.default_rng(1).uniform(1, 9, (300, 1, 1)) * np.ones_like(reporter)
     above, below = viewer.add_image(reporter * flicker), viewer.add_image(flicker)
     add_tracks(relay)
     halves = viewer.add_shapes([[(0, 0), (59, 29)], [(0, 30), (59, 59)]])
-    dock.choice.form.put(signal=signal, lag=3)
-    assert dock.choice.channels["ratio"].isVisible() == (signal == "ratio")
-    dock.choice.channels["signal"].movie.value = above
-    dock.choice.channels["ratio"].movie.value = below
-    dock.choice.regions.value = halves
-    finish(dock, dock.run_button)
-    assert "largest from 1 to 2" in dock.questions.finding.answer.text(), dock.message.text()
+    page.choice.form.put(signal=signal, lag=3)
+    assert page.choice.channels["ratio"].isVisible() == (signal == "ratio")
+    page.choice.channels["signal"].movie.value = above
+    page.choice.channels["ratio"].movie.value = below
+    page.choice.regions.value = halves
+    finish(page, page.run_button)
+    assert "largest from 1 to 2" in page.questions.finding.answer.text(), page.message.text()
     painted = viewer.layers["cells leader score"].data
     assert painted[30, 10] > 0 >= painted[30, 45]
 
 
-def test_the_scan_fills_in_its_suggestion(dock, finish, add_tracks, relay):
+def test_the_scan_fills_in_its_suggestion(page, finish, add_tracks, relay):
     calcium = np.random.default_rng(0).normal(size=(300, 36))
     calcium[3:, 1::2] = calcium[:-3, ::2]  # every second cell copies its neighbour
     add_tracks(relay.assign(calcium=calcium.ravel()))
-    dock.choice.form.put(signal="calcium")
-    assert not dock.scan.use_button.isEnabled()
-    finish(dock, dock.scan.scan_button)
-    dock.scan.use_button.click()
-    assert dock.choice.form.get().lag == 3
+    page.choice.form.put(signal="calcium")
+    assert not page.scan.use_button.isEnabled()
+    finish(page, page.scan.scan_button)
+    page.scan.use_button.click()
+    assert page.choice.form.get().lag == 3
 
 
-def test_3d_tracks_are_drawn_at_their_depth(dock, viewer, finish, add_tracks):
+def test_3d_tracks_are_drawn_at_their_depth(page, viewer, finish, add_tracks):
     rng = np.random.default_rng(0)
     walks = rng.uniform(0, 50, (1, 40, 3)) + rng.normal(size=(30, 40, 3)).cumsum(0)
     t, cell = np.divmod(np.arange(30 * 40), 40)
     tracks = pd.DataFrame(walks.reshape(-1, 3), columns=[*"zyx"]).assign(track_id=cell, t=t)
     add_tracks(tracks)
-    finish(dock, dock.run_button)
+    finish(page, page.run_button)
     score = viewer.layers["cells leader score"]
     at = score.data[:, 0].astype(int), score.features["track_id"].astype(int)
     np.testing.assert_allclose(score.data[:, 1:], walks[at])
@@ -208,22 +207,26 @@ def test_the_answer_follows_the_picked_layer_and_a_script(analysed, viewer, qtbo
     assert not analysed.answer.text() and not analysed.plots.isVisible()
 
 
-def test_bad_input_gets_a_message_and_no_layer(dock, viewer, finish, add_tracks, led_tracks):
-    finish(dock, dock.run_button)
-    assert "no tracks yet" in dock.message.text()
+def test_bad_input_gets_a_message_and_no_layer(page, viewer, finish, add_tracks, led_tracks):
+    finish(page, page.run_button)
+    assert "no tracks yet" in page.message.text()
     add_tracks(led_tracks[led_tracks["track_id"] == 0])
-    finish(dock, dock.run_button)
-    assert "at least 2 tracks" in dock.message.text()
-    dock.choice.form.put(signal="intensity")
-    finish(dock, dock.run_button)
-    assert "read from a movie" in dock.message.text() and names(viewer) == {"cells"}
+    finish(page, page.run_button)
+    assert "at least 2 tracks" in page.message.text()
+    page.choice.form.put(signal="intensity")
+    finish(page, page.run_button)
+    assert "read from a movie" in page.message.text() and names(viewer) == {"cells"}
 
 
 @pytest.mark.parametrize("how", ["cancel", "remove", "close"])
-def test_an_interrupted_run_leaves_nothing(dock, viewer, finish, add_tracks, led_tracks, how):
+def test_an_interrupted_run_leaves_nothing(page, viewer, finish, add_tracks, led_tracks, how):
     layer = add_tracks(led_tracks)
-    dock.run_button.click()
-    assert dock.jobs.busy
-    {"cancel": dock.cancel_button.click, "remove": viewer.layers.clear, "close": dock.close}[how]()
-    finish(dock)
-    assert set(viewer.layers) <= {layer} and dock.shown is None
+    page.run_button.click()
+    assert page.jobs.busy
+    {
+        "cancel": page.cancel_button.click,
+        "remove": viewer.layers.clear,
+        "close": page.state.parent().close,
+    }[how]()
+    finish(page)
+    assert set(viewer.layers) <= {layer} and page.shown is None

@@ -9,8 +9,8 @@ import numpy as np
 import pytest
 
 from napari_infoflow.core.errors import InputError
-from napari_infoflow.viewer.widgets.dock import Dock
 from napari_infoflow.viewer.widgets.jobs import COMPILING
+from napari_infoflow.viewer.widgets.page import Page
 from napari_infoflow.work import map_chunks
 
 
@@ -23,56 +23,57 @@ def threads():
 
 
 @pytest.fixture
-def dock(open_dock):
-    return open_dock(Dock)
+def page(bench):
+    bench.add_page("Bare", Page(bench.state))
+    return bench.open("Bare")
 
 
-def test_work_runs_off_the_gui_thread_and_is_delivered_on_it(dock, finish):
+def test_work_runs_off_the_gui_thread_and_is_delivered_on_it(page, finish):
     seen = []
-    dock.run(threading.get_ident, lambda worker: seen.extend([worker, threading.get_ident()]))
-    finish(dock)
+    page.run(threading.get_ident, lambda worker: seen.extend([worker, threading.get_ident()]))
+    finish(page)
     assert seen[0] != seen[1] == threading.get_ident()
 
 
-def test_the_newest_request_wins(dock, finish):
+def test_the_newest_request_wins(page, finish):
     started, delivered = [], []
-    dock.run(endless, delivered.append)
+    page.run(endless, delivered.append)
     for number in range(5):
-        dock.run(lambda number=number: started.append(number) or number, delivered.append)
-    finish(dock)
+        page.run(lambda number=number: started.append(number) or number, delivered.append)
+    finish(page)
     assert started == delivered == [4]
 
 
 @pytest.mark.parametrize("how", ["cancel", "remove the layer", "close"])
-def test_an_interrupted_job_leaves_no_thread_and_no_result(dock, viewer, finish, qtbot, how):
+def test_an_interrupted_job_leaves_no_thread_and_no_result(page, viewer, finish, qtbot, how):
     layer, delivered = viewer.add_image(np.zeros((2, 4, 4))), []
-    dock.run(endless, delivered.append, inputs=[layer])
-    qtbot.waitSignal(dock.jobs.progressed, check_params_cb=lambda _, done, __: done > 0).wait()
-    assert dock.cancel_button.isVisible() and threads()
+    page.run(endless, delivered.append, inputs=[layer])
+    qtbot.waitSignal(page.jobs.progressed, check_params_cb=lambda _, done, __: done > 0).wait()
+    assert page.cancel_button.isVisible() and threads()
     {
-        "cancel": dock.cancel_button.click,
+        "cancel": page.cancel_button.click,
         "remove the layer": viewer.layers.clear,
-        "close": dock.close,
+        "close": page.state.parent().close,
     }[how]()
-    finish(dock)
-    assert not delivered and not threads() and not dock.cancel_button.isVisible()
+    finish(page)
+    assert not delivered and not threads() and not page.cancel_button.isVisible()
 
 
-def test_a_job_that_finished_just_before_cancel_delivers_nothing(dock, finish):
+def test_a_job_that_finished_just_before_cancel_delivers_nothing(page, finish):
     delivered = []
-    dock.run(lambda: 1, delivered.append)
+    page.run(lambda: 1, delivered.append)
     for thread in threads():
         thread.join()
-    finish(dock, dock.cancel_button)
+    finish(page, page.cancel_button)
     assert not delivered
 
 
-def test_removing_another_layer_cancels_nothing(dock, viewer, finish):
+def test_removing_another_layer_cancels_nothing(page, viewer, finish):
     used, other = (viewer.add_image(np.zeros((4, 4))) for _ in range(2))
     delivered = []
-    dock.run(lambda: 1, delivered.append, inputs=[used, None])
+    page.run(lambda: 1, delivered.append, inputs=[used, None])
     viewer.layers.remove(other)
-    finish(dock)
+    finish(page)
     assert delivered == [1]
 
 
@@ -84,26 +85,26 @@ def test_removing_another_layer_cancels_nothing(dock, viewer, finish):
         (KeyError("y"), "KeyError: 'y'"),
     ],
 )
-def test_errors_become_plain_messages(dock, finish, error, shown):
+def test_errors_become_plain_messages(page, finish, error, shown):
     def fail(*_):
         raise error
 
     for start in (
-        lambda: dock.run(fail, print),
-        lambda: dock.run(int, fail),
-        dock.button("Go", "", fail).click,
+        lambda: page.run(fail, print),
+        lambda: page.run(int, fail),
+        page.add(page.button("Go", "", fail)).click,
     ):
-        dock.say("")
+        page.say("")
         start()
-        finish(dock)
-        assert shown in dock.message.text() and dock.message.isVisible()
-        assert dock.message.textFormat().name == "PlainText"
+        finish(page)
+        assert shown in page.message.text() and page.message.isVisible()
+        assert page.message.textFormat().name == "PlainText"
 
 
 def test_no_signal_is_connected_to_a_function_that_the_collector_can_empty():
     calls = [
         (path.name, node)
-        for path in Path(inspect.getfile(Dock)).parent.glob("*.py")
+        for path in Path(inspect.getfile(Page)).parent.glob("*.py")
         for node in ast.walk(ast.parse(path.read_text("utf-8")))
         if isinstance(node, ast.Call)
         and ast.unparse(node.func).endswith((".connect", ".singleShot"))
@@ -116,9 +117,9 @@ def test_no_signal_is_connected_to_a_function_that_the_collector_can_empty():
     assert len(calls) > 40 and not closures
 
 
-def test_compilation_is_announced(dock, finish):
+def test_compilation_is_announced(page, finish):
     labels = []
-    dock.jobs.progressed.connect(lambda label, *_: labels.append(label))
-    dock.run(lambda: numba.njit(lambda n: np.arange(n).sum())(4), labels.append)
-    finish(dock)
+    page.jobs.progressed.connect(lambda label, *_: labels.append(label))
+    page.run(lambda: numba.njit(lambda n: np.arange(n).sum())(4), labels.append)
+    finish(page)
     assert COMPILING in labels and labels[-1] == 6

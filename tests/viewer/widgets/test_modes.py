@@ -5,82 +5,86 @@ from napari.layers import Layer
 from napari_infoflow.settings.simulation import RenderSettings
 from napari_infoflow.simulation import PRESETS
 from napari_infoflow.viewer.layers.files import ZONES, simulated_layers
-from napari_infoflow.viewer.widgets.flow import FlowWidget
-from napari_infoflow.viewer.widgets.modes import ModesWidget
 
 
 @pytest.fixture
-def dock(open_dock):
-    return open_dock(ModesWidget)
+def page(open_page):
+    return open_page("Modes")
 
 
 def test_a_filmed_relay_is_unique_for_one_hop_and_redundant_for_two(
-    dock, open_dock, viewer, finish, ask
+    page, open_page, viewer, finish, ask
 ):
     relay = PRESETS["Relay"]
     for layer in simulated_layers(relay, RenderSettings()):
         viewer.add_layer(Layer.create(*layer))
-    flow = open_dock(FlowWidget)
+    flow = open_page("Flow")
     finish(flow, flow.run_button)
-    dock.choice.regions.value = viewer.layers[ZONES]
+    open_page("Modes").pair.expand()
+    page.choice.regions.value = viewer.layers[ZONES]
     a, b, c = ((0, y, x) for y, x, _ in relay.relay)
 
     def click(*places):
-        finish(dock, dock.pair.pick_button)
+        finish(page, page.pair.pick_button)
         for place in places:
-            dock.attempt(lambda place=place: dock.pair.pick(place))
-        finish(dock)
-        return dock.pair.decomposition
+            page.attempt(lambda place=place: page.pair.pick(place))
+        finish(page)
+        return page.pair.decomposition
 
     far = click(a, (0, 300, 40), c)  # the second click misses every zone
     assert far.redundant_set == (2,) and far.bars["share"]["redundant"] >= 0.7
-    assert "redundant, through label 2" in dock.pair.parts.sentence.text()
+    assert "redundant, through label 2" in page.pair.parts.sentence.text()
     marks = viewer.layers["Simulated movie pair"]
     assert list(marks.features["caption"]) == ["source 1", "target 3", "redundant 2"]
     np.testing.assert_allclose(marks.data, np.array([a, c, b])[:, 1:], atol=10)
-    assert dock.pair.path.isVisible() and not dock.pair.picking
+    assert page.pair.path.isVisible() and not page.pair.picking
 
-    analysis = dock.shown
+    analysis = page.shown
     assert click(a, b).bars["share"]["unique"] >= 0.7
-    assert dock.shown is analysis
+    assert page.shown is analysis
 
-    ask(dock, "modes_vs_lag")
+    ask(page, "modes_vs_lag")
     by_lag = analysis.result.extras["modes_vs_lag"]["intrinsic"]
     assert by_lag.idxmax() == 1 and by_lag.max() > 0.02
-    dock.choice.form.put(signal="speed")
-    ask(dock, "modes_vs_lag")
-    assert dock.shown.result.settings.influence.signal == "speed"
-    assert "modes_vs_lag" in dock.shown.result.extras
+    page.choice.form.put(signal="speed")
+    ask(page, "modes_vs_lag")
+    assert page.shown.result.settings.influence.signal == "speed"
+    assert "modes_vs_lag" in page.shown.result.extras
 
 
-def test_each_mode_has_a_layer_and_one_shows(dock, viewer, finish, add_tracks, led_tracks):
+def test_one_layer_shows_each_kind_in_turn(page, viewer, finish, add_tracks, led_tracks):
     add_tracks(led_tracks)
-    dock.choice.form.put(box=40)
-    finish(dock, dock.run_button)
-    parts = ["intrinsic", "shared", "synergy with own state"]
-    parts += ["unique", "redundant", "synergy with neighbours"]
-    layers = [viewer.layers[f"cells {part}"] for part in parts]
-    assert [layer.visible for layer in layers] == [True] + [False] * 5
-    assert len({tuple(layer.face_contrast_limits) for layer in layers[:3]}) == 1
-    dock.map.value = "Redundant"
-    assert [layer for layer in layers if layer.visible] == [layers[4]]
-    assert "Relayed through a neighbour" in dock.answer.text()
+    page.choice.form.put(box=40)
+    finish(page, page.run_button)
+    layer, extras = viewer.layers["cells kinds of influence"], page.shown.result.extras
+    assert [one.name for one in viewer.layers if one.visible][1:].count(layer.name) == 1
+    assert not any("intrinsic" in one.name or "unique" in one.name for one in viewer.layers)
+    layers, colours = list(viewer.layers), layer.face_color.copy()
+    assert viewer.canvas.overlays["infoflow"].text == "Intrinsic (bit)"
+    page.map.value = "Redundant"
+    assert list(viewer.layers) == layers and not np.array_equal(layer.face_color, colours)
+    assert viewer.canvas.overlays["infoflow"].text == "Redundant (bit)"
+    assert "Relayed through a neighbour" in page.meaning.text()
+    means = extras["mode_map"][["intrinsic", "shared", "synergistic"]].mean().clip(lower=0)
+    sentence = page.answer.text().split("\n")[0]
+    assert f"{means.iloc[0] / means.sum():.0%} comes from that neighbour alone" in sentence
+    assert sentence.count(".") == 1
 
     viewer.dims.set_point(0, 50)
-    finish(dock, dock.pair.pick_button)
+    finish(page, page.pair.pick_button)
     cell = led_tracks.query("track_id == 7 and t == 50").iloc[0]
-    dock.pair.pick((50, cell["y"], cell["x"]))
-    assert dock.pair.source.value == "7"
-    dock.close()
-    assert not dock.pair.picking
+    page.pair.pick((50, cell["y"], cell["x"]))
+    assert page.pair.source.value == "7"
+    page.state.parent().close()
+    assert not page.pair.picking
 
 
 @pytest.mark.parametrize(
     ("target", "message"), [("", "type both"), ("1e3", "no cell 1e3"), ("0", "are the same")]
 )
-def test_a_pair_that_cannot_be_used(dock, finish, add_tracks, led_tracks, target, message):
+def test_a_pair_that_cannot_be_used(page, finish, add_tracks, led_tracks, target, message):
     add_tracks(led_tracks[led_tracks["t"] < 30])
-    dock.pair.source.value = "0"
-    dock.pair.target.value = target
-    finish(dock, dock.pair.explain_button)
-    assert message in dock.message.text()
+    page.pair.source.value = "0"
+    page.pair.target.value = target
+    finish(page, page.pair.explain_button)
+    assert message in page.message.text()

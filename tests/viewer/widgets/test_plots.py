@@ -7,9 +7,9 @@ from napari_infoflow.viewer.widgets.plots import PlotView
 
 
 @pytest.fixture
-def view(viewer, qtbot):
-    qtbot.addWidget(view := PlotView(viewer))
-    return view
+def view(open_page):
+    page = open_page("Simulate")
+    return page.add(PlotView(page))
 
 
 def drawn(view, kind):

@@ -5,9 +5,6 @@ import napari_infoflow as nif
 from napari_infoflow import analyses
 from napari_infoflow.core.plot import Plot, Series
 from napari_infoflow.settings.base import StepSettings, option
-from napari_infoflow.viewer.widgets.flow import FlowWidget
-from napari_infoflow.viewer.widgets.influence import InfluenceWidget
-from napari_infoflow.viewer.widgets.modes import ModesWidget
 
 
 class ToyOptions(StepSettings):
@@ -29,11 +26,9 @@ def scaled_x(agents, factor=2):
     return table.assign(scaled=factor * table["x"])
 
 
-@pytest.mark.parametrize(
-    ("topic", "widget"), [("influence", InfluenceWidget), ("modes", ModesWidget)]
-)
+@pytest.mark.parametrize(("topic", "widget"), [("influence", "Influence"), ("modes", "Modes")])
 def test_one_declaration_gives_a_form_a_sentence_a_plot_and_a_layer(
-    declare, open_dock, viewer, finish, ask, add_tracks, led_tracks, topic, widget
+    declare, open_page, viewer, finish, ask, add_tracks, led_tracks, topic, widget
 ):
     declare(
         function=scaled_x,
@@ -42,22 +37,22 @@ def test_one_declaration_gives_a_form_a_sentence_a_plot_and_a_layer(
         plots=lambda table: {"": Plot("x", "Scaled", (Series(table["x"], table["scaled"]),))},
         layers=lambda table: [analyses.AgentValues("toy", table, "scaled", "Scaled", (0, 99))],
     )
-    dock = open_dock(widget)
+    page = open_page(widget)
     add_tracks(led_tracks[led_tracks["t"] < 30])
-    if widget is InfluenceWidget:
-        finish(dock, dock.run_button)
-    dock.questions.choice.native.setCurrentText("A toy")
-    factor = dock.questions.forms["toy"].editors["factor"]
-    assert dock.questions.about.text() == "What is it, times a factor?"
+    if widget == "Influence":
+        finish(page, page.run_button)
+    page.questions.choice.native.setCurrentText("A toy")
+    factor = page.questions.forms["toy"].editors["factor"]
+    assert page.questions.about.text() == "What is it, times a factor?"
     assert (factor.value, factor.range) == (2, (1, 9)) and "multiplied" in factor.tooltip
     factor.value = 3
-    assert ask(dock, "toy") == "100 cells were scaled."
-    (curve,) = dock.questions.finding.plots[0].listDataItems()
+    assert ask(page, "toy") == "100 cells were scaled."
+    (curve,) = page.questions.finding.plots[0].listDataItems()
     assert len(curve.xData) == 100 and curve.yData == pytest.approx(3 * curve.xData)
     drawn = viewer.layers["cells toy"].features.groupby("track_id")["scaled"].first()
     np.testing.assert_allclose(drawn, curve.yData)
 
-    result = dock.shown.result
+    result = page.shown.result
     assert result.settings.extras == {"toy": {"factor": 3}}
     viewer.layers.clear()
     nif.add_to_viewer(viewer, nif.analyze(result.tracks, result.settings), name="again")
@@ -65,7 +60,7 @@ def test_one_declaration_gives_a_form_a_sentence_a_plot_and_a_layer(
 
 
 def test_a_declaration_about_the_flow_shows_in_the_flow_widget(
-    declare, open_dock, viewer, finish, ask, drifting
+    declare, open_page, viewer, finish, ask, drifting
 ):
     declare(
         function=lambda field, factor: factor * field["vy"],
@@ -77,9 +72,9 @@ def test_a_declaration_about_the_flow_shows_in_the_flow_widget(
             analyses.ScaleCircle("ruler", 10),
         ],
     )
-    dock = open_dock(FlowWidget)
+    page = open_page("Flow")
     viewer.add_image(drifting, name="cells")
-    finish(dock, dock.run_button)
-    assert ask(dock, "toy") == "It is 4."
+    finish(page, page.run_button)
+    assert ask(page, "toy") == "It is 4."
     assert np.nanmedian(viewer.layers["cells toy"].data) == pytest.approx(4, abs=0.05)
     assert viewer.layers["cells ruler"].size == pytest.approx([20])

@@ -5,10 +5,10 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from napari.utils._proxies import PublicOnlyProxy
 from npe2 import PluginManifest
 
 import napari_infoflow as nif
-from napari_infoflow.viewer.widgets.dock import docks_of
 
 MANIFEST = PluginManifest.from_distribution("napari-infoflow")
 
@@ -18,26 +18,20 @@ def test_the_manifest_names_only_what_exists():
     assert not any("tif" in p for r in MANIFEST.contributions.readers for p in r.filename_patterns)
 
 
-def test_docks_fit_a_small_screen_and_draw_through_every_change(
+def test_each_menu_entry_opens_its_page_of_one_dock_which_draws_through_every_change(
     real_viewer, finish, qtbot, ask, tmp_path
 ):
     viewer = real_viewer
     viewer.window.resize(1366, 768)
     movie, _ = viewer.open_sample("napari-infoflow", "flock")
-    docks = {
-        widget.display_name: viewer.window.add_plugin_dock_widget(
-            MANIFEST.name, widget.display_name
-        )[1]
-        for widget in MANIFEST.contributions.widgets
-    }
-    for name, dock in docks.items():
-        assert dock.minimumSizeHint().height() < 300, name
-        assert dock.rows.minimumSizeHint().width() <= 320, name
+    for widget in MANIFEST.contributions.widgets:
+        bench = viewer.window.add_plugin_dock_widget(MANIFEST.name, widget.display_name)[1].bench
+        qtbot.waitUntil(lambda: list(viewer.window.dock_widgets) == ["InfoFlow"])
+        assert bench.pages[widget.display_name].isVisible()
+    assert len(bench.pages) == len(bench.tabs.buttons())
+    assert bench.minimumSizeHint().height() < 300
 
-    flow = docks["Flow"]
-    assert (
-        set(docks_of(flow.viewer)) == set(docks_of(viewer)) == set(docks.values())
-    )  # by proxy too
+    flow, proxy = bench.open("Flow"), PublicOnlyProxy(viewer)
     flow.movie.form.put(frames=(58, 62))
     finish(flow, flow.preview.tick.native)
     qtbot.wait(50)
@@ -64,9 +58,9 @@ def test_docks_fit_a_small_screen_and_draw_through_every_change(
 
     viewer.layers.clear()
     result = nif.analyze(nif.simulate(100, 60, 40, 3, 0.3))
-    added = nif.add_to_viewer(flow.viewer, result)
-    assert added == list(viewer.layers) and nif.add_to_viewer(flow.viewer, result) == added[1:]
-    assert nif.analyze(flow.viewer.layers[0]).leaders.equals(result.leaders)
+    added = nif.add_to_viewer(proxy, result)
+    assert added == list(viewer.layers) and nif.add_to_viewer(proxy, result) == added[1:]
+    assert nif.analyze(proxy.layers[0]).leaders.equals(result.leaders)
 
 
 def lines_printed_by(script, **environment):
@@ -84,4 +78,4 @@ def test_interruptions_under_numbas_workqueue(screen):
 def test_napari_survives_the_closing_of_every_dock(screen):
     names = [widget.display_name for widget in MANIFEST.contributions.widgets]
     expected = [f"{name} {state} freed" for name in names for state in ("idle", "running")]
-    assert len(names) == 8 and lines_printed_by("closing.py") == expected
+    assert len(names) == 10 and lines_printed_by("closing.py") == expected

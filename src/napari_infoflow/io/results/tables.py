@@ -191,7 +191,8 @@ def maps_in(part: Extra) -> dict[str, xr.DataArray]:
     if isinstance(part, xr.DataArray):
         return {"": part} if is_map(part) else {}
     if isinstance(part, pd.DataFrame):
-        if part.attrs.get("kind") != "regions" or not {"y", "x"} <= set(part):
+        by_region = {"region", "y", "x"} <= {*part.index.names, *part}  # a table of waves is not
+        if part.attrs.get("kind") != "regions" or not by_region:
             return {}
         axes = [axis for axis in AXES if axis in part]
         numbers = part.set_index(axes).select_dtypes(["floating", "bool"]).astype(np.float32)

@@ -82,7 +82,7 @@ def _open_tracks(path: Path, settings: TrackSettings, movie: Movie | None) -> La
         own = Calibration.of(tracks)
         try:
             tracks, placement = align_tracks(tracks, movie.stack), movie.placement
-            settings = _borrow(settings, own, Calibration.of(tracks))
+            settings = borrowed(settings, own, Calibration.of(tracks))
         except InputError as error:
             note = f"The tracks were not lined up with the movie. {error}"
             tracks.attrs["notes"] = [*tracks.attrs.get("notes", []), note]
@@ -94,7 +94,7 @@ def _open_tracks(path: Path, settings: TrackSettings, movie: Movie | None) -> La
 
 def _open_field(path: Path, settings: TrackSettings, movie: Movie | None) -> LayerData:
     shared = Calibration.of(movie.stack if movie else None)
-    settings = _borrow(settings, Calibration(), shared)
+    settings = borrowed(settings, Calibration(), shared)
     chosen = StackSettings(pixel_size=settings.pixel_size, frame_interval=settings.frame_interval)
     field = read_field(path, pixel_size=chosen.pixel_size, frame_interval=chosen.frame_interval)
     placement = movie.placement if movie and Calibration.of(field).unit == shared.unit else None
@@ -110,14 +110,14 @@ def _open_field(path: Path, settings: TrackSettings, movie: Movie | None) -> Lay
     )
 
 
-def _borrow(settings: TrackSettings, own: Calibration, movie: Calibration) -> TrackSettings:
+def borrowed(settings: TrackSettings, own: Calibration, movie: Calibration) -> TrackSettings:
     """Settings that give the movie's calibration to data with none, so that they replay alone."""
-    borrowed = {}
+    taken = {}
     if own.unit != movie.unit == "µm":
-        borrowed["pixel_size"] = settings.pixel_size or movie.pixel_size
+        taken["pixel_size"] = settings.pixel_size or movie.pixel_size
     if own.time_unit != movie.time_unit == "s":
-        borrowed["frame_interval"] = settings.frame_interval or movie.frame_interval
-    return settings.model_copy(update=borrowed)
+        taken["frame_interval"] = settings.frame_interval or movie.frame_interval
+    return settings.model_copy(update=taken)
 
 
 def sample_path(name: str) -> Path:

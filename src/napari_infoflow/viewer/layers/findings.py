@@ -17,12 +17,13 @@ from ...analyses import (
     Outlines,
     Places,
     ScaleCircle,
+    readable_drawing,
 )
 from ...core.data import Calibration
 from ...core.grid import grid_spacing
 from ...core.plot import CLEAR_SCALES
 from .images import map_layer
-from .showing import LayerData, metadata
+from .showing import LayerData, metadata, record_in
 from .stage import (
     CIRCLE_COLOURS,
     Stage,
@@ -35,6 +36,7 @@ from .stage import (
 )
 
 LEADER = "#ffd700"
+FAINT = 0.1  # a confidence below which a score's colour cannot be seen
 FADING = {"name": "blue-clear-red", "colors": CLEAR_SCALES["fading"]}
 GLOWING = {"name": "clear-viridis", "colors": CLEAR_SCALES["glowing"]}
 COLORMAPS: dict[str, Any] = {"viridis": "viridis", "fading": FADING, "glowing": GLOWING}
@@ -42,7 +44,27 @@ COLORMAPS: dict[str, Any] = {"viridis": "viridis", "fading": FADING, "glowing": 
 
 def drawing_layer(stage: Stage, drawing: Drawing) -> LayerData:
     """A drawing on the data that it came from, named after that and then after the drawing."""
-    name = f"{stage.name} {drawing.name}"
+    shown = readable_drawing(drawing)
+    layer = _layer_of(stage, shown, f"{stage.name} {drawing.name}")
+    if isinstance(shown, AgentValues | GridMap) and (record := record_in(layer))["kind"] == "map":
+        if shown is not drawing:  # what is saved or handed on keeps its units
+            stored = record_in(_layer_of(stage, drawing, ""))
+            record |= {key: stored[key] for key in ("data", "table") if key in stored}
+        record["label"] = None if is_blank(shown) else shown.label
+    return layer
+
+
+def is_blank(drawing: AgentValues | GridMap) -> bool:
+    """Whether a map has no colour to be seen."""
+    if isinstance(drawing, GridMap):
+        return not drawing.values.count()
+    values = drawing.table[drawing.column]
+    if drawing.colours == "fading":
+        return not (drawing.table["confidence"] > FAINT).any()
+    return not (values.abs().sum() if drawing.colours == "glowing" else values.count())
+
+
+def _layer_of(stage: Stage, drawing: Drawing, name: str) -> LayerData:
     match drawing:
         case Circles():
             return own_circles_layer(stage, drawing.table, drawing.column, name=name)

@@ -15,7 +15,7 @@ import xarray as xr
 from napari.components import ViewerModel
 from napari.layers import Layer, Tracks
 
-from ...analyses import LEADERS, RADIUS, Declaration, declared, extra_names
+from ...analyses import LEADERS, RADIUS, Declaration, Drawing, declared, extra_names
 from ...core.errors import InputError
 from ...core.rows import as_rows
 from ...influence import AGENT_NOUNS, Agents, as_agents
@@ -23,9 +23,11 @@ from ...result import Extra, Result
 from ...settings.reading import StackSettings
 from .arrows import field_layer, first_frame, follow_frames, is_field
 from .files import open_movie
-from .findings import drawing_layer
+from .findings import FAINT, drawing_layer
+from .lineage import Kept, with_findings
 from .movies import is_movie, stack_from_layer
 from .placement import Placement
+from .scaling import show_scale_bar
 from .showing import (
     MARKS,
     OVER_MAPS,
@@ -41,7 +43,7 @@ from .showing import (
 from .stage import MOST_POINTS, Stage
 from .tracks import is_tracks, tracks_from_layer, tracks_layer, with_planes
 
-FAINT = 0.1  # a confidence below which a score's colour cannot be seen
+SPLITS = ("mode_map", "decomposition_map")  # their maps share one layer
 
 _serials = count()
 
@@ -119,10 +121,12 @@ class ShownResult:
     def layers(self) -> list[LayerData]:
         """The layers of all the findings. Of several maps, only the first is visible."""
         result, known = self.result, extra_names()
-        extras = [(declared(name), found) for name, found in result.extras.items() if name in known]
+        names = [name for name in result.extras if name in known and name not in SPLITS]
+        extras = [(declared(name), result.extras[name]) for name in names]
         leaders = [(LEADERS, result.leaders), (LEADERS, result.cell_leaders)]
         findings = [*leaders, *extras, (RADIUS, result.radius)]
         layers = [layer for finding in findings for layer in self.layers_of(*finding)]
+        layers += [self.split_layer(drawing) for drawing in self.split_maps()[:1]]
         for _, options, _ in [layer for layer in layers if record_in(layer)["kind"] == "map"][1:]:
             options["visible"] = False
         return layers
@@ -136,6 +140,23 @@ class ShownResult:
         elif drawings and found is self.result.cell_leaders:
             stage = replace(self.cell_stage, name=f"{self.name} cell")
         return [self.own(drawing_layer(stage, drawing)) for drawing in drawings]
+
+    def split_maps(self) -> list[Drawing]:
+        """The map of each kind of influence that has been worked out."""
+        found = self.result.extras
+        return [
+            one for name in SPLITS if name in found for one in declared(name).layers(found[name])
+        ]
+
+    def split_layer(self, drawing: Drawing) -> LayerData:
+        """The one layer for the `split_maps`, as it shows one of them."""
+        return self.own(drawing_layer(self.stage, replace(drawing, name="kinds of influence")))
+
+    def move(self, placement: Placement) -> None:
+        """Draw from now on where the data has gone."""
+        self.placement = placement
+        for stage in ("stage", "cell_stage"):
+            vars(self).pop(stage, None)
 
     def colour_key(self) -> str:
         """What the colours of the leader score mean, or why there are none."""
@@ -163,10 +184,7 @@ class ShownResult:
 
     def add(self, name: str, options: dict[str, Any], extra: Extra) -> None:
         """Keep a further analysis in the result, and in the settings that replay it."""
-        settings = self.result.settings.updated(extras={name: options})
-        self.result = replace(
-            self.result, extras={**self.result.extras, name: extra}, settings=settings
-        )
+        self.result = with_findings(self.result, {name: Kept(extra, options)})
 
 
 def add_to_viewer(
@@ -175,8 +193,8 @@ def add_to_viewer(
     """Show a result: its flow or tracks, the leaders, each reach to scale, and any extras.
 
     They are drawn on the movie or the tracks that they came from, if the viewer has them. Layers
-    of an earlier result of the same `name` are updated in place, and an open Influence widget
-    shows the plots.
+    of an earlier result of the same `name` are updated in place, and an open workbench shows
+    the answers and the plots.
 
     Parameters
     ----------
@@ -208,6 +226,7 @@ def add_to_viewer(
     findings = shown.layers()
     layers = [show_layer(viewer, layer) for layer in below]
     follow_frames(viewer)
+    show_scale_bar(viewer)
     return layers + show_result(viewer, shown, findings)
 
 
@@ -264,6 +283,15 @@ def data_of(
     if is_field(layer):
         return record_of(layer)["data"]
     raise InputError(f"The layer “{layer.name}” is not a movie, tracks or a flow.")
+
+
+def data_and_stage(layer: Layer) -> tuple[Any, Stage]:
+    """The field or the tracks of a layer, and where to draw what is found without agents."""
+    if is_field(layer):
+        field = record_of(layer)["data"]
+        return field, Stage.on_grid(base_name(layer), record_of(layer)["placement"], field)
+    tracks, placement = tracks_from_layer(layer)
+    return tracks, Stage(layer.name, placement, as_rows(tracks).table(), tracks)
 
 
 def base_name(layer: Layer) -> str:

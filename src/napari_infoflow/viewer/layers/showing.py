@@ -16,17 +16,23 @@ stack, mask
     For a field that was measured here: the stack, and the mask or None.
 analysis
     For a finding: the `ShownResult` that it belongs to.
+origin
+    For a finding: the flow or the tracks that it was made of, as an `Origin`.
+label
+    For a map: what its colours show, with the unit. It is None for a map with nothing in it.
 """
 
+from functools import partial
 from typing import Any
 
 import numpy as np
 from napari.components import ViewerModel
+from napari.components.overlays import TextOverlay
 from napari.layers import Layer
 
 LayerData = tuple[Any, dict[str, Any], str]  # napari's (data, options, layer type)
 
-KEY = "infoflow"
+KEY, CAPTION = "infoflow", "infoflow caption"
 MARKS = ("marks", "radius")
 OVER_MAPS = ("field", *MARKS)
 USERS_CHOICES = {"name", "opacity", "blending", "visible", "tail_length", "tail_width"}
@@ -87,7 +93,7 @@ def show_finding(viewer: ViewerModel, layer_data: LayerData, under: Layer | None
     layer.visible = layer_data[1].get("visible", True)
     if kind_of(layer) != "map":
         return layer
-    add_colour_bar(layer)
+    add_colour_bar(viewer, layer)
     index = layers.index(layer)
     place = min(index, layers.index(under)) if under in layers else index
     while place and kind_of(layers[place - 1]) in OVER_MAPS:
@@ -107,9 +113,26 @@ def show_only(viewer: ViewerModel, layer: Layer) -> None:
     viewer.layers.selection.active = layer
 
 
-def add_colour_bar(layer: Any) -> None:
-    if kind_of(layer) == "map":
-        (layer.face_colorbar if hasattr(layer, "face_color") else layer.colorbar).visible = True
+def add_colour_bar(viewer: ViewerModel, layer: Any) -> None:
+    """napari's colour bars have no title, so a caption beside them follows the visible maps."""
+    if kind_of(layer) != "map":
+        return
+    if KEY not in viewer.canvas.overlays:
+        viewer.canvas.overlay_tiling.top_right = "vertical"  # the caption above the bar
+        viewer.canvas.overlays[KEY] = TextOverlay(position="top_right", box=True, order=0)
+    for emitter in (layer.events.visible, viewer.layers.events.removed):
+        if CAPTION not in emitter.callback_refs:
+            emitter.connect(partial(_caption_maps, viewer), ref=CAPTION, position="last")
+    bar = layer.face_colorbar if hasattr(layer, "face_color") else layer.colorbar
+    bar.visible = bool(record_of(layer).get("label"))
+    _caption_maps(viewer)
+
+
+def _caption_maps(viewer: ViewerModel) -> None:
+    labels = [record_of(layer).get("label") for layer in viewer.layers if layer.visible]
+    caption = viewer.canvas.overlays[KEY]
+    caption.text = "\n".join(filter(None, labels))
+    caption.visible = bool(caption.text)
 
 
 def find_layer(viewer: ViewerModel, name: str) -> Layer | None:

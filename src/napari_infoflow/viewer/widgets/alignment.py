@@ -1,4 +1,4 @@
-"""The Alignment dock: do the arrows point the way that tracked cells move?"""
+"""The Alignment page: do the arrows point the way that tracked cells move?"""
 
 from collections.abc import Callable
 from functools import partial
@@ -6,7 +6,6 @@ from typing import Any
 
 import pandas as pd
 import xarray as xr
-from napari.components import ViewerModel
 from napari.layers import Layer
 
 from ...core.data import Calibration
@@ -16,38 +15,46 @@ from ...flow import alignment, alignment_landscape, alignment_map, alignment_vs_
 from ...settings.alignment import AlignmentSettings
 from ..layers.arrows import is_field, replace_field
 from ..layers.images import map_layer
-from ..layers.showing import record_of, show_finding
+from ..layers.lineage import Kept, Origin
+from ..layers.showing import record_of
 from ..layers.tracks import is_tracks, tracks_onto
-from .dock import Answer, Dock, docks_of, side_by_side
-from .flow import FlowWidget
 from .forms import LayerPicker, SettingsForm
+from .page import Page
+from .parts import Answer, side_by_side
 from .plots import PlotView
+from .state import State
 
 SCORE = "Alignment score"
 
 
-class AlignmentWidget(Dock):
+class AlignmentPage(Page):
     """Checks a flow against tracks, and finds the window that follows them best."""
 
-    def __init__(self, napari_viewer: ViewerModel) -> None:
-        super().__init__(napari_viewer)
+    uses = ("open",)
+
+    def __init__(self, state: State) -> None:
+        super().__init__(state)
         self.add(
             Answer(
                 "Check the arrows against tracked cells. The score is 1 where they agree, 0 where "
                 "they are unrelated, and -1 where they are opposed."
             )
         )
-        self.field = self.add(LayerPicker(self.viewer, is_field), "Flow", "A layer of arrows.")
+        self.field = self.add(
+            LayerPicker(self.viewer, is_field, nothing="none yet"), "Flow", "A layer of arrows."
+        )
         self.tracks = self.add(
-            LayerPicker(self.viewer, is_tracks),
+            LayerPicker(self.viewer, is_tracks, nothing="none yet"),
             "Tracks",
             "Tracks, or Labels in which each cell keeps its label.",
         )
         self.form = self.add(SettingsForm(AlignmentSettings))
-        self.run_button = self.button("Score", "Plot the score of each frame.", self.score)
+        self.run_button = self.button(
+            "Score", "Plot the score of each frame.", self.score, main=True
+        )
         self.map_button = self.button("Map", "Add each arrow's score as a layer.", self.add_map)
         self.radius_button = self.button(
-            "Against R", "Plot the score against how near a cell must be.", self.plot_radii
+            "By distance", "Plot the score against how near a cell must be.", self.plot_radii
         )
         self.landscape_button = self.button(
             "Compare windows",
@@ -57,26 +64,41 @@ class AlignmentWidget(Dock):
         self.add(side_by_side(self.run_button, self.map_button, self.radius_button))
         self.add(self.landscape_button)
         self.answer = self.add(Answer())
-        self.plot = self.add(PlotView(self.viewer, height=210))
+        self.plot = self.add(PlotView(self, height=210))
         self._landscape: tuple[Layer, xr.DataArray] | None = None  # while it is in the plot
+        self._scored: list[Origin] = []  # what the answer is of
+        self._followed: tuple[Any, ...] = ()
         self.plot.clicked.connect(self._clicked)
+        self.field.changed.connect(self.refresh)
+        self.tracks.changed.connect(self.refresh)
+
+    def refresh(self) -> None:
+        """Follow the data set, and clear an answer that is of other arrows or tracks."""
+        if (layers := (self.state.flow, self.state.tracks)) != self._followed:
+            self._followed = layers
+            for picker, layer in zip((self.field, self.tracks), layers, strict=True):
+                picker.value = layer
+        if self._scored != self._origins():
+            self._landscape = None
+            self.answer.setText("")
+            self.plot.hide()
 
     def score(self) -> None:
-        self._run(partial(alignment, radius=self.form.get().radius), self._show_score)
+        self._run(partial(alignment, radius=self.form.get().radius), self._show_score, "alignment")
 
     def add_map(self) -> None:
         layer = self.field.value
 
         def show(terms: xr.DataArray) -> None:
             name, placement = f"{layer.name} alignment", record_of(layer)["placement"]
-            layer_data = map_layer(terms, placement, name=name, signed=True, limits=(-1, 1))
-            show_finding(self.viewer, layer_data, under=layer)
+            drawn = map_layer(terms, placement, name=name, signed=True, limits=(-1, 1), label=SCORE)
+            self.state.keep(self.state.origin(layer), "alignment_map", Kept(terms), [drawn])
             self.say("Red is where arrows and cells agree, and blue where they are opposed.")
 
-        self._run(partial(alignment_map, radius=self.form.get().radius), show)
+        self._run(partial(alignment_map, radius=self.form.get().radius), show, "alignment_map")
 
     def plot_radii(self) -> None:
-        self._run(alignment_vs_radius, self._show_radii)
+        self._run(alignment_vs_radius, self._show_radii, "alignment_vs_radius")
 
     def plot_landscape(self) -> None:
         layer = self.field.value
@@ -88,7 +110,7 @@ class AlignmentWidget(Dock):
             options = record["settings"]["flow"].model_dump(exclude={"window"})
             return alignment_landscape(record["stack"], tracks, **options)
 
-        self._run(work, partial(self._show_landscape, layer))
+        self._run(work, partial(self._show_landscape, layer), "alignment_landscape")
 
     def apply_window(self, column: int) -> None:
         """Measure the flow again with one of the landscape's windows."""
@@ -98,9 +120,8 @@ class AlignmentWidget(Dock):
         if layer not in self.viewer.layers:
             raise InputError("The flow layer of this plot was removed. Compare windows again.")
         window = int(landscape["window"][column])
-        for dock in docks_of(self.viewer):
-            if isinstance(dock, FlowWidget):
-                dock.form.put(window=window)
+        if layer is self.state.flow:
+            self.state.flow_form.put(window=window)
         record = record_of(layer)
         settings = record["settings"]["flow"].model_copy(update={"window": window})
 
@@ -108,26 +129,41 @@ class AlignmentWidget(Dock):
             replace_field(
                 self.viewer, layer, field, settings=record["settings"] | {"flow": settings}
             )
+            self.state.remade(layer, self.state.flow_form, "window")
             self.say(f"“{layer.name}” now has a window of {window} px.")
 
         work = partial(piv, record["stack"], mask=record.get("mask"), **settings.model_dump())
         self.run(work, show, inputs=[layer])
 
-    def _run(self, work: Callable[[xr.Dataset, pd.DataFrame], Any], done: Callable) -> None:
+    def _run(
+        self, work: Callable[[xr.Dataset, pd.DataFrame], Any], done: Callable, name: str
+    ) -> None:
         field, tracks = self.field.value, self.tracks.value
         if field is None:
-            raise InputError("Measure the flow first, in the Flow widget.")
+            raise InputError("Measure the flow first, on the Flow page.")
         if tracks is None:
-            raise InputError("Open tracks of the same movie first, in the Flow widget.")
+            raise InputError("Open tracks of the same movie first, or track its cells.")
         data, placement = record_of(field)["data"], record_of(field)["placement"]
+        origins = self._origins()
+
+        def keep(found: xr.DataArray) -> None:
+            if origins == self._origins():
+                self.state.keep(origins[0], name, Kept(found))
+                self._scored = origins
+                done(found)
+
         self.run(
             lambda: work(data, tracks_onto(tracks, placement, Calibration.of(data))),
-            done,
+            keep,
             inputs=[field, tracks],
         )
 
+    def _origins(self) -> list[Origin]:
+        picked = self.field.value, self.tracks.value
+        return [self.state.origin(layer) for layer in picked if layer in self.viewer.layers]
+
     def _clicked(self, x: float, _: float) -> None:
-        self.attempt(partial(self.apply_window, round(x)))
+        self.attempt(partial(self.apply_window, round(x)), self.plot)
 
     def _show(self, plot: Plot, answer: str) -> None:
         self._landscape = None
@@ -148,8 +184,10 @@ class AlignmentWidget(Dock):
         unit = score.attrs["unit"]
         _check_scored(score, f"{float(score['radius'].max()):.3g} {unit}")
         self._show(
-            _score_plot(score["radius"], f"R ({unit})", score, Marker(score.attrs["R0"])),
-            f"The upright line is R0 = {score.attrs['R0']:.3g} {unit}, the radius of a circle that "
+            _score_plot(
+                score["radius"], f"Cells counted within ({unit})", score, Marker(score.attrs["R0"])
+            ),
+            f"The upright line is at {score.attrs['R0']:.3g} {unit}, the radius of a circle that "
             "holds one cell. A fall beyond it means that the arrows follow single cells.",
         )
 
@@ -166,9 +204,9 @@ class AlignmentWidget(Dock):
             limits=(min(float(landscape.min()), 0.9), 1.0),
         )
         self._show(
-            Plot("Window / γ0 (px below)", "R / R0", matrix=scores),
-            f"Cells are γ0 = {landscape.attrs['gamma0']:.3g} {landscape.attrs['unit']} apart. At "
-            f"R = R0, the radius that holds one cell, a window of {int(best['window'])} px scores "
+            Plot("Window, in cell spacings and in px", "Distance, in cell radii", matrix=scores),
+            f"Cells are {landscape.attrs['gamma0']:.3g} {landscape.attrs['unit']} apart. Within "
+            f"the radius that holds one cell, a window of {int(best['window'])} px scores "
             f"highest ({float(best):.2f}). Click a column to apply its window.",
         )
         self._landscape = layer, landscape

@@ -1,4 +1,4 @@
-"""The Batch dock: the same analysis of many movies, and their conditions compared."""
+"""The Batch page: the same analysis of many movies, and their conditions compared."""
 
 from dataclasses import replace
 from functools import partial
@@ -7,7 +7,6 @@ from typing import Any
 
 import numpy as np
 from magicgui.widgets import CheckBox
-from napari.components import ViewerModel
 from qtpy.QtCore import Qt, QUrl
 from qtpy.QtGui import QDesktopServices
 from qtpy.QtWidgets import QFileDialog, QTableWidget, QTableWidgetItem
@@ -18,9 +17,11 @@ from ...core.words import digits
 from ...io.results import load
 from ...pipeline import REPORT, RESULT, Batch, Sample, find_samples, run_batch
 from ..layers.result import add_to_viewer
-from .dock import Answer, Dock, set_tooltip, side_by_side
+from .page import Page
+from .parts import Answer, set_tooltip, side_by_side
 from .plots import PlotView
-from .result_files import SETTINGS
+from .saving import SETTINGS
+from .state import State
 
 COLUMNS = {"Input": 104, "Condition": 72, "Replicate": 66, "Radius": 64}
 INPUT, CONDITION, REPLICATE, OUTCOME = range(len(COLUMNS))
@@ -81,11 +82,11 @@ class SampleTable(QTableWidget):
         self.setItem(row, index, cell)
 
 
-class BatchWidget(Dock):
+class BatchPage(Page):
     """Runs saved settings on many inputs. Running it again redoes only what is missing."""
 
-    def __init__(self, napari_viewer: ViewerModel) -> None:
-        super().__init__(napari_viewer)
+    def __init__(self, state: State) -> None:
+        super().__init__(state)
         self.settings_file: Path | None = None
         self.folder: Path | None = None
         self.batch: Batch | None = None
@@ -109,7 +110,7 @@ class BatchWidget(Dock):
         self.settings_button = self.add(
             self.button(DEFAULTS, "", self._choose_settings),
             "Settings",
-            "A file from “Save settings” in another widget. Cancel the dialog for the defaults.",
+            "A file from “Save settings” on the Save page. Cancel the dialog for the defaults.",
         )
         self.output_button = self.add(
             self.button(NO_FOLDER, "", self._choose_folder), "Results go to", "A folder."
@@ -119,9 +120,11 @@ class BatchWidget(Dock):
             "Replace results",
             "Also where the folder has results of other data or settings.",
         )
-        self.run_button = self.add(self.button("Run batch", "Analyse every input.", self.start))
+        self.run_button = self.add(
+            self.button("Run batch", "Analyse every input.", self.start, main=True)
+        )
         self.answer = self.add(Answer())
-        self.plot = self.add(PlotView(self.viewer))
+        self.plot = self.add(PlotView(self))
         self.report_button = self.button("Open report", "In your web browser.", self._open_report)
         self.show_button = self.button(
             "Show selected", "Add the selected input's result to the viewer.", self._show_selected

@@ -1,16 +1,13 @@
-"""The Cells dock: where is each cell, and where does it go?"""
+"""The Cells page: where is each cell, and where does it go?"""
 
 from functools import cache, partial
 from typing import Any
 
-from napari.components import ViewerModel
 from napari.layers import Labels, Layer
-from qtpy.QtWidgets import QFileDialog
 
-from ...analyses import Declaration, Settings, extras
+from ...analyses import Declaration, extras
 from ...core.data import Calibration, as_volumes
 from ...core.errors import InputError
-from ...core.rows import as_rows
 from ...core.words import count, digits
 from ...flow.movie import as_mask
 from ...io.results import safe_name, write_csv, write_geff
@@ -21,48 +18,60 @@ from ...tracking.movie import Finder, cells_in_frame
 from ..layers.movies import image_of_layer
 from ..layers.placement import Placement
 from ..layers.showing import LayerData, kind_of, record_of, show_layer
-from ..layers.stage import Stage
-from ..layers.tracks import cells_layer, tracks_layer
-from .dock import Answer, Dock, side_by_side
-from .forms import LayerPicker, SettingsForm
-from .movie import MovieInput, MovieReader, Opener
+from ..layers.tracks import cells_layer, tracks_from_layer, tracks_layer
+from .forms import LayerPicker
+from .movie import MovieReader
+from .page import Page
+from .parts import Answers, side_by_side
 from .preview import Preview, Previewed
 from .questions import Questions
-from .result_files import with_suffix
+from .saving import ask_path
+from .state import Choices, State
 
 FOUND = "Preview cells"
-FORMATS = {"Table (*.csv)": ".csv", "GEFF graph (*.geff)": ".geff"}
+FORMATS = ("Table (*.csv)", "GEFF graph (*.geff)")
 
 
-class CellsWidget(Dock):
+class CellsPage(Page):
     """Finds and follows the nuclei of a movie, or links its masks, and draws the tracks."""
 
-    def __init__(self, napari_viewer: ViewerModel) -> None:
-        super().__init__(napari_viewer)
-        self.movie = MovieInput(self.viewer)
-        self.opener = self.add(Opener(self, self.movie))
-        self.add(self.movie)
-        self.form = self.add(SettingsForm(TrackingSettings))
-        self.preview = self.add(CellPreview(self, self.movie, self.form))
+    uses = ("open", "movie")
+
+    def __init__(self, state: State) -> None:
+        super().__init__(state)
+        self.movie, self.form = state.movie, self.add(state.cells_form)
+        self.preview = self.add(CellPreview(self, self.form))
         self.masks = self.add(
             LayerPicker(self.viewer, _is_masks, nothing="none: find nuclei"),
             "Or link masks",
             "Labels from Cellpose, StarDist or ilastik. Each cell gets its area, and its "
             "brightness in every channel of the movie.",
         )
-        self.run_button = self.button("Track cells", "Follow them in every frame.", self.track)
+        self.run_button = self.button(
+            "Track cells", "Follow them in every frame.", self.track, main=True
+        )
         self.export_button = self.button(
             "Export tracks…", "As a CSV table, or a GEFF graph with the divisions.", self.export
         )
-        self.add(side_by_side(self.run_button, self.export_button))
-        self.answer = self.add(Answer())
-        self.tracks = self.add(
-            LayerPicker(self.viewer, _is_table), "Tracks", "The layer to describe and export."
-        )
+        self.add(side_by_side(self.export_button, self.run_button))
+        self.answer = self.add(Answers())
         asked = [one for one in extras() if one.takes in ("tracks", "motion")]
         self.questions = self.add(Questions(self, "Statistics, maps and plots", asked, self._ask))
-        self.tracks.changed.connect(self._describe)
-        self._describe()
+        self._described: Any = None  # the origin that the answer is of
+        state.swapped.connect(self._drop_masks)
+
+    def refresh(self) -> None:
+        layer = self.state.tracks
+        self.questions.present(self.state.found(layer))
+        if (origin := layer and self.state.origin(layer)) is self._described:
+            return
+        self._described = origin
+        self.answer.present({})
+        if layer is not None and kind_of(layer) == "tracks":
+            tracks = record_of(layer)["data"]
+            notes = [f"This is “{layer.name}”.", *tracks.attrs.get("notes", [])]
+            quality = {"How well are they followed?": str(tracking_quality(tracks))}
+            self.answer.present(quality, " ".join(notes))
 
     def track(self) -> None:
         settings, masks = self.form.get(), self.masks.value
@@ -73,53 +82,35 @@ class CellsWidget(Dock):
             image = self.movie.picker.value, self.movie.form.get().axes
             work = partial(_link, masks, *image, settings)
         self.preview.turn_off()
-        self.run(work, self._show, inputs=[*self.movie.layers, masks])
+        choices = self.state.choices("tracks") if masks is None else {}
+        self.run(work, partial(self._show, choices), inputs=[*self.movie.layers, masks])
 
     def export(self) -> None:
         layer = self._chosen_tracks()
-        typed, kind = QFileDialog.getSaveFileName(
-            self, "Export the tracks", f"{safe_name(layer.name)}.csv", ";;".join(FORMATS)
-        )
-        if not typed:
-            return
-        path = with_suffix(typed, FORMATS.get(kind, ".csv"), *FORMATS.values())
-        write = write_geff if path.suffix.lower() == ".geff" else write_csv
-        work = partial(write, record_of(layer)["data"], path)
-        self.run(work, lambda _: self.say(f"Saved to {path}"))
-
-    def use_settings(self, settings: Settings) -> None:
-        self.movie.use_settings(settings)
-        self.form.put(**settings.tracking.options)
+        if path := ask_path(self, "Export the tracks", safe_name(layer.name), *FORMATS):
+            write = write_geff if path.suffix.lower() == ".geff" else write_csv
+            self.run(
+                lambda: write(tracks_from_layer(layer)[0], path),
+                lambda _: self.say(f"Saved to {path}"),
+            )
 
     def _ask(self, declaration: Declaration, options: dict[str, Any]) -> None:
-        layer = self._chosen_tracks()
-        tracks, placement = record_of(layer)["data"], record_of(layer)["placement"]
-
-        def stage() -> Stage:
-            return Stage(layer.name, placement, as_rows(tracks).table(), tracks)
-
-        self.questions.answer(declaration, options, layer, stage)
+        self.questions.answer(declaration, options, self._chosen_tracks())
 
     def _chosen_tracks(self) -> Layer:
-        if self.tracks.value is None:
+        if self.state.tracks is None:
             raise InputError("There are no tracks yet. Press Track cells first.")
-        return self.tracks.value
+        return self.state.tracks
 
-    def _show(self, found: tuple[LayerData, str]) -> None:
+    def _drop_masks(self) -> None:
+        self.masks.value = None
+
+    def _show(self, choices: Choices, found: tuple[LayerData, str]) -> None:
         layer = show_layer(self.viewer, found[0])
         layer.visible = True
-        self.tracks.value = layer
-        self._describe()
+        self.state.made(layer, choices)
         if found[1]:
             self.complain(found[1])
-
-    def _describe(self) -> None:
-        self.answer.setText("")
-        self.questions.present({})
-        if (layer := self.tracks.value) is not None:
-            tracks = record_of(layer)["data"]
-            parts = [f"“{layer.name}”.", str(tracking_quality(tracks))]
-            self.answer.setText(" ".join([*parts, *tracks.attrs.get("notes", [])]))
 
 
 class _Frames:
@@ -156,10 +147,6 @@ def _is_masks(layer: Layer) -> bool:
     return isinstance(layer, Labels) and layer.ndim >= 3
 
 
-def _is_table(layer: Layer) -> bool:
-    return kind_of(layer) == "tracks"
-
-
 def _track(reader: MovieReader, settings: TrackingSettings, name: str) -> tuple[LayerData, str]:
     """The layer of tracks, and a warning if this is no movie to track."""
     movie, mask = reader()
@@ -167,7 +154,7 @@ def _track(reader: MovieReader, settings: TrackingSettings, name: str) -> tuple[
     tracks = track(movie.planes, **options)
     reliable, reason = trackability(movie.planes, **options)
     layer = tracks_layer(tracks, movie.placement, name=name)
-    return layer, "" if reliable else f"Do not trust these tracks. {reason} Try the Flow widget."
+    return layer, "" if reliable else f"Do not trust these tracks. {reason} Try the Flow page."
 
 
 def _link(

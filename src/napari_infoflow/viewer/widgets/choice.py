@@ -1,16 +1,13 @@
-"""What the Influence and Modes docks share: the choice of what to analyse, and its result."""
+"""The choice of what to analyse: a flow or tracks, their signal, and any regions."""
 
-from collections.abc import Callable, Iterable, Mapping
-from functools import partial
 from pathlib import Path
 from typing import Any
 
 from napari.components import ViewerModel
 from napari.layers import Labels, Layer
-from qtpy.QtCore import QTimer
 from qtpy.QtWidgets import QLabel, QWidget
 
-from ...analyses import Declaration, Settings, declared
+from ...analyses import Settings
 from ...core.errors import InputError
 from ...core.signals import images_needed, signal_choices
 from ...pipeline import label_image
@@ -18,144 +15,20 @@ from ...settings.influence import InfluenceSettings
 from ..layers.arrows import is_field
 from ..layers.files import open_movie
 from ..layers.images import is_regions, labels_layer
+from ..layers.lineage import file_of, movie_of
 from ..layers.movies import is_movie
-from ..layers.result import ShownResult, base_name, show_result, shown_results
-from ..layers.showing import LayerData, kind_of, record_of, show_finding, show_layer
+from ..layers.result import ShownResult
+from ..layers.showing import kind_of, record_of, show_layer
 from ..layers.tracks import is_tracks, tracks_from_layer
-from .dock import Dock, Panel, column, set_tooltip, side_by_side
-from .forms import Choice, LayerPicker, SettingsForm, Whole
-from .picked import MOVIE_ROLES, PickedChannel, PickedLayers, Recipe, agents_of, box_of
-from .questions import Questions
+from .forms import Choice, LayerPicker, Memory, SettingsForm, Whole
+from .parts import Panel, column, set_tooltip, side_by_side
+from .picked import MOVIE_ROLES, PickedChannel, PickedLayers, box_of
 
 NO_SIGNALS = {"track_id", "t", "z", "y", "x", "parent", "label"}
 NOTHING_TO_ANALYSE = (
-    "There is no flow and there are no tracks yet. Open tracks, or use Plugins > InfoFlow > "
-    "Analyse movie."
+    "There is no flow and there are no tracks yet. Open tracks, or press Analyse movie on the "
+    "first page."
 )
-MEASURE_AGAIN = (
-    "These settings also say how to measure the flow. To replay that too, load them in Analyse "
-    "movie, or with the Flow widget open, and measure it again."
-)
-
-
-class ResultDock(Dock):
-    """Follows the viewer's results, whether a widget, a script or a dropped file made them."""
-
-    def __init__(self, napari_viewer: ViewerModel) -> None:
-        super().__init__(napari_viewer)
-        self.choice = self.add(AgentChoice(self.viewer))
-        self.shown: ShownResult | None = None
-        self._newest = -1
-        self._soon = QTimer(self)  # waits until all the layers of a result are in
-        self._soon.setSingleShot(True)
-        self._soon.timeout.connect(self.refresh)
-        self.viewer.layers.events.inserted.connect(self._watch_new)
-        self.viewer.layers.events.removed.connect(self._refresh_soon)
-        self.choice.picker.changed.connect(self._refresh_soon)
-        for layer in self.viewer.layers:
-            self._watch(layer)
-
-    def present(self, shown: ShownResult | None) -> None:
-        """Show this result in the dock, or none."""
-        self.present_extras(shown.result.extras if shown else {})
-
-    def present_extras(self, found: Mapping[str, Any]) -> None:
-        """Show the further analyses of the result, which grow in number."""
-        self.questions.present(found)
-
-    def analyse(
-        self, then: Callable[[ShownResult], Any] = lambda _: None, *, reuse: bool = False
-    ) -> None:
-        """Analyse the choice, show it, and call `then`. With `reuse`, only if it has changed."""
-        picked, earlier = self.choice.picked(), self.shown if reuse else None
-
-        def work() -> tuple[ShownResult, list[LayerData]]:
-            shown = picked.analyse(earlier)
-            str(shown.result)  # its sentences read the whole field, and are kept
-            return shown, [] if shown is earlier else shown.layers()
-
-        def done(found: tuple[ShownResult, list[LayerData]]) -> None:
-            if found[1]:
-                show_result(self.viewer, *found)
-                self._newest = found[0].serial  # what was typed in the meantime stays
-                self.refresh()
-            then(found[0])
-
-        self.run(work, done, inputs=picked.layers.values())
-
-    def extend(
-        self, shown: ShownResult, wanted: dict[str, dict[str, Any]], then: Callable[[], Any]
-    ) -> None:
-        """Add further analyses, given as in ``Settings.extras``, to a result and to the viewer."""
-
-        def work() -> tuple[dict[str, Any], list[LayerData]]:
-            found, layers = {}, []
-            for name, options in wanted.items():
-                declaration = declared(name)
-                found[name] = declaration.run(
-                    shown.result.data_for(declaration), agents_of(shown), shown.reach, options
-                )
-                layers += shown.layers_of(declaration, found[name])
-            return found, layers
-
-        def done(outcome: tuple[dict[str, Any], list[LayerData]]) -> None:
-            if shown not in shown_results(self.viewer):
-                return
-            for name, values in outcome[0].items():
-                shown.add(name, wanted[name], values)
-            for layer in outcome[1]:
-                show_finding(self.viewer, layer)
-            self.present_extras(shown.result.extras)
-            then()
-
-        self.run(work, done, inputs=[self.choice.picker.value, *shown.inputs.values()])
-
-    def add_questions(self, declarations: Iterable[Declaration]) -> None:
-        """Offer further analyses. Each joins the result, to be saved, exported and replayed."""
-        self.questions = self.add(Questions(self, "More questions", declarations, self.ask))
-
-    def ask(self, declaration: Declaration, options: dict[str, Any]) -> None:
-        """Add one further analysis to the result that is shown."""
-        if self.shown is not None:
-            self.extend(
-                self.shown, {declaration.name: options}, partial(self.reveal, self.questions)
-            )
-
-    def recipe(self) -> Callable[[], Recipe]:
-        return partial(self.choice.picked().recipe, self.shown)
-
-    def use_settings(self, settings: Settings) -> None:
-        self.choice.use_settings(settings)
-        used = record_of(layer).get("settings", {}) if (layer := self.choice.picker.value) else {}
-        if "flow" in used and (
-            settings.images.mask or (used["stack"], used["flow"]) != (settings.stack, settings.flow)
-        ):
-            self.say(MEASURE_AGAIN)
-
-    def refresh(self) -> None:
-        """Turn to a result that has just appeared, or else to that of the picked layer."""
-        present = shown_results(self.viewer)
-        with self.reporting():
-            if present and present[0].serial > self._newest:
-                self._newest = present[0].serial
-                self.say("")
-                self.choice.follow(present[0])
-            layer = self.choice.picker.value
-            shown = next((one for one in present if layer is not None and one.is_of(layer)), None)
-            if shown is not self.shown:
-                self.shown = shown
-                self.present(shown)
-
-    def _watch_new(self, event: Any) -> None:
-        self._watch(event.value)
-
-    def _watch(self, layer: Layer) -> None:
-        if record_of(layer):
-            layer.events.data.connect(self._refresh_soon)
-            self._refresh_soon()
-
-    def _refresh_soon(self) -> None:
-        self._soon.start(0)
 
 
 class AgentChoice(QWidget):
@@ -164,11 +37,12 @@ class AgentChoice(QWidget):
     def __init__(self, viewer: ViewerModel) -> None:
         super().__init__()
         self._viewer = viewer
+        self.fresh = InfluenceSettings()  # what other data starts from
         self._extras: dict[Any, Any] = {}  # of a loaded file, until a setting is changed
         rows = Panel()
         column(self, rows)
         self.picker = rows.add(
-            LayerPicker(viewer, lambda layer: is_field(layer) or is_tracks(layer)),
+            LayerPicker(viewer, is_data, nothing="none yet"),
             "Flow or tracks",
             "A measured flow, a Tracks layer, or Labels with one for each cell.",
         )
@@ -186,20 +60,20 @@ class AgentChoice(QWidget):
             "To compare your own regions, such as the front and the rear, draw them in a Labels "
             "or Shapes layer and choose it here.",
         )
-        self.picker.changed.connect(self._offer_signals)
-        self.picker.changed.connect(self._pick_own_movie)
+        self._memory = Memory(self.form, self.regions)
+        self.picker.changed.connect(self._turn)
         self.form.changed.connect(self._show_channels)
         self.form.changed.connect(self._extras.clear)
-        viewer.layers.events.inserted.connect(self._pick_new, position="last")
-        for layer in sorted(viewer.layers, key=is_field):
-            self._pick(layer)
         self._offer_signals()
-        self._pick_own_movie()
+
+    def by_title(self) -> dict[str, Any]:
+        movies = [self.channels[role].version() for role in self.roles()]
+        return self.form.by_title() | {"Between": self.regions.version(), "Read from": movies}
 
     def picked(self) -> PickedLayers:
         if self.picker.value is None:
             raise InputError(NOTHING_TO_ANALYSE)
-        channels = tuple(self.channels[role].get() for role in self._roles())
+        channels = tuple(self.channels[role].get() for role in self.roles())
         regions, extras = self.regions.value, dict(self._extras)
         return PickedLayers(self.picker.value, self.form.get(), channels, regions, extras)
 
@@ -249,40 +123,32 @@ class AgentChoice(QWidget):
     def _open(self, file: Path) -> Layer | None:
         """The movie in the viewer that came from this file."""
         for layer in filter(is_movie, self._viewer.layers):
-            if (path := record_of(layer).get("source") or layer.source.path) and Path(path) == file:
+            if (path := file_of(layer)) and Path(path) == file:
                 return layer
         return None
 
-    def _roles(self) -> tuple[str, ...]:
+    def roles(self) -> tuple[str, ...]:
         """Which movies the chosen signals are read from. A track column goes before a movie."""
         names = [self.form.editors[name].value for name in ("signal", "target_signal")]
-        return MOVIE_ROLES[: images_needed(names, _columns(self.picker.value))]
+        return MOVIE_ROLES[: images_needed(names, signal_columns(self.picker.value))]
 
     def _show_channels(self) -> None:
         for role, channel in self.channels.items():
-            self.form.rows.show_row(channel, role in self._roles())
+            self.form.rows.show_row(channel, role in self.roles())
 
     def _offer_signals(self) -> None:
-        kinds = signal_choices(_columns(self.picker.value))
+        kinds = signal_choices(signal_columns(self.picker.value))
         for setting in ("signal", "target_signal"):
             self.form.editors[setting].offer({kind.label: name for name, kind in kinds.items()})
         self._show_channels()
 
-    def _pick_own_movie(self) -> None:
-        """The signal of a flow is read from the movie that it was measured on, unless changed."""
-        if (layer := self.picker.value) is not None and is_field(layer):
-            for movie in filter(is_movie, self._viewer.layers):
-                if movie.name == base_name(layer):
-                    for channel in self.channels.values():
-                        channel.movie.value = movie
-
-    def _pick_new(self, event: Any) -> None:
-        self._pick(event.value)
-
-    def _pick(self, layer: Layer) -> None:
-        """Labels are more often regions or a mask than tracks, so they are not picked unasked."""
-        if is_field(layer) or (is_tracks(layer) and not isinstance(layer, Labels)):
-            self.picker.value = layer
+    def _turn(self) -> None:
+        """Each data set has its own settings, and reads its signal from its own movie."""
+        layer = self.picker.value
+        self._memory.turn_to(layer, self.fresh)
+        self._offer_signals()
+        for channel in self.channels.values():
+            channel.turn_to(layer and movie_of(self._viewer, layer))
 
 
 class ChannelPicker(QWidget):
@@ -294,13 +160,25 @@ class ChannelPicker(QWidget):
         set_tooltip(self, "Channels count from 0. By default that of the flow, or else the first.")
         column(self, self.movie, side_by_side(QLabel("channel"), self.number))
 
+    def turn_to(self, movie: Layer | None) -> None:
+        if movie is not None and movie is not self.movie.value:
+            self.movie.value = movie
+            self.number.set_value(None)
+
+    def version(self) -> tuple[Any, int | None]:
+        return self.movie.version(), self.number.value
+
     def get(self) -> PickedChannel:
         if self.movie.value is None:
             raise InputError("This signal is read from a movie. Open one first.")
         return PickedChannel(self.movie.value, self.number.value)
 
 
-def _columns(layer: Any) -> list[str]:
+def is_data(layer: Layer) -> bool:
+    return is_field(layer) or is_tracks(layer)
+
+
+def signal_columns(layer: Any) -> list[str]:
     """The numeric columns of a layer of tracks."""
     if layer is None or is_field(layer) or isinstance(layer, Labels):
         return []

@@ -1,69 +1,82 @@
-"""The Flow dock: how do the cells move?"""
+"""The Flow page: how do the cells move?"""
 
 from contextlib import suppress
 from functools import partial
 from typing import Any, get_args
 
-from napari.components import ViewerModel
 from napari.layers import Tracks
 
-from ...analyses import Declaration, Settings, extras
+from ...analyses import Declaration, extras
 from ...core.data import Calibration
 from ...core.errors import InputError
 from ...flow import piv, suggest_window, summarise
 from ...settings.flow import FlowSettings
-from ..layers.arrows import ColourBy, is_field, recolour, show_field
-from ..layers.result import base_name
-from ..layers.showing import find_layer, record_of
-from ..layers.stage import Stage
+from ..layers.arrows import ColourBy, recolour, show_field
+from ..layers.showing import record_of
 from ..layers.tracks import tracks_onto
-from .dock import Answer, Dock, side_by_side
-from .forms import Choice, LayerPicker, SettingsForm
-from .movie import MovieInput, MovieReader, Opener
+from .forms import Choice
+from .movie import MovieReader
+from .page import Page
+from .parts import Answers, side_by_side
 from .plots import ArrowLegend
 from .preview import FlowPreview
 from .questions import Questions
+from .state import Choices, State
 
 
-class FlowWidget(Dock):
+class FlowPage(Page):
     """Measures the flow of a movie, and draws it as arrows."""
 
-    def __init__(self, napari_viewer: ViewerModel) -> None:
-        super().__init__(napari_viewer)
-        self.movie = MovieInput(self.viewer)
-        self.opener = self.add(Opener(self, self.movie))
-        self.add(self.movie)
-        self.form = self.add(SettingsForm(FlowSettings))
+    uses = ("open", "movie")
+
+    def __init__(self, state: State) -> None:
+        super().__init__(state)
+        self.movie, self.form = state.movie, self.add(state.flow_form)
         self.colours = self.form.fold.add(
             Choice(get_args(ColourBy)), "Colour arrows by", "How fast, or which way."
         )
-        self.preview = self.add(FlowPreview(self, self.movie, self.form, self.colours))
+        self.preview = self.add(FlowPreview(self, self.form, self.colours))
         self.suggest_button = self.button(
             "Suggest window",
             "Choose the window from the tracks on this movie, or else from its images.",
             self.suggest,
         )
-        self.run_button = self.button("Measure flow", "Draw arrows on every frame.", self.measure)
-        self.add(side_by_side(self.suggest_button, self.run_button))
-        self.legend = self.add(ArrowLegend())
-        self.answer = self.add(Answer())
-        self.field = LayerPicker(self.viewer, is_field)
-        picking = self.field, "Flow", "A layer of arrows."
-        self.questions = self.add(
-            Questions(self, "Maps and plots of the flow", extras("flow"), self._ask, picking)
+        self.run_button = self.button(
+            "Measure flow", "Draw arrows on every frame.", self.measure, main=True
         )
+        self.add(side_by_side(self.suggest_button, self.run_button))
+        self.answer = self.add(Answers())
+        self.legend = self.add(ArrowLegend())
+        self.questions = self.add(
+            Questions(self, "Maps and plots of the flow", extras("flow"), self._ask)
+        )
+        self._described: Any = None  # the field that the answer is of
 
         self.preview.drawn.connect(self.legend.describe)
         self.preview.tick.changed.connect(self._make_way)
         self.colours.changed.connect(self._recolour)
-        self.field.changed.connect(self._describe)
-        self.field.layer_changed.connect(self._describe_if_new)
-        self._describe()
+
+    def refresh(self) -> None:
+        """The legend and the summary belong to the flow of the data set."""
+        layer = self.state.flow
+        self.questions.present(self.state.found(layer))
+        field = None if layer is None or self.preview.tick.value else record_of(layer)["data"]
+        if field is self._described:
+            return
+        self._described = field
+        self.legend.hide()
+        self.answer.present({})
+        if layer is not None and field is not None:
+            window = f", {field.attrs['window']} px window" if "window" in field.attrs else ""
+            self.legend.describe(layer)
+            summary = {"How do they move?": str(summarise(field))}
+            self.answer.present(summary, f"This is “{layer.name}”{window}.")
 
     def measure(self) -> None:
         reader, settings = self.movie.reader(), self.form.get()
         self.preview.turn_off()
-        done = partial(self._show, self._layer_name(), settings)
+        name = f"{self.movie.picker.current_choice} flow"
+        done = partial(self._show, name, settings, self.state.choices("flow"))
         self.run(partial(_measure, reader, settings), done, inputs=self.movie.layers)
 
     def suggest(self) -> None:
@@ -71,26 +84,19 @@ class FlowWidget(Dock):
         work = partial(_suggest, self.movie.reader(), layers)
         self.run(work, self._apply, inputs=[*self.movie.layers, *layers])
 
-    def use_settings(self, settings: Settings) -> None:
-        self.form.set(settings.flow)
-        self.movie.use_settings(settings)
-
     def _ask(self, declaration: Declaration, options: dict[str, Any]) -> None:
-        if (layer := self.field.value) is None:
+        if self.state.flow is None:
             raise InputError("Measure the flow first.")
-        field, placement = record_of(layer)["data"], record_of(layer)["placement"]
-        stage = partial(Stage.on_grid, base_name(layer), placement, field)
-        self.questions.answer(declaration, options, layer, stage)
+        self.questions.answer(declaration, options, self.state.flow)
 
     def _apply(self, suggestion: tuple[int, str]) -> None:
         window, basis = suggestion
         self.form.put(window=window)
         self.say(f"A window of {window} px suits {basis}.")
 
-    def _layer_name(self) -> str:
-        return f"{self.movie.picker.current_choice} flow"
-
-    def _show(self, name: str, settings: FlowSettings, result: tuple[Any, ...]) -> None:
+    def _show(
+        self, name: str, settings: FlowSettings, choices: Choices, result: tuple[Any, ...]
+    ) -> None:
         movie, mask, field, summary = result
         if not summary.valid:
             self.complain(str(summary))
@@ -107,36 +113,17 @@ class FlowWidget(Dock):
             mask=mask,
         )
         layer.visible = True
-        self.field.value = layer
-        self._describe()
-
-    def _describe(self) -> None:
-        """The legend and the summary belong to the flow layer that is picked."""
-        self.legend.hide()
-        self.answer.setText("")
-        self._described = None
-        self.questions.present({})
-        if (layer := self.field.value) is not None:
-            field = self._described = record_of(layer)["data"]
-            window = f", {field.attrs['window']} px window" if "window" in field.attrs else ""
-            self.legend.describe(layer)
-            self.answer.setText(f"“{layer.name}”{window}. {summarise(field)}")
-
-    def _describe_if_new(self) -> None:
-        if record_of(self.field.value)["data"] is not self._described:
-            self._describe()
+        self.state.made(layer, choices)
 
     def _make_way(self, previewing: bool) -> None:
         """Two sets of arrows on one frame cannot be read."""
-        if (layer := find_layer(self.viewer, self._layer_name())) is not None:
-            layer.visible = not previewing
-        if previewing:
-            self.answer.setText("")
-        else:
-            self._describe()
+        if self.state.flow is not None:
+            self.state.flow.visible = not previewing
+        self.legend.setVisible(previewing and self.legend.isVisible())
+        self.refresh()
 
     def _recolour(self) -> None:
-        if (layer := self.field.value) is not None:
+        if (layer := self.state.flow) is not None:
             recolour(layer, self.colours.value)
             self.legend.describe(layer)
 

@@ -7,6 +7,7 @@ import json
 from collections.abc import Callable, Collection, Iterable, Mapping
 from contextlib import suppress
 from typing import Annotated, Any, Generic, TypeVar
+from weakref import WeakKeyDictionary, ref
 
 import psygnal
 from magicgui.widgets import CheckBox, ComboBox, LineEdit, SpinBox
@@ -22,12 +23,20 @@ from qtpy.QtWidgets import QComboBox, QLineEdit, QWidget
 
 from ...core.errors import InputError
 from ...settings.base import StepSettings
-from .dock import Fold, Panel, column
+from .parts import Fold, Message, Panel, column
 
 S = TypeVar("S", bound=StepSettings)
 AUTO = "auto"
 UNLIMITED = 2**128
 CONTENT = ("data", "paint", "scale", "translate", "affine", "units", "axis_labels")
+
+
+class SettingError(InputError):
+    """A setting on screen that cannot be used."""
+
+    def __init__(self, text: str, form: "SettingsForm[Any]", name: str) -> None:
+        super().__init__(text)
+        self.form, self.name = form, name
 
 
 class SettingsForm(QWidget, Generic[S]):
@@ -60,6 +69,7 @@ class SettingsForm(QWidget, Generic[S]):
         self.editors: dict[str, Any] = dict(editors or {})
         self.rows, self.fold = Panel(), Fold(more or "")
         self._values: dict[str, Any] = {}
+        self.problem = self.rows.add(Message())
         column(self, self.rows, self.fold)
         self.fold.hide()
         for name, field in model.model_fields.items():
@@ -77,12 +87,29 @@ class SettingsForm(QWidget, Generic[S]):
 
     def get(self) -> S:
         """The settings on screen. An `InputError` names the row that cannot be used."""
-        values = self._values | {name: editor.value for name, editor in self.editors.items()}
         try:
-            return self.model(**values)
+            return self.model(**self.values())
         except InputError as error:
             causes = dict.fromkeys(map(self._relabel, str(error).split("; ")))
-            raise InputError("; ".join(causes)) from None
+            name = str(error).partition(": ")[0].split(".")[0]
+            raise SettingError("; ".join(causes), self, name) from None
+
+    def values(self) -> dict[str, Any]:
+        """What is on screen, whether or not it can be used."""
+        return self._values | {name: editor.value for name, editor in self.editors.items()}
+
+    def by_title(self) -> dict[str, Any]:
+        fields = self.model.model_fields
+        return {str(fields[name].title): editor.value for name, editor in self.editors.items()}
+
+    def point_out(self, error: SettingError) -> QWidget:
+        """Show an error of `get` below its row, and return the message."""
+        if editor := self.editors.get(error.name):
+            self.problem.move_below(editor.native)
+        if self.fold.isAncestorOf(self.problem):
+            self.fold.expand()
+        self.problem.complain(str(error))
+        return self.problem
 
     def set(self, settings: S) -> None:
         """Show these settings."""
@@ -97,15 +124,52 @@ class SettingsForm(QWidget, Generic[S]):
                 editor.include(values[name])
             editor.value = values[name]
         self.blockSignals(blocked)
-        self.changed.emit()
+        self._edited()
 
     def _edited(self) -> None:
+        if self.signalsBlocked():
+            return
+        try:
+            self.get()
+            self.problem.clear_text()
+        except SettingError as error:
+            self.point_out(error)
         self.changed.emit()
 
     def _relabel(self, cause: str) -> str:
         where, _, why = cause.partition(": ")
         field = self.model.model_fields.get(where.split(".")[0])
         return f"{field.title}: {why}" if field else cause
+
+
+class Memory:
+    """Keeps a form's values for each layer, so that those of one are never used for another.
+
+    The layer that a `picker` has picked, such as a mask, is kept with them.
+    """
+
+    def __init__(self, form: SettingsForm[Any], picker: "LayerPicker | None" = None) -> None:
+        self._form, self._picker = form, picker
+        self._kept: WeakKeyDictionary[Layer, tuple[dict[str, Any], Any]] = WeakKeyDictionary()
+        self._layer: ref[Layer] | None = None
+
+    def turn_to(self, layer: Layer | None, fresh: StepSettings) -> None:
+        """A new layer starts from `fresh`, unless there was none while the form was filled in."""
+        before, self._layer = self._layer, None if layer is None else ref(layer)
+        if before is not None and (left := before()) is not None:
+            picked = None if self._picker is None else self._picker.value
+            self._kept[left] = self._form.values(), picked and ref(picked)
+        if layer is not None and layer in self._kept:
+            values, picked = self._kept[layer]
+        elif before is not None:
+            values = {name: getattr(fresh, name) for name in self._form.model.model_fields}
+            picked = None
+        else:
+            return
+        if self._picker is not None:
+            picked = picked and picked()
+            self._picker.value = picked if picked in self._picker.choices else None
+        self._form.put(**values)
 
 
 def is_essential(field: FieldInfo) -> bool:
@@ -171,6 +235,7 @@ class LayerPicker(Choice):
     """
 
     layer_changed = psygnal.Signal()  # the picked layer's data or place
+    edits = 0  # how often a picked layer was drawn on
 
     def __init__(
         self, viewer: ViewerModel, accepts: Callable[[Layer], bool], *, nothing: str | None = None
@@ -182,6 +247,10 @@ class LayerPicker(Choice):
             emitter.connect(self._refresh)
         self._refresh()
 
+    def version(self) -> tuple[int, int] | None:
+        """Something that changes when another layer is picked, or this one is drawn on."""
+        return None if self.value is None else (id(self.value), self.edits)
+
     def _refresh(self) -> None:
         layers = {layer.name: layer for layer in reversed(self._layers) if self._accepts(layer)}
         for layer in layers.values():
@@ -192,6 +261,7 @@ class LayerPicker(Choice):
 
     def _relay(self, event: Any) -> None:
         if event.source is self.value:
+            self.edits += event.type in ("data", "paint")
             self.layer_changed.emit()
 
 

@@ -1,4 +1,4 @@
-"""The Influence dock: how far does influence reach, and who leads?"""
+"""The Influence page: how far does influence reach, and who leads?"""
 
 from collections.abc import Hashable, Mapping
 from typing import Any
@@ -6,7 +6,6 @@ from typing import Any
 import numpy as np
 import pandas as pd
 import xarray as xr
-from napari.components import ViewerModel
 from napari.layers import Layer
 from qtpy.QtCore import Signal
 from qtpy.QtWidgets import QWidget
@@ -16,37 +15,49 @@ from ...analyses.radius import SCANNED
 from ...core.errors import InputError
 from ...core.words import digits
 from ...influence import AGENT_NOUNS, CAUSED, MOST_IN_MATRIX, Radius
+from ...result import Result
+from ..layers.lineage import Kept, Origin
 from ..layers.placement import go_to
 from ..layers.result import ShownResult
 from ..layers.showing import record_of, remove_layer, show_layer
 from ..layers.stage import resize_circle, roles_layer
-from .choice import ResultDock
+from .asking import ResultPage
 from .clicks import Clicks
-from .dock import Answer, Fold, Panel, side_by_side
+from .page import Page
+from .parts import Answer, Answers, Fold, Panel, side_by_side
 from .plots import PlotView
 from .questions import FindingView
-from .result_files import ResultFiles
+from .state import State
 from .table import AgentTable
 
 TRACKED = "The buttons here work on the flow. To ask more of single cells, pick “{} tracks” above."
+CROSS_CHECK = (
+    "Transfer entropy (TE) is how much a neighbour tells about a cell's next step. Averaged over "
+    "all neighbours within a cutoff, it starts to fall where the cutoff passes the radius."
+)
+QUESTIONS = {
+    "radius": "How far does influence reach?",
+    "leaders": "Who leads?",
+    "cell_leaders": "And of single cells?",
+}
 PLOT_HEIGHT = 160
 PLOTS = ("push_pull", "pull", "direct_influence", "te_vs_cutoff", "slope")
 
 
-class InfluenceWidget(ResultDock):
+class InfluencePage(ResultPage):
     """Finds the interaction radius and the leaders, of a flow or of tracks."""
 
-    def __init__(self, napari_viewer: ViewerModel) -> None:
-        super().__init__(napari_viewer)
-        self.scan = self.choice.form.fold.add(TimeStepScan(self))
+    def __init__(self, state: State) -> None:
+        super().__init__(state)
         self.run_button = self.add(
             self.button(
                 "Find radius and leaders",
                 "Measure how far influence reaches, and who leads.",
                 lambda: self.analyse(self._compare_labels),
+                main=True,
             )
         )
-        self.answer = self.add(Answer())
+        self.answer = self.add(Answers())
         self.pick_button = self.add(
             self.button("Draw round a cell", "Click a cell, to see each reach round it.", self._ask)
         )
@@ -60,11 +71,11 @@ class InfluenceWidget(ResultDock):
             "Reset", "Put the line and the circle back on the radius.", self._reset_cutoff
         )
         self.cutoff_buttons = side_by_side(self.use_button, self.reset_button)
-        self.plots = self.add(RadiusPlots(self.viewer, self.cutoff_buttons))
+        self.plots = self.add(RadiusPlots(self, self.cutoff_buttons))
         self.table_fold = self.add(Fold("Table of leaders"))
         self.table = self.table_fold.add(AgentTable())
-        self.add_questions([*extras("influence"), *extras("assays")])
-        self.files = self.add(ResultFiles(self))
+        self.add_questions(extras("influence"))
+        self.scan = self.add(Fold("Which lag and stride?")).add(TimeStepScan(self))
 
         self.plots.dragged.connect(self._resize)
         self.table.chosen.connect(self._point_out)
@@ -77,14 +88,10 @@ class InfluenceWidget(ResultDock):
         self.questions.setVisible(result is not None)
         self.pick_button.setVisible(bool(result and result.radius and RADIUS.layers(result.radius)))
         self._clicks.stop()
-        self.answer.setText("")
+        self.answer.present({})
         if shown is not None:
-            sentences = [
-                *map(shown.result.sentences.get, ("radius", "leaders", "cell_leaders")),
-                shown.colour_key(),
-                TRACKED.format(shown.name) * shown.result.is_tracked_movie,
-            ]
-            self.answer.setText("\n\n".join(filter(None, sentences)))
+            tracked = TRACKED.format(shown.name) * shown.result.is_tracked_movie
+            self.answer.present(answers_on_influence(shown.result), shown.colour_key(), tracked)
         self._pairs = self._single_pairs()
         self._reset_cutoff()
         super().present(shown)
@@ -156,7 +163,9 @@ class InfluenceWidget(ResultDock):
         if self.shown and self.shown.result.from_tracks:  # of a movie, the flow is what is picked
             for layer in self.viewer.layers:
                 if record_of(layer).get("data") is self.shown.result.tracks:
+                    settings = self.choice.form.get()
                     self.choice.picker.value = layer
+                    self.choice.form.set(settings)
         self.choice.form.put(radius=cutoff)
         self.choice.form.fold.expand(animate=False)  # or the setting would stay on unseen
         self.analyse()
@@ -178,14 +187,19 @@ class InfluenceWidget(ResultDock):
         return layer
 
 
+def answers_on_influence(result: Result) -> dict[str, str]:
+    said = {question: result.sentences.get(name, "") for name, question in QUESTIONS.items()}
+    return {question: text.removeprefix("Among single cells: ") for question, text in said.items()}
+
+
 class RadiusPlots(Panel):
     """The plots behind a radius, which share one cutoff line that can be dragged."""
 
     dragged = Signal(float)
 
-    def __init__(self, viewer: ViewerModel, buttons: QWidget) -> None:
+    def __init__(self, page: Page, buttons: QWidget) -> None:
         super().__init__()
-        self.views = {name: PlotView(viewer, height=PLOT_HEIGHT) for name in PLOTS}
+        self.views = {name: PlotView(page, height=PLOT_HEIGHT) for name in PLOTS}
         forces, pull, self.profile, self.te, self.slope = self.views.values()
         self.reading, self.opinions = Answer(), Answer()
         self._curve = xr.Dataset()
@@ -193,8 +207,11 @@ class RadiusPlots(Panel):
         for view in self.views.values():
             view.getAxis("left").setWidth(62)
         laws = forces, pull, self.profile
-        for part in (*laws, self.reading, buttons, self.te, self.slope, self.opinions):
+        for part in (*laws, self.reading, buttons):
             self.add(part)
+        self.check = self.add(Fold("A cross-check"))
+        for part in (Answer(CROSS_CHECK), self.te, self.slope, self.opinions):
+            self.check.add(part)
         self.hide()
 
     @property
@@ -220,7 +237,7 @@ class RadiusPlots(Panel):
         grey = f"Grey: closer than the resolution limit of {digits(limit)} {radius.unit}. "
         drag = "Drag the upright line to try a cutoff."
         self.reading.setText(grey * bool(limit) + drag * bool(self.lines))
-        self.opinions.setText(_second_opinions(radius))
+        self.opinions.setText(_cross_check(radius))
         self.setVisible(bool(radius.profile["weight"].count() or curve["te"].count()))
 
     def _follow(self, moved: Any) -> None:
@@ -235,51 +252,58 @@ class RadiusPlots(Panel):
         self.dragged.emit(cutoff)
 
 
-def _second_opinions(radius: Radius) -> str:
+def _cross_check(radius: Radius) -> str:
     if radius.laws["verdict"]["follow"] not in CAUSED:
         return ""
-    minima = " and ".join(f"{digits(size)} {radius.unit}" for size in radius.radii)
-    text = (
-        f"Second opinions, from the slope: {f'it dips at {minima}' if minima else 'no clear dip'}"
-    )
+    sizes = " and ".join(f"{digits(size)} {radius.unit}" for size in radius.radii)
+    text = f"It falls fastest at {sizes}" if sizes else "It has no clear steepest fall"
     if radius.convexity_radius is not None:
-        text += f"; it is most convex at {digits(radius.convexity_radius)} {radius.unit}"
-    return text + "."
+        text += f", and bends most at {digits(radius.convexity_radius)} {radius.unit}"
+    return f"{text}. Both are rougher than the answer above."
 
 
 class TimeStepScan(Panel):
     """Suggests a stride, a lag and a history, before there is any result."""
 
-    def __init__(self, dock: ResultDock) -> None:
+    def __init__(self, page: ResultPage) -> None:
         super().__init__()
-        self._dock, self._scan = dock, declared("scan_time_steps")
+        self._page, self._scan = page, declared("scan_time_steps")
         self._suggested: dict[str, int] = {}
-        self.scan_button = dock.button(self._scan.title, self._scan.question, self.scan)
-        self.use_button = dock.button("Use suggestion", "Fill in these settings.", self.use)
+        self._origin: Origin | None = None
+        self.scan_button = page.button(self._scan.title, self._scan.question, self.scan)
+        self.use_button = page.button("Use suggestion", "Fill in these settings.", self.use)
         self.use_button.setEnabled(False)
         self.add(side_by_side(self.scan_button, self.use_button))
-        self.finding = self.add(FindingView(dock.viewer, height=130))
-        dock.choice.picker.changed.connect(self._forget)
-        dock.choice.form.editors["signal"].changed.connect(self._forget)
+        self.finding = self.add(FindingView(page, height=130))
+        page.choice.picker.changed.connect(self._forget)
+        page.state.changed.connect(self._forget_if_replaced)
+        page.choice.form.editors["signal"].changed.connect(self._forget)
 
     def scan(self) -> None:
-        picked = self._dock.choice.picked()
+        picked = self._page.choice.picked()
+        self._origin = self._page.state.origin(picked.layer)
 
         def work() -> pd.DataFrame:
             got = picked.gather()
             options = got.settings.influence.model_dump(exclude={"radius", *SCANNED})
             return self._scan.function(got.data, image=got.image, regions=got.regions, **options)
 
-        self._dock.run(work, self._show, inputs=picked.layers.values())
+        self._page.run(work, self._show, inputs=picked.layers.values())
 
     def use(self) -> None:
-        self._dock.choice.form.put(**self._suggested)
+        self._page.choice.form.put(**self._suggested)
 
     def _show(self, scan: pd.DataFrame) -> None:
         self._suggested = {name: int(scan.attrs[name]) for name in SCANNED}
         self.finding.present(self._scan, scan)
         self.use_button.setEnabled(True)
-        self._dock.reveal(self)
+        if self._origin is not None:
+            self._page.state.keep(self._origin, self._scan.name, Kept(scan, {}))
+        self._page.reveal(self)
+
+    def _forget_if_replaced(self) -> None:
+        if self._origin is not None and self._origin.replaced:
+            self._forget()
 
     def _forget(self) -> None:
         self.use_button.setEnabled(False)

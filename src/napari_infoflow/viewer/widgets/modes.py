@@ -1,4 +1,4 @@
-"""The Modes dock: the kinds of influence, as maps, as curves, and for one pair."""
+"""The Modes page: the kinds of influence, as maps, as curves, and for one pair."""
 
 from collections.abc import Hashable, Mapping, Sequence
 from functools import partial
@@ -6,14 +6,12 @@ from typing import Any
 
 import numpy as np
 from magicgui.widgets import LineEdit
-from napari.components import ViewerModel
 from qtpy.QtWidgets import QFrame, QHBoxLayout, QWidget
 
-from ...analyses import Declaration, declared, extras
-from ...analyses.modes import MODE_COLOURS
+from ...analyses import Declaration, extras
+from ...analyses.modes import MODE_COLOURS, kinds_in_short
 from ...core.errors import InputError
 from ...core.plot import Colour, Plot, Series
-from ...core.words import count
 from ...influence import (
     AGENT_NOUNS,
     MODE_WORDS,
@@ -24,42 +22,44 @@ from ...influence import (
     pair_modes,
 )
 from ...settings.modes import DecompositionSettings
-from ..layers.result import ShownResult
-from ..layers.showing import find_layer, show_layer, show_only
+from ..layers.lineage import Kept
+from ..layers.result import SPLITS, ShownResult
+from ..layers.showing import show_finding, show_layer
 from ..layers.stage import roles_layer
-from .choice import ResultDock
+from .asking import ResultPage
 from .clicks import Clicks
-from .dock import Answer, Panel, column, heading, side_by_side
 from .forms import Choice, SettingsForm
+from .parts import Answer, Answers, Fold, column, heading, side_by_side
 from .picked import agents_of
 from .plots import COLOURS, PlotView
-from .result_files import ResultFiles
+from .state import State
 
-SPLITS = {"mode_map": MODE_WORDS, "decomposition_map": PART_WORDS}
+MEANINGS = dict([*MODE_WORDS.values(), *PART_WORDS.values()])  # by label
 PART_COLOURS: tuple[Colour, ...] = ("blue", "orange", "green")  # as the partners' rings
 
 ENDS = ("source", "target")
 MOST_DOTS = 60
 
 
-class ModesWidget(ResultDock):
+class ModesPage(ResultPage):
     """Splits influence into its kinds: as maps, as curves, and for one chosen pair."""
 
-    def __init__(self, napari_viewer: ViewerModel) -> None:
-        super().__init__(napari_viewer)
+    def __init__(self, state: State) -> None:
+        super().__init__(state)
         self.run_button = self.add(
             self.button(
                 "Map the kinds of influence",
-                "Add a layer for each kind: how much of it every cell receives.",
+                "Add a layer that shows how much of each kind every cell receives.",
                 partial(self.analyse, self._add_maps, reuse=True),
+                main=True,
             )
         )
-        self._maps: dict[str, tuple[str, str]] = {}  # each map's layer and sentence, by label
-        self.map = self.add(Choice(), "Show the map of", "One map is visible at a time.")
-        self.answer = self.add(Answer())
+        self._maps: dict[str, Any] = {}  # each drawing, by the label of its kind
+        self.map = self.add(Choice(), "Show the map of", "The layer shows one kind at a time.")
+        self.meaning = self.add(Answer())
+        self.answer = self.add(Answers())
         self.pair = self.add(PairPanel(self))
         self.add_questions(one for one in extras("modes") if one.name not in SPLITS)
-        self.files = self.add(ResultFiles(self))
         self.map.changed.connect(self._show_map)
         self.present(None)
 
@@ -69,22 +69,19 @@ class ModesWidget(ResultDock):
 
     def present_extras(self, found: Mapping[str, Any]) -> None:
         super().present_extras(found)
-        self._maps = {}
-        for name in filter(found.__contains__, SPLITS):
-            table, declaration = found[name], declared(name)
-            for drawing, (part, words) in zip(
-                declaration.layers(table), SPLITS[name].items(), strict=True
-            ):
-                mean = f"On average {table[part].mean():.2g} bit."
-                sentence = f"{words.meaning} {mean} {declaration.sentence(table)}"
-                self._maps[words.label] = drawing.name, sentence
+        drawings = self.shown.split_maps() if self.shown else []
+        by_name = {label.lower(): label for label in MEANINGS}
+        self._maps = {by_name[drawing.name]: drawing for drawing in drawings}
         with self.map.changed.blocked():
             self.map.offer(list(self._maps))
-        self.rows.show_row(self.map, bool(self._maps))
-        self.answer.setText(self._maps[self.map.value][1] if self._maps else "")
+        self.show_row(self.map, bool(self._maps))
+        self.meaning.setText(MEANINGS.get(self.map.value, ""))
+        tables = [found.get(name) for name in SPLITS]
+        notes = dict.fromkeys(table.attrs["sentence"] for table in tables if table is not None)
+        self.answer.present({"In one sentence:": kinds_in_short(*tables)}, *notes)
 
     def ask(self, declaration: Declaration, options: dict[str, Any]) -> None:
-        """This dock has no button for the radius, so each question first follows the choice."""
+        """This page has no button for the radius, so each question first follows the choice."""
         ask = super().ask
         self.analyse(lambda _: ask(declaration, options), reuse=True)
 
@@ -93,36 +90,34 @@ class ModesWidget(ResultDock):
 
     def _show_map(self) -> None:
         if self.shown is not None and self._maps:
-            name, sentence = self._maps[self.map.value]
-            self.answer.setText(sentence)
-            if (layer := find_layer(self.viewer, f"{self.shown.name} {name}")) is not None:
-                show_only(self.viewer, layer)
+            self.meaning.setText(MEANINGS[self.map.value])
+            show_finding(self.viewer, self.shown.split_layer(self._maps[self.map.value]))
 
 
-class PairPanel(Panel):
+class PairPanel(Fold):
     """One source and one target, chosen by clicking, and what passes between them."""
 
-    def __init__(self, dock: ResultDock) -> None:
-        super().__init__()
-        self._dock = dock
+    def __init__(self, page: ResultPage) -> None:
+        super().__init__("One pair: direct or relayed?")
+        self._page = page
         self._picked: list[Hashable] = []
         self.decomposition: PairDecomposition | None = None
-        self.add(heading("One pair"))
         self.source = self.add(LineEdit(), "From (source)", "A track, region or label number.")
         self.target = self.add(LineEdit(), "To (target)", "A track, region or label number.")
         self.form = self.add(SettingsForm(DecompositionSettings, more="Search settings"))
-        self.pick_button = dock.button(
+        self.pick_button = page.button(
             "Click a pair", "Click the source in the viewer, and then the target.", self._toggle
         )
-        self.explain_button = dock.button(
+        self.explain_button = page.button(
             "Explain pair", "Split what passes from the source to the target.", self.explain
         )
         self.add(side_by_side(self.pick_button, self.explain_button))
         self.parts, self.modes = self.add(SplitBar(PART_COLOURS)), SplitBar(MODE_COLOURS)
         self.details = self.add(Answer())
-        self.path = self.add(PlotView(dock.viewer, height=190))
+        self.path = self.add(PlotView(page, height=190))
         self.add(self.modes)
-        self._clicks = Clicks(dock, self.pick)
+        self._clicks = Clicks(page, self.pick)
+        page.left.connect(self._stop_picking)
 
     @property
     def picking(self) -> bool:
@@ -141,17 +136,17 @@ class PairPanel(Panel):
 
         def split(shown: ShownResult) -> None:
             work, done = partial(_split, shown, names, settings), partial(self._show, shown)
-            self._dock.run(work, done, inputs=[self._dock.choice.picker.value])
+            self._page.run(work, done, inputs=[self._page.choice.picker.value])
 
         self.clear()
-        self._dock.analyse(split, reuse=True)
+        self._page.analyse(split, reuse=True)
 
     def pick(self, world: Any) -> None:
         """Take the agent at this position in the viewer as the source, or then as the target."""
-        if (shown := self._dock.shown) is None:
+        if (shown := self._page.shown) is None:
             return
         noun = AGENT_NOUNS[shown.stage.kind]
-        if (agent := shown.stage.agent_at(self._dock.viewer, world)) is None:
+        if (agent := shown.stage.agent_at(self._page.viewer, world)) is None:
             raise InputError(
                 f"There is no {noun} there. Click the {ENDS[len(self._picked)]} again."
             )
@@ -159,7 +154,7 @@ class PairPanel(Panel):
         self._picked.append(agent)
         self._mark(shown, list(zip(self._picked, ENDS, strict=False)))
         if len(self._picked) < len(ENDS):
-            self._dock.say(f"Now click the target {noun}.")
+            self._page.say(f"Now click the target {noun}.")
         else:
             self.explain()
 
@@ -167,13 +162,13 @@ class PairPanel(Panel):
         if self.picking:
             self._stop_picking()
         else:
-            self._dock.analyse(self._start_picking, reuse=True)
+            self._page.analyse(self._start_picking, reuse=True)
 
     def _start_picking(self, shown: ShownResult) -> None:
         self.clear()
         self._clicks.start()
         self.pick_button.setText("Stop picking")
-        self._dock.say(f"Click the source {AGENT_NOUNS[shown.stage.kind]} in the viewer.")
+        self._page.say(f"Click the source {AGENT_NOUNS[shown.stage.kind]} in the viewer.")
 
     def _stop_picking(self) -> None:
         self._clicks.stop()
@@ -182,21 +177,23 @@ class PairPanel(Panel):
 
     def _mark(self, shown: ShownResult, roles: list[tuple[Hashable, str]]) -> None:
         rings = roles_layer(shown.stage, roles, name=f"{shown.name} pair")
-        show_layer(self._dock.viewer, shown.own(rings), select=False).visible = True
+        show_layer(self._page.viewer, shown.own(rings), select=False).visible = True
 
     def _show(self, shown: ShownResult, found: tuple[PairDecomposition, PairModes | str]) -> None:
-        if shown is not self._dock.shown:
+        if shown is not self._page.shown:
             return
         self.decomposition, modes = parts, _ = found
         self.parts.describe("With the other neighbours", parts)
         self.modes.describe("With the target's own past", modes)
+        if (layer := self._page.state.data) is not None:
+            self._page.state.keep(self._page.state.origin(layer), "pair", Kept(parts.bars))
         roles = list(parts.positions["role"].items())
         self._mark(shown, roles if parts.significant else roles[: len(ENDS)])
         if parts.significant:
             self.details.setText(_details(parts))
             if parts.redundant_path or parts.synergistic_path:
                 self.path.draw(_search_plot(parts))
-        self._dock.reveal(self.parts)
+        self._page.reveal(self.parts)
 
 
 class SplitBar(QWidget):
@@ -248,11 +245,11 @@ def _search_plot(found: PairDecomposition) -> Plot:
             series.append(Series([x, x + side], [te, trial.te], None, style, colour))
             x, te = x + side, trial.te
             series.append(Series([x], [te], style="dots", colour=colour))
-    names = [f"+{trial.added}" for trial in (*left[::-1], *right)]
-    names.insert(middle, "nobody")
+    names = [str(trial.added) for trial in (*left[::-1], *right)]
+    names.insert(middle, "none")
     return Plot(
-        "redundant  ←  allowing for  →  synergy",
-        "TE (bit)",
+        "relays  ←  neighbour taken into account  →  helpers",
+        "Influence (bit)",
         tuple(series),
         x_limits=(-0.5, len(names) - 0.5),
         x_names=tuple(names),
@@ -264,9 +261,10 @@ def _details(parts: PairDecomposition) -> str:
     if not parts.candidates:
         return "There is no third neighbour that could relay it."
     return (
-        f"The many-body share is {parts.many_body_share:.0%}, with "
-        f"{count(len(parts.candidates), 'neighbour')} searched. Below, they are allowed for one by "
-        "one. Grey dots are chance, and a dashed line did not beat it."
+        f"{parts.many_body_share:.0%} of this influence involves other neighbours, of which "
+        f"{len(parts.candidates)} were tried. The plot starts in the middle, with the pair alone. "
+        "To the left, taking a neighbour into account lowers the influence: it relays it. To the "
+        "right, that raises it. Grey dots are chance, and a dashed line did not beat it."
     )
 
 

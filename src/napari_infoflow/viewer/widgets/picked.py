@@ -15,7 +15,7 @@ from ...influence import Agents
 from ...io import align_tracks, results
 from ...pipeline import analyze, signal_image_of
 from ...pipeline.analysis import provenance_of
-from ...result import background_of
+from ...result import Result, background_of
 from ...settings.influence import InfluenceSettings
 from ..layers.arrows import is_field
 from ..layers.images import labels_from_layer
@@ -75,17 +75,28 @@ class PickedLayers:
 
     def analyse(self, earlier: ShownResult | None = None) -> ShownResult:
         """Find the radius and the leaders, unless the `earlier` result is this very one."""
-        got, record = self.gather(), record_of(self.layer)
+        got = self.gather()
         if earlier is not None and self._repeats(earlier, got):
             return earlier
         result = analyze(got.data, got.settings, image=got.image, regions=got.regions)
+        inputs, result = WeakValueDictionary(self.layers), self._with_source(result)
+        return ShownResult(result, base_name(self.layer), got.placement, inputs, got.image)
+
+    def unanalysed(self) -> Result:
+        """A result that holds only the data."""
+        got = self.gather()
+        data = {"field" if is_field(self.layer) else "tracks": got.data}
+        return self._with_source(
+            Result(**data, settings=got.settings.model_copy(update={"extras": {}}))
+        )
+
+    def _with_source(self, result: Result) -> Result:
+        record = record_of(self.layer)
         if source := record.get("source"):
             result = replace(result, provenance=provenance_of(source))
         if (stack := record.get("stack")) is not None:
             result = replace(result, background=background_of(stack))
-        result = replace(result, mask=record.get("mask"))
-        inputs = WeakValueDictionary(self.layers)
-        return ShownResult(result, base_name(self.layer), got.placement, inputs, got.image)
+        return replace(result, mask=record.get("mask"))
 
     def recipe(self, shown: ShownResult | None) -> Recipe:
         """What replays this choice, with the extras of the `shown` result if it is this one."""
@@ -140,6 +151,11 @@ class PickedLayers:
     def _read(self, channel: PickedChannel, settings: Settings) -> Movie:
         chosen = {} if channel.number is None else {"channel": channel.number}
         return stack_from_layer(channel.layer, settings.updated(stack=chosen).stack)
+
+
+def for_movie(settings: Settings, movie: Movie) -> Settings:
+    """The plane and the mask are those on screen."""
+    return settings.updated(stack=movie.settings.model_dump(), images={"mask": None})
 
 
 def box_of(data: Any) -> Any:

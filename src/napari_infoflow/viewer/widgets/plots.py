@@ -1,24 +1,27 @@
 """The one way in which a `Plot` is drawn on screen, and the key to the arrows' colours."""
 
 import html
+from functools import partial
 from typing import Any
 
 import numpy as np
 import pyqtgraph as pg
-from napari.components import ViewerModel
 from napari.layers import Layer
 from napari.utils.theme import get_theme
 from numpy.typing import ArrayLike
 from qtpy.QtCore import QRectF, Qt, Signal
-from qtpy.QtGui import QImage, QPixmap, QWheelEvent
+from qtpy.QtGui import QImage, QPixmap, QResizeEvent, QWheelEvent
 from qtpy.QtWidgets import QHBoxLayout, QLabel, QWidget
 
 from ...core.data import Calibration
 from ...core.grid import grid_spacing
 from ...core.plot import Colour, Marker, Matrix, Plot, Series, colour_limits
-from ...core.words import quantity
+from ...core.words import digits, readable
+from ...io.results import write_plot_with_numbers
 from ..layers.showing import record_of
-from .dock import column, set_tooltip
+from .page import Page
+from .parts import column, set_tooltip
+from .saving import ask_path
 
 # Told apart by colour-blind readers, and visible in the light and the dark theme.
 COLOURS: dict[Colour, str] = {
@@ -28,6 +31,7 @@ COLOURS: dict[Colour, str] = {
     "pink": "#cc79a7",
     "grey": "#8c8c8c",
 }
+PICTURES = ("SVG drawing (*.svg)", "PDF (*.pdf)", "PNG image (*.png)")
 LEGEND_ROW = 20
 TWO_LINES = 40  # px
 MOST_NAMES = 12  # on one axis
@@ -42,9 +46,15 @@ class PlotView(pg.PlotWidget):
 
     clicked = Signal(float, float)  # x and y; names on an axis count as 0, 1, 2...
 
-    def __init__(self, viewer: ViewerModel, *, height: int = 200) -> None:
+    def __init__(self, page: Page, *, height: int = 200) -> None:
+        self.save_button = page.button(
+            "Save…", "This plot as SVG, PDF or PNG, with its numbers as CSV beside it.", self.save
+        )
         super().__init__(enableMenu=False)
-        self._viewer, self._height = viewer, height  # without the legend
+        self.save_button.setParent(self)
+        self.save_button.setStyleSheet("font-size: 8pt; padding: 1px 4px;")
+        self._page, self._viewer, self._height = page, page.viewer, height  # without the legend
+        self._drawn = Plot("", "")
         self.lines: list[pg.InfiniteLine] = []  # of the markers
         self._legend = self.plotItem.legend = pg.LegendItem(colCount=2, verSpacing=-8, frame=False)
         self._legend.layout.setContentsMargins(0, 0, 0, 0)
@@ -57,12 +67,13 @@ class PlotView(pg.PlotWidget):
         for side in ("left", "bottom"):
             self.getAxis(side).enableAutoSIPrefix(False)
         self.scene().sigMouseClicked.connect(self._click)
-        viewer.events.theme.connect(self._follow_theme)
+        self._viewer.events.theme.connect(self._follow_theme)
         self.hide()
 
     def draw(self, plot: Plot, *, drag_within: tuple[float, float] | None = None) -> None:
         """Replace what is shown. With `drag_within`, the markers' `lines` can be dragged."""
         plot = plot.readable()
+        self._drawn = plot
         self.plotItem.clear()
         self.enableAutoRange()
         self.lines = []
@@ -96,6 +107,17 @@ class PlotView(pg.PlotWidget):
         self.setFixedHeight(self._height + legend)
         self._follow_theme()
         self.show()
+
+    def save(self) -> None:
+        if path := ask_path(self, "Save the plot and its numbers", "plot", *PICTURES):
+            work = partial(write_plot_with_numbers, self._drawn, path)
+            self._page.run(work, lambda table: self._page.say(f"Saved to {path} and {table.name}"))
+
+    def resizeEvent(self, event: QResizeEvent | None) -> None:
+        super().resizeEvent(event)
+        if event is not None:  # in the corner that both axes leave free
+            self.save_button.adjustSize()
+            self.save_button.move(0, self._height - self.save_button.height() - 2)
 
     def wheelEvent(self, event: QWheelEvent) -> None:
         event.ignore()  # the dock scrolls instead
@@ -226,7 +248,9 @@ class ArrowLegend(QWidget):
         self._strip.setPixmap(QPixmap.fromImage(image.copy()))
         texts = DIRECTIONS
         if style.colour_by == "speed":
-            texts = ("0", "", "", "", quantity(high, Calibration.of(field).speed_unit))
+            usual = layer.features["speed"].median()  # so that the unit is that of the answer
+            factor, unit = readable(Calibration.of(field).speed_unit, usual)
+            texts = ("0", "", "speed of the arrows", "", f"{digits(factor * high)} {unit}")
         for tick, text in zip(self.ticks, texts, strict=True):
             tick.setText(text)
         set_tooltip(self, f"An arrow is as long as {style.length:.2g} frames of travel.")

@@ -18,10 +18,11 @@ from ...settings.flow import FlowSettings
 from ..layers.arrows import ColourBy, field_layer, window_layer
 from ..layers.movies import Movie
 from ..layers.showing import LayerData, remove_layer, show_layer
-from .dock import Answer, Dock, Panel, column
 from .forms import Choice, SettingsForm
 from .jobs import COMPILING, JobRunner
-from .movie import MovieInput, MovieReader
+from .movie import MovieReader
+from .page import Page
+from .parts import Answer, Panel, column
 
 ARROWS, WINDOW = "Preview", "Preview window"
 
@@ -74,11 +75,10 @@ class Preview(QWidget):
     layer_names: tuple[str, ...]
     source: Any  # made from a MovieReader; has ``read()`` and ``draw(frame, settings, *choices)``
 
-    def __init__(
-        self, dock: Dock, movie: MovieInput, form: SettingsForm[Any], *choices: Choice
-    ) -> None:
+    def __init__(self, page: Page, form: SettingsForm[Any], *choices: Choice) -> None:
         super().__init__()
-        self._viewer, self._movie, self._form, self._choices = dock.viewer, movie, form, choices
+        movie = page.state.movie
+        self._viewer, self._movie, self._form, self._choices = page.viewer, movie, form, choices
         self._source: Any = None
         self._shown: tuple[Movie, int] | None = None  # what was last asked for
         rows = Panel()
@@ -92,7 +92,7 @@ class Preview(QWidget):
         self._tidy.setSingleShot(True)
         self._tidy.timeout.connect(self._remove_layers)
 
-        dock.closed.connect(self.turn_off)
+        page.left.connect(self.turn_off)
         movie.changed.connect(self._reread)
         self.tick.changed.connect(self._toggle)
         form.changed.connect(self.refresh)
@@ -107,6 +107,7 @@ class Preview(QWidget):
         if not self.tick.value:
             return
         try:
+            self._movie.calibrate()
             self._source = self._source or self.source(self._movie.reader())
             settings = self._form.get()
         except InputError as error:

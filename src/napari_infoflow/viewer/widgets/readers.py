@@ -15,7 +15,7 @@ from ..layers.files import napari_s_own, notes_of, open_layer
 from ..layers.movies import Movie, is_movie, stack_from_layer
 from ..layers.result import result_layers
 from ..layers.showing import LayerData, add_colour_bar, record_in
-from .dock import open_dock
+from .workbench import open_workbench
 
 Reader = Callable[[str], list[LayerData]]
 
@@ -62,9 +62,10 @@ def _read_result(path: str) -> list[LayerData]:
 
 
 def _add_colour_bar(event: Any) -> None:
-    add_colour_bar(event.value)
+    if (viewer := napari.current_viewer()) and event.value in viewer.layers:
+        add_colour_bar(viewer, event.value)
 
 
 def _show_plots() -> None:
     if viewer := napari.current_viewer():  # it is still open
-        open_dock(viewer, "Influence")
+        open_workbench(viewer, "Influence")

@@ -1,27 +1,29 @@
-"""The Simulate dock: cells with a known answer, as tracks and as a movie."""
+"""The Simulate page: cells with a known answer, as tracks and as a movie."""
 
 from functools import partial
 
 from magicgui.widgets import CheckBox
-from napari.components import ViewerModel
 
 from ...core.data import Calibration
 from ...core.words import count
 from ...settings.simulation import ONLY_FOR, RenderSettings, SimulationSettings
 from ...simulation import PRESETS, calibration
-from ..layers.files import MOVIE, ZONES, simulated_layers
-from ..layers.showing import LayerData, remove_layer, show_layer
-from .dock import Answer, Dock
+from ..layers.files import MOVIE, TRACKS, ZONES, simulated_layers
+from ..layers.lineage import remove_with_findings
+from ..layers.showing import LayerData, find_layer, show_layer
 from .forms import Choice, SettingsForm
+from .page import Page
+from .parts import Answer
+from .state import State
 
 VERBS = {"push": "repel", "pull": "attract", "follow": "follow"}
 
 
-class SimulateWidget(Dock):
+class SimulatePage(Page):
     """Makes test data, to learn what the analysis can and cannot find."""
 
-    def __init__(self, napari_viewer: ViewerModel) -> None:
-        super().__init__(napari_viewer)
+    def __init__(self, state: State) -> None:
+        super().__init__(state)
         self.add(Answer("Make cells whose interactions are known, and try the analysis on them."))
         self.preset = self.add(Choice(list(PRESETS)), "Scene", "Fills in the settings below.")
         self.form = self.add(SettingsForm(SimulationSettings))
@@ -30,7 +32,9 @@ class SimulateWidget(Dock):
         )
         self.camera_form = self.add(SettingsForm(RenderSettings, more="Camera"))
         self.run_button = self.add(
-            self.button("Simulate", "Add the tracks and the movie as layers.", self.simulate)
+            self.button(
+                "Simulate", "Add the tracks and the movie as layers.", self.simulate, main=True
+            )
         )
         self.answer = self.add(Answer())
 
@@ -38,6 +42,10 @@ class SimulateWidget(Dock):
         self.preset.changed.connect(self._apply_preset)
         self.form.editors["model"].changed.connect(self._show_model)
         self._apply_preset()
+
+    def refresh(self) -> None:
+        if find_layer(self.viewer, TRACKS) is None:
+            self.answer.setText("")
 
     def simulate(self) -> None:
         settings = self.form.get()
@@ -59,8 +67,8 @@ class SimulateWidget(Dock):
                 self.form.put(**SimulationSettings().model_dump(include=set(names)))
 
     def _show(self, settings: SimulationSettings, layers: list[LayerData]) -> None:
-        for stale in {MOVIE, ZONES} - {options["name"] for _, options, _ in layers}:
-            remove_layer(self.viewer, stale)
+        for stale in (f"{MOVIE} flow", f"{MOVIE} tracks", TRACKS, ZONES, MOVIE):
+            remove_with_findings(self.viewer, stale)
         for layer in layers:
             show_layer(self.viewer, layer)
         self.viewer.reset_view()
