@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import tifffile
+from PIL import Image
 from qtpy.QtCore import QPoint, Qt
 from qtpy.QtWidgets import QAbstractButton, QLabel
 
@@ -287,6 +288,22 @@ def test_a_plot_is_saved_with_its_numbers(user, viewer, drifting, choose, tmp_pa
     curve = page.state.found(page.state.flow)["velocity_correlation"]
     table = pd.read_csv(tmp_path / "kymograph.svg.csv")
     np.testing.assert_allclose(table.iloc[: len(curve), 2], curve, rtol=1e-4)
+
+
+@pytest.mark.parametrize(("page", "button"), [("Flow", "Measure flow"), ("Cells", "Track cells")])
+def test_a_figure_and_a_movie_of_what_is_there(user, viewer, flock, choose, tmp_path, page, button):
+    viewer.add_image(flock[:8])
+    user.bench.state.movie.form.put(pixel_size=0.5, frames=(2, 7), crop=(20, 10, 200, 180))
+    user.go(page)
+    user.press(button)
+    user.go("Save")
+    figure = choose(tmp_path / "summary.svg")
+    user.press("Summary figure…")
+    assert "µm" in figure.read_text("utf-8")
+    path = choose(tmp_path / "movie.gif")
+    user.press("Movie…")
+    with Image.open(path) as movie:
+        assert movie.n_frames == 5
 
 
 def test_clicked_cells_show_their_traces(user, viewer, add_tracks):

@@ -5,7 +5,6 @@ from .graphs import write_geff as write_geff
 from .netcdf import is_result as is_result
 from .netcdf import load as load
 from .netcdf import save as save
-from .plots import write_plot_with_numbers as write_plot_with_numbers
 from .replay import as_script as as_script
 from .replay import save_settings as save_settings
 from .tables import write_csv as write_csv

@@ -17,11 +17,10 @@ from ...core.data import Calibration
 from ...core.grid import grid_spacing
 from ...core.plot import Colour, Marker, Matrix, Plot, Series, colour_limits
 from ...core.words import digits, readable
-from ...io.results import write_plot_with_numbers
 from ..layers.showing import record_of
 from .page import Page
 from .parts import column, set_tooltip
-from .saving import ask_path
+from .saving import PICTURES, ask_path, write_with_numbers
 
 # Told apart by colour-blind readers, and visible in the light and the dark theme.
 COLOURS: dict[Colour, str] = {
@@ -31,7 +30,6 @@ COLOURS: dict[Colour, str] = {
     "pink": "#cc79a7",
     "grey": "#8c8c8c",
 }
-PICTURES = ("SVG drawing (*.svg)", "PDF (*.pdf)", "PNG image (*.png)")
 LEGEND_ROW = 20
 TWO_LINES = 40  # px
 MOST_NAMES = 12  # on one axis
@@ -110,7 +108,7 @@ class PlotView(pg.PlotWidget):
 
     def save(self) -> None:
         if path := ask_path(self, "Save the plot and its numbers", "plot", *PICTURES):
-            work = partial(write_plot_with_numbers, self._drawn, path)
+            work = partial(write_with_numbers, self._drawn, path)
             self._page.run(work, lambda table: self._page.say(f"Saved to {path} and {table.name}"))
 
     def resizeEvent(self, event: QResizeEvent | None) -> None:

@@ -9,18 +9,25 @@ from qtpy.QtWidgets import QApplication, QFileDialog, QWidget
 
 from ...analyses import Settings
 from ...core.errors import InputError
+from ...core.plot import Plot
 from ...io import results
 from ...io.results import safe_name
-from ...pipeline import export, report
+from ...io.results.canvas import figure_of
+from ...io.results.tables import plot_table, write_table
+from ...pipeline import export, report, write_movie
 from ...result import Result
+from ..layers.arrows import is_field
 from ..layers.lineage import with_findings
 from ..layers.result import add_to_viewer, base_name
+from ..layers.showing import record_of
 from .page import Page
 from .parts import Answer, heading, side_by_side
 from .picked import Recipe, for_movie
 from .state import State
 
 RESULTS, SETTINGS, REPORTS = "Results (*.nc)", "Settings (*.toml)", "Web pages (*.html)"
+PICTURES = ("SVG drawing (*.svg)", "PDF (*.pdf)", "PNG image (*.png)")
+MOVIES = ("MP4 video (*.mp4)", "Animated GIF (*.gif)")
 
 
 class SavePage(Page):
@@ -45,6 +52,12 @@ class SavePage(Page):
         self.report_button = self.button(
             "Report…", "One web page with the answers, figures and a methods text.", self.report
         )
+        self.figure_button = self.button(
+            "Summary figure…", "The main findings in lettered panels, with a caption.", self.figure
+        )
+        self.movie_button = self.button(
+            "Movie…", "The movie with what was found, a scale bar and a clock.", self.movie
+        )
         self.save_settings_button = self.button(
             "Save settings…", "For a batch, a script or the command line.", self.save_settings
         )
@@ -57,7 +70,7 @@ class SavePage(Page):
         self.run_button = self.add(self.export_button)
         self.answer = self.add(Answer())
         self.add(heading("For a paper"))
-        self.add(side_by_side(self.report_button))
+        self.add(side_by_side(self.figure_button, self.movie_button, self.report_button))
         self.add(heading("To come back to"))
         self.add(side_by_side(self.save_button, self.open_button))
         self.add(heading("To do it again"))
@@ -96,6 +109,22 @@ class SavePage(Page):
         result = self._result()
         if path := ask_path(self, "Save the report", self._stem(), REPORTS):
             self._write(lambda: report(result(), path), path)
+
+    def figure(self) -> None:
+        result = self._result()
+        if path := ask_path(self, "Save the figure", f"{self._stem()}_summary", *PICTURES):
+            self._write(lambda: results.write_plot(results.summary_figure(result()), path), path)
+
+    def movie(self) -> None:
+        """On the frames that a flow was measured in, or on the movie that tracks lie on."""
+        result, layer = self._result(), self.state.choice.picked().layer
+        stack, reader = record_of(layer).get("stack"), None
+        if not is_field(layer) and layer in self.state.on_movie():
+            reader = self.state.movie.reader()
+        if path := ask_path(self, "Save the movie", f"{self._stem()}_movie", *MOVIES):
+            self._write(
+                lambda: write_movie(result(), path, reader()[0].stack if reader else stack), path
+            )
 
     def save_settings(self) -> None:
         recipe = self._recipe()
@@ -162,6 +191,13 @@ class SavePage(Page):
 
     def _write(self, work: Callable[[], Any], path: Path) -> None:
         self.run(work, lambda _: self.say(f"Saved to {path}"))
+
+
+def write_with_numbers(plot: Plot, path: Path) -> Path:
+    """Write a picture, and a table with ".csv" added to its name, whose path is returned."""
+    results.write_plot(figure_of(plot), path)
+    write_table(plot_table(plot), table := path.with_name(f"{path.name}.csv"), {})
+    return table
 
 
 def ask_path(parent: QWidget, title: str, stem: str, *kinds: str) -> Path | None:
