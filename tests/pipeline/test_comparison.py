@@ -91,7 +91,19 @@ def test_unlike_movies_are_pointed_out(column, other, words):
 
 def test_a_difference_in_speed_is_stated_beside_the_radius():
     movies = table(a=A, b=B).assign(speed=[*A, *np.multiply(B, 2)])
-    assert "differ in speed (92 against 41.4), which" in str(compare(movies))
+    assert "differ in speed (92 against 41.4 px/frame), which" in str(compare(movies))
+
+
+def test_slow_speeds_are_compared_in_hours_and_stored_in_seconds():
+    movies = table(a=A, b=B).assign(unit="µm", time_unit="s", frame_interval=600)
+    speeds = np.array([*A, *np.multiply(B, 2)]) / 36_000
+    movies = movies.assign(speed=speeds, cell_speed=speeds)
+    comparison = compare(movies)
+    assert "cell speed is 5.06 µm/h larger in “b” than in “a” (9.2 against 4.14 µm/h" in str(
+        comparison
+    )
+    assert comparison.table.set_index("measure").loc["speed", "mean"] == pytest.approx(9.2 / 3600)
+    assert comparison.plots()["speed"].readable().y_label == "Speed (µm/h)"
 
 
 def with_laws(movies):

@@ -88,6 +88,8 @@ def test_the_summary_has_lettered_panels_and_a_caption_that_all_fit(movie_result
 def test_every_figure_is_one_column_wide_with_text_that_a_journal_takes(slow):
     for figure in figures(slow).values():
         assert figure.get_figwidth() * 25.4 == pytest.approx(89)
+        whole = figure.axes[0].get_tightbbox(FigureCanvasAgg(figure).get_renderer())
+        assert all(figure.bbox.padded(1).contains(*corner) for corner in whole.corners())
         assert all(5 <= text.get_size() <= 8 for text in figure.findobj(Text) if text.get_text())
 
 

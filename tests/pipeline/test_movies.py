@@ -13,6 +13,7 @@ import napari_infoflow as nif
 from napari_infoflow import InputError
 from napari_infoflow.analyses import Declaration, Lines, Places, register, unregister
 from napari_infoflow.cli import main
+from napari_infoflow.io.results.video import usual_overlays
 from napari_infoflow.result import Provenance, Result, background_of
 
 ZOOM = 8  # for a movie 80 px wide
@@ -96,6 +97,13 @@ def test_a_leader_keeps_its_ring_as_it_moves(tmp_path):
         frames_of(nif.write_movie(result, tmp_path / "a.gif", DARK, show="leaders"))
     ):
         np.testing.assert_allclose(coloured(frame).mean(0), (27 + 2 * t, 20 + 8 * t), atol=0.3)
+
+
+def test_a_reporter_is_shown_where_there_is_no_movie_but_a_heading_is_not():
+    tracks = WALK.assign(heading=1.0, erk=STEPS)
+    assert usual_overlays(Result(tracks=tracks), has_movie=False) == ["tracks"]
+    result = Result(tracks=tracks, settings=nif.Settings(influence={"signal": "erk"}))
+    assert [usual_overlays(result, has) for has in (False, True)] == [["signal"], ["tracks"]]
 
 
 def test_a_lazy_movie_is_never_held_whole(tmp_path):

@@ -33,7 +33,11 @@ def _plots(data: xr.Dataset) -> dict[str, Plot]:
     if profile.empty:
         return plots
     curve = Series(profile.index, profile["speed"], 2 * profile["speed_error"], colour="green")
-    markers = (Marker(found.depth, found.depth_interval, name="1/e"),) if found.depth else ()
+    markers = (
+        (Marker(found.depth, found.depth_interval, name="Depth of the motion"),)
+        if found.depth
+        else ()
+    )
     cells = Matrix(profile.index, times, speeds, towards, True, colour_limits(speeds, signed=True))
     return plots | {
         "profile": Plot(depth, towards, (curve,), markers, zero_line=True),

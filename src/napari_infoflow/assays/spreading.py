@@ -16,7 +16,7 @@ from ..core.data import AXES, Calibration, as_stack, in_memory
 from ..core.errors import InputError
 from ..core.rows import Rows, frame_steps, windows_apart
 from ..core.signals import DEFAULT_SIGNAL, signal_kind
-from ..core.words import count, digits
+from ..core.words import count, digits, quantity, readable
 from ..flow import extent, grain_size
 from ..influence import AGENT_NOUNS, Agents
 from ..influence.agents.measuring import measured_rows
@@ -284,12 +284,15 @@ def _sentence(table: pd.DataFrame, reporter: Reporter, found: Pulses, bursts: in
     sentences = [f"{count(len(table), 'wave')} {verb} found in {reporter.name}."]
     for wave in table.nlargest(_NAMED, "cells").sort_index().itertuples():
         place = f"{'starts' if wave.origin_seen else 'enters'} at {_place(wave, calibration)}"
-        when = f"{digits(wave.start)} {calibration.time_unit}"
+        when = quantity(wave.start, calibration.time_unit)
         when = f"frame {wave.start:.0f}" if calibration.time_unit == "frame" else when
+        factor, unit = readable(calibration.speed_unit, wave.speed)
+        speed, low, high = (
+            digits(factor * v) for v in (wave.speed, wave.speed_low, wave.speed_high)
+        )
         sentences.append(
             f"Wave {wave.Index} {place} at {when}, and spreads through {count(wave.cells, noun)} "
-            f"at {digits(wave.speed)} {calibration.speed_unit} (95% interval "
-            f"{digits(wave.speed_low)} to {digits(wave.speed_high)})."
+            f"at {speed} {unit} (95% interval {low} to {high})."
         )
     if len(hot := table[table["in_hot_spot"]]):
         sentences.append(
@@ -315,8 +318,8 @@ def _motion_sentence(table: pd.DataFrame, calibration: Calibration) -> str:
     if 2 * special.stdtr((_SECTORS - 1) * len(known), -abs(motion) / error) > WAVE_ALPHA:
         return "Cells are not seen to move with or against a passing wave."
     return (
-        f"Cells move {'with' if motion > 0 else 'against'} a passing wave, at {abs(motion):.2g} "
-        f"{calibration.speed_unit}."
+        f"Cells move {'with' if motion > 0 else 'against'} a passing wave, at "
+        f"{quantity(abs(motion), calibration.speed_unit)}."
     )
 
 

@@ -15,7 +15,7 @@ from ..analyses import RADIUS, Column, Settings, extras
 from ..analyses.declaration import LENGTH, SPEED
 from ..core.errors import InputError
 from ..core.plot import Plot, Series
-from ..core.words import count, digits, p_text, readable
+from ..core.words import count, digits, p_text, quantity, readable
 from ..influence import CAUSED, LAWS, Radius
 
 # These are compared too, since they can change what the analysis sees.
@@ -177,9 +177,21 @@ def compare(table: pd.DataFrame) -> Comparison:
     )
     tests["p_value"] = _adjusted(tests, movies)
     noun = "replicate" if movies["replicate"].notna().any() else "movie"
-    sentences = [obstacle] if obstacle else _findings(tests, measures_in(movies), noun)
+    sentences = (
+        [obstacle] if obstacle else _findings(readable_tests(tests), measures_in(movies), noun)
+    )
     sentences += [*_verdict_sentences(verdicts, movies), *_left_out(movies), *_cautions(movies)]
     return Comparison(tests, verdicts, movies, tuple(sentences))
+
+
+def readable_tests(tests: pd.DataFrame) -> pd.DataFrame:
+    """A comparison's table, with each measure in the unit that suits its means."""
+    tests, means = tests.copy(), ["mean", "reference_mean"]
+    for _, rows in tests.groupby("measure"):
+        factor, unit = readable(rows["unit"].iloc[0], rows[means])
+        tests.loc[rows.index, [*means, "difference", "difference_low", "difference_high"]] *= factor
+        tests.loc[rows.index, "unit"] = unit
+    return tests
 
 
 def _like_with_like(movies: pd.DataFrame) -> pd.DataFrame:
@@ -323,7 +335,8 @@ def _findings(tests: pd.DataFrame, measures: dict[str, Column], noun: str) -> li
             if row.measure not in QUALITY
         ]
         if also := [
-            f"{row.measure} ({digits(row.mean)} against {digits(row.reference_mean)})"
+            f"{row.measure} ({digits(row.mean)} against {digits(row.reference_mean)}"
+            f"{_after_number(row.unit)})"
             for row in rows
             if row.measure in QUALITY
             and row.p_value < COMPARISON_ALPHA
@@ -344,15 +357,8 @@ def _sentence(row: Any, label: str, noun: str) -> str:
             f"The {what} cannot be compared between {ours} and {theirs}: each needs at least "
             f"{FEWEST_UNITS} {noun}s with one, and they have {row.n} and {row.reference_n}."
         )
-    factor, unit = readable(row.unit, [row.mean, row.reference_mean])
-    unit = f" {unit}".replace(" 1/", " per ").rstrip()
-    mean, reference, size, low, high = (
-        digits(factor * value)
-        for value in (
-            *(row.mean, row.reference_mean, abs(row.difference)),
-            *(row.difference_low, row.difference_high),
-        )
-    )
+    mean, reference, unit = digits(row.mean), digits(row.reference_mean), _after_number(row.unit)
+    size, low, high = map(digits, (abs(row.difference), row.difference_low, row.difference_high))
     if np.isnan(row.p_value):
         return (
             f"The {what} is {mean} in {ours} and {reference}{unit} in {theirs}, with no spread "
@@ -368,6 +374,10 @@ def _sentence(row: Any, label: str, noun: str) -> str:
         return f"No difference in {what} was found between {ours} and {theirs} ({details})."
     side = "larger" if row.difference > 0 else "smaller"
     return f"The {what} is {size}{unit} {side} in {ours} than in {theirs} ({details})."
+
+
+def _after_number(unit: str) -> str:
+    return f" {unit}".replace(" 1/", " per ").rstrip()
 
 
 def _left_out(movies: pd.DataFrame) -> list[str]:
@@ -405,8 +415,8 @@ def _cautions(movies: pd.DataFrame) -> list[str]:
     intervals, sentences = movies["frame_interval"], []
     if intervals.max() > (1 + INTERVAL_TOLERANCE) * intervals.min():
         sentences.append(
-            f"Caution: the frame intervals run from {digits(intervals.min())} to "
-            f"{digits(intervals.max())} s, so the same lag is not the same time in all movies."
+            f"Caution: the frame intervals run from {quantity(intervals.min(), 's')} to "
+            f"{quantity(intervals.max(), 's')}, so the same lag is not the same time in all movies."
         )
     if movies["input"].nunique() > 1:
         sentences.append("Caution: some inputs are tracks and others movies.")

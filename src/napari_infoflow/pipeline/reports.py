@@ -21,7 +21,7 @@ from ..io.results import figures, summary_figure
 from ..io.results.canvas import figure_of, rendered
 from ..io.results.writing import write_text
 from ..result import VERSION, Result
-from .comparison import LAW_MEASURES, QUALITY, Batch, units_of
+from .comparison import LAW_MEASURES, QUALITY, Batch, readable_tests, units_of
 
 SCREEN_DPI = 220
 TOP_LEADERS = 10
@@ -163,6 +163,8 @@ def batch_page(batch: Batch, drawn: dict[str, Any], folder: Path) -> str:
         comparison=comparison,
         rows=rows,
         units=units_of(table),
+        tests=comparison and list(readable_tests(comparison.table).itertuples()),
+        speeds=readable(units_of(table)["speed"], table["speed"]),
         base=base,
         laws=[name for name in drawn if name in LAW_MEASURES] or ["radius"],
         further=[name for name in drawn if name not in ("radius", *LAW_MEASURES, *QUALITY)],

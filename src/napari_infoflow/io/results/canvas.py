@@ -24,7 +24,7 @@ from .writing import replacing
 COLUMN, PAGE, INCH = 89, 183, 25.4  # mm
 TEXT, THIN, PRINT_DPI = 7, 0.6, 300
 PLOT_SHAPE = 0.7
-EDGE, BAR_ROOM, LABEL_ROOM = 0.05, 0.7, (0.58, 0.36)  # inches
+EDGE, BAR_ROOM, LABEL_ROOM = 0.05, 0.8, (0.58, 0.36)  # inches
 # Okabe and Ito's colours, which the colour-blind can tell apart.
 COLOURS = {
     "blue": "#0072b2",
@@ -63,7 +63,7 @@ def new_axes(figure: Figure | None = None) -> Axes:
 def margins(axes: Axes) -> tuple[float, float, float, float]:
     """The inches that labels need before, after, above and below axes that have been drawn."""
     # Fixed, since an automatic layout draws everything twice.
-    before, below = LABEL_ROOM if axes.axison else (EDGE, EDGE)
+    before, below = LABEL_ROOM if axes.axison else (EDGE, 1.5 * EDGE)
     after = BAR_ROOM if axes.child_axes else EDGE * (1 + axes.axison)
     return before, after, 2.5 * EDGE, below
 
@@ -163,7 +163,7 @@ def draw_plot(plot: Plot, axes: Axes) -> str:
     if plot.matrix is not None:
         _draw_matrix(axes, plot.matrix)
     else:
-        axes.ticklabel_format(axis="y", scilimits=(-3, 4))
+        axes.ticklabel_format(axis="y", scilimits=(-3, 6))
     if plot.zero_line:
         axes.axhline(0, color=COLOURS["grey"], lw=THIN)
     for series in plot.series:

@@ -265,7 +265,8 @@ def _flow(result: Result, circles: Sequence[Drawing], axes: Axes) -> str:
     measured, frames = field["vy"].notnull().transpose("t", "y", "x").values, field["t"].values
     nearest = np.lexsort([abs(frames - scene.middle), ~measured.any((1, 2))])[0]
     scene.open(axes)
-    _finish(scene, axes, frames[nearest], scene.arrows(axes, frames[nearest]))
+    scene.clock(axes, frames[nearest])
+    _finish(scene, axes, scene.arrows(axes, frames[nearest]))
     places = np.stack(np.meshgrid(field["x"], field["y"]), -1)[measured[nearest]]
     circled = _circled(scene, axes, circles, places)
     return f"Each arrow is the motion from one frame to the next.{circled}"
@@ -275,7 +276,8 @@ def _tracks(result: Result, circles: Sequence[Drawing], axes: Axes) -> str:
     scene = Scene.of(result)
     scene.open(axes)
     scene.trails(axes, scene.middle)
-    _finish(scene, axes, scene.middle)
+    scene.clock(axes, scene.middle)
+    _finish(scene, axes)
     circled = _circled(scene, axes, circles, scene.cells(scene.middle)[["x", "y"]].to_numpy(float))
     return f"Each cell's path over up to {scene.duration(TRAIL)}, ending in a dot.{circled}"
 
@@ -296,20 +298,20 @@ def _overlay(
     """One layer in colour over a frame of the movie, with the marks among `layers` on top."""
     scene = Scene.of(result, layers)
     scene.open(axes)
-    frame: int | None = (
-        scene.middle if result.background is not None or scene.moves(layer) else None
-    )
+    is_mean = isinstance(layer, GridMap) and scene.moves(layer)
     if isinstance(layer, Lines):
-        colours, frame, key = scene.history(axes, layer), None, "The colour of a line is its time."
+        colours, key = scene.history(axes, layer), "The colour of a line is its time."
     else:
         layer = readable_drawing(layer)
         if isinstance(layer, AgentValues):
             layer = replace(layer, table=scene.at(layer.table, scene.middle))
-        elif isinstance(layer, GridMap) and "t" in layer.values.dims:
+        elif isinstance(layer, GridMap) and is_mean:
             mean = layer.values.mean("t")  # which spans less than its frames do
             layer = replace(layer, values=mean, limits=colour_limits(mean, signed=layer.signed))
-            frame, key = None, "The colour is the mean over time."
+            key = "The colour is the mean over time."
         scene.draw(axes, layer, scene.middle)
+        if result.field is not None or result.tracks is not None:
+            scene.clock(axes, None if is_mean else scene.middle)
         if not (colours := key_of(layer)):
             key = "Nothing here stands out from noise, so the map is clear."
     for mark in layers:
@@ -317,13 +319,11 @@ def _overlay(
             scene.draw(axes, mark, scene.middle)
         if isinstance(mark, Outlines) and scene.absent(axes, mark, scene.middle):
             key += " A dotted ring is the usual place of a leader that is not in this frame."
-    _finish(scene, axes, frame, colours)
+    _finish(scene, axes, colours)
     return key
 
 
-def _finish(scene: Scene, axes: Axes, frame: int | None, key: Key | None = None) -> None:
+def _finish(scene: Scene, axes: Axes, key: Key | None = None) -> None:
     scene.scale_bar(axes)
-    if scene.result.field is not None or scene.result.tracks is not None:
-        scene.clock(axes, frame)
     if key:
         colour_bar(axes, *key)

@@ -29,7 +29,7 @@ from .tables import maps_in
 MOST_PIXELS, MOST_ARROWS, MOST_TRACKS, MOST_POINTS = 1024, 32, 2000, 50_000
 MOST_MOMENTS, MOST_CAPTIONS = 24, 20
 TRAIL = 20  # frames
-FAINT = 0.05  # of a colour scale that is clear at 0; less than this cannot be seen
+FAINT = 0.15  # of a colour scale that is clear at 0; less than this cannot be seen
 ON_PAPER = COLOURS | {"ink": "black", "ground": "white", "motion": COLOURS["blue"], "ring": "black"}
 ON_BLACK = {
     **{"blue": "#56b4e9", "orange": "#e69f00", "green": "#2fd6a5", "pink": "#f0a0d0"},

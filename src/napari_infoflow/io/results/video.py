@@ -19,6 +19,7 @@ from ...analyses import LEADERS, AgentValues, Drawing, GridMap, Lines, Places, r
 from ...core.data import in_memory
 from ...core.errors import InputError
 from ...core.plot import colour_limits
+from ...core.signals import signal_kind
 from ...core.words import digits
 from ...result import Result
 from ...work import tell_progress
@@ -52,11 +53,10 @@ def overlays_of(result: Result) -> dict[str, list[Drawing]]:
             found.setdefault(name, list(drawings))
     if (tracks := result.tracks) is not None:
         signals = [part.attrs.get("signal") for part in result.extras.values()]
-        names = (
-            str(name).removeprefix("column:")
-            for name in (*signals, result.settings.influence.signal)
-        )
-        if column := next((name for name in names if name in tracks), None):
+        names = filter(None, (*signals, result.settings.influence.signal))
+        kinds = (signal_kind(name, tracks.columns) for name in names)
+        columns = (kind.name for kind in kinds if kind.origin == "column" and kind.name in tracks)
+        if column := next(columns, None):
             low = float(np.nan_to_num(tracks[column].quantile(0.01)))
             limits = low, low + colour_limits(tracks[column] - low, percentile=99.5)[1]
             found.setdefault("signal", [AgentValues("signal", tracks, column, column, limits)])
