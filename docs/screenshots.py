@@ -158,7 +158,7 @@ def read_report(user):
         sys.exit("The report's picture was not made: install Chromium.")
     (page,) = Path("results").resolve().glob("leader_zones*/report.html")
     command = [browser, "--headless", "--hide-scrollbars", "--screenshot=report.png"]
-    command += ["--window-size=1000,820", page.as_uri()]
+    command += ["--window-size=1000,1000", page.as_uri()]
     if os.name == "posix" and os.geteuid() == 0:
         command.append("--no-sandbox")  # Chromium does not start as root without it
     subprocess.run(command, check=True, capture_output=True, timeout=120)

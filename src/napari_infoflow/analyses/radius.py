@@ -125,7 +125,7 @@ def radius_plots(radius: Radius, pairs: xr.Dataset | None = None) -> dict[str, P
             TE.heading(curve),
             (*_above_chance(curve), *compared("te", 1)),
             markers,
-            caption="Transfer entropy: how much a neighbour within the cutoff tells about a cell's "
+            caption="How much a neighbour within each distance tells about a cell's "
             "next step. The band round 0 is chance. It stays above 0 past the radius, since far "
             "pairs dilute the near ones.",
             **axes,
@@ -136,7 +136,7 @@ def radius_plots(radius: Radius, pairs: xr.Dataset | None = None) -> dict[str, P
             (slope, *compared("slope", MILLI)),
             markers,
             y_limits=precise_range(slope, *compared("slope", MILLI)),
-            caption="How the transfer entropy changes with the cutoff, with its 95% interval. A "
+            caption="How the transfer entropy changes with distance, with its 95% interval. A "
             "clear dip just past the radius supports it, by another method.",
             **axes,
         ),

@@ -9,7 +9,7 @@ import xarray as xr
 from scipy import stats
 
 from ..core.data import Calibration
-from ..core.words import digits, p_text, quantity
+from ..core.words import digits, moment, p_text, quantity
 from ..flow import piv
 from ..influence import Agents, Radius, as_agents
 from ..influence.agents.space import OpenSpace
@@ -242,7 +242,9 @@ def _speed_words(found: xr.Dataset) -> str:
 def _area_sentence(found: xr.Dataset, closed: int | None) -> str:
     first, last = (digits(area) for area in found["open_area"].values[[0, -1]])
     if closed is not None:
-        return f"The open area of {first} {found.attrs['unit']}² is closed by frame {closed}."
+        scale = Calibration.of(found)
+        when = moment(closed * scale.frame_interval, scale.time_unit)
+        return f"The open area of {first} {scale.unit}² is closed by {when}."
     return f"The open area goes from {first} to {last} {found.attrs['unit']}²."
 
 

@@ -16,7 +16,7 @@ from ..core.data import AXES, Calibration, as_stack, in_memory
 from ..core.errors import InputError
 from ..core.rows import Rows, frame_steps, windows_apart
 from ..core.signals import DEFAULT_SIGNAL, signal_kind
-from ..core.words import count, digits, quantity, readable
+from ..core.words import count, digits, moment, quantity, readable
 from ..flow import extent, grain_size
 from ..influence import AGENT_NOUNS, Agents
 from ..influence.agents.measuring import measured_rows
@@ -284,8 +284,7 @@ def _sentence(table: pd.DataFrame, reporter: Reporter, found: Pulses, bursts: in
     sentences = [f"{count(len(table), 'wave')} {verb} found in {reporter.name}."]
     for wave in table.nlargest(_NAMED, "cells").sort_index().itertuples():
         place = f"{'starts' if wave.origin_seen else 'enters'} at {_place(wave, calibration)}"
-        when = quantity(wave.start, calibration.time_unit)
-        when = f"frame {wave.start:.0f}" if calibration.time_unit == "frame" else when
+        when = moment(wave.start, calibration.time_unit)
         factor, unit = readable(calibration.speed_unit, wave.speed)
         speed, low, high = (
             digits(factor * v) for v in (wave.speed, wave.speed_low, wave.speed_high)

@@ -72,6 +72,11 @@ def quantity(value: float, unit: str, interval: tuple[float, float] | None = Non
     return f"{number} {unit}".strip().replace(" 1/", " per ") + ends
 
 
+def moment(time: float, unit: str) -> str:
+    """A point in time, for a sentence: "frame 25" or "2.5 h"."""
+    return f"frame {time:.0f}" if unit == "frame" else quantity(time, unit)
+
+
 def clock(seconds: float, interval: float, longest: float) -> str:
     """A time stamp, in one form for all frames of a movie, and fine enough to tell them apart.
 

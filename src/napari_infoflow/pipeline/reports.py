@@ -21,7 +21,7 @@ from ..io.results import figures, summary_figure
 from ..io.results.canvas import figure_of, rendered
 from ..io.results.writing import write_text
 from ..result import VERSION, Result
-from .comparison import LAW_MEASURES, QUALITY, Batch, readable_tests, units_of
+from .comparison import LAW_MEASURES, QUALITY, Batch, measures_in, readable_tests, units_of
 
 SCREEN_DPI = 220
 TOP_LEADERS = 10
@@ -164,6 +164,7 @@ def batch_page(batch: Batch, drawn: dict[str, Any], folder: Path) -> str:
         rows=rows,
         units=units_of(table),
         tests=comparison and list(readable_tests(comparison.table).itertuples()),
+        measures=measures_in(comparison.movies) if comparison else {},
         speeds=readable(units_of(table)["speed"], table["speed"]),
         base=base,
         laws=[name for name in drawn if name in LAW_MEASURES] or ["radius"],

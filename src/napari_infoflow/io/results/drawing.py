@@ -269,7 +269,7 @@ def _flow(result: Result, circles: Sequence[Drawing], axes: Axes) -> str:
     _finish(scene, axes, scene.arrows(axes, frames[nearest]))
     places = np.stack(np.meshgrid(field["x"], field["y"]), -1)[measured[nearest]]
     circled = _circled(scene, axes, circles, places)
-    return f"Each arrow is the motion from one frame to the next.{circled}"
+    return f"Each arrow is the velocity between two frames.{circled}"
 
 
 def _tracks(result: Result, circles: Sequence[Drawing], axes: Axes) -> str:

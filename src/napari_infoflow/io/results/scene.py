@@ -26,7 +26,7 @@ from ...result import Result
 from .canvas import COLOURS, SIGNED, TEXT, THIN, UNSIGNED
 from .tables import maps_in
 
-MOST_PIXELS, MOST_ARROWS, MOST_TRACKS, MOST_POINTS = 1024, 32, 2000, 50_000
+MOST_PIXELS, MOST_ARROWS, MOST_TRACKS, MOST_POINTS = 1024, 32, 2000, 20_000
 MOST_MOMENTS, MOST_CAPTIONS = 24, 20
 TRAIL = 20  # frames
 FAINT = 0.15  # of a colour scale that is clear at 0; less than this cannot be seen
@@ -274,7 +274,9 @@ class Scene:
             size, rows = self._dot(rows), rows.dropna(subset="shown")
             rows = rows.iloc[np.argsort(rows["shown"].abs().to_numpy())[-MOST_POINTS:]]
             faces = colours.to_rgba(rows["shown"].to_numpy(float))
-            self._dots(axes, rows, size, fc=faces, ec="#8c8c8c80", lw=0.3)
+            self._dots(
+                axes, rows, size, fc=faces, ec="#8c8c8c80", lw=0.3 * (len(rows) < MOST_POINTS)
+            )
 
     def _outlines(self, axes: Axes, drawing: Outlines, t: int) -> None:
         rows, colour = self.at(drawing.table, t), self.colours["ring"]
@@ -321,7 +323,8 @@ class Scene:
 
     def _painted(self, values: pd.Series, t: int) -> xr.DataArray:
         labels: Any = self._labels(t)
-        size = self.result.calibration.pixel_size
+        every = -(-max(labels.shape) // MOST_PIXELS)
+        labels, size = labels[::every, ::every], every * self.result.calibration.pixel_size
         coords = {axis: size * np.arange(n) for axis, n in zip("yx", labels.shape, strict=True)}
         return xr.DataArray(values.reindex(labels.ravel()).to_numpy().reshape(labels.shape), coords)
 
