@@ -134,3 +134,13 @@ def round_size(size: float) -> float:
     """The nearest of 1, 2, 5, 10 and so on, since napari's colour bar labels only round numbers."""
     sizes = 10 ** np.floor(np.log10(size)) * np.array([1, 2, 5, 10])
     return float(sizes[np.abs(np.log(sizes / size)).argmin()])
+
+
+def mark_width(points: np.ndarray, across: float) -> float:
+    """For marks at `points` in a field this wide: small enough not to hide each other."""
+    from scipy.spatial import KDTree
+
+    if len(points) < 2:
+        return across / 30
+    gaps = KDTree(points, balanced_tree=False).query(points[:: 1 + len(points) // 500], [2])[0]
+    return min(0.9 * float(np.median(gaps)) or np.inf, across / 30)

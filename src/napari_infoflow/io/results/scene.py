@@ -15,12 +15,11 @@ from matplotlib.collections import EllipseCollection, LineCollection
 from matplotlib.colors import Colormap, LinearSegmentedColormap, ListedColormap, Normalize
 from matplotlib.patches import Circle
 from mpl_toolkits.axes_grid1.anchored_artists import AnchoredSizeBar
-from scipy.spatial import KDTree
 from skimage.segmentation import find_boundaries
 
 from ...analyses import AgentValues, Drawing, GridMap, Lines, Links, Outlines, Places, ScaleCircle
 from ...core.grid import grid_spacing
-from ...core.plot import CLEAR_SCALES, colour_limits, round_size
+from ...core.plot import CLEAR_SCALES, colour_limits, mark_width, round_size
 from ...core.words import clock, digits, quantity, readable_label
 from ...result import Result
 from .canvas import COLOURS, SIGNED, TEXT, THIN, UNSIGNED
@@ -340,14 +339,11 @@ class Scene:
         axes.imshow(colours, extent=extent, interpolation="none", aspect=axes.get_aspect())
 
     def _dot(self, rows: pd.DataFrame) -> float:
-        """The width of an agent's mark: small enough not to hide others."""
-        widest = (self.extent[1] - self.extent[0]) / 30
+        """The width of an agent's mark, as in the viewer unless that is too small to print."""
+        across = self.extent[1] - self.extent[0]
         if self.is_movie and self.result.tracks is not None:  # the same in all frames
             rows = self.cells(self.middle)
-        if len(points := rows[["x", "y"]].dropna().to_numpy(float)) < 2:
-            return widest
-        gaps = KDTree(points, balanced_tree=False).query(points[:: 1 + len(points) // 500], [2])[0]
-        return float(np.clip(0.9 * np.median(gaps), widest / 10, widest))
+        return max(mark_width(rows[["x", "y"]].dropna().to_numpy(float), across), across / 300)
 
     def _dots(self, axes: Axes, rows: pd.DataFrame, width: float, **style: Any) -> None:
         places = {"offsets": rows[["x", "y"]].to_numpy(float), "offset_transform": axes.transData}

@@ -10,11 +10,10 @@ import pandas as pd
 import xarray as xr
 from napari.components import ViewerModel
 from numpy.typing import ArrayLike
-from scipy.spatial import KDTree
 
 from ...analyses import ScaleCircle
 from ...core.data import Calibration, position_columns
-from ...core.plot import Colour
+from ...core.plot import Colour, mark_width
 from ...core.words import digits
 from .placement import Placement
 from .showing import LayerData, metadata, record_of
@@ -92,11 +91,7 @@ class Stage:
             positions = self.tracks[
                 self.tracks["t"] == self.tracks["t"].iloc[len(self.tracks) // 2]
             ]
-        points = positions[self.space].dropna().to_numpy()
-        if len(points) < 2:
-            return self.across / 30
-        gaps = KDTree(points, balanced_tree=False).query(points[:: 1 + len(points) // 500], [2])[0]
-        return min(0.9 * float(np.median(gaps)) or np.inf, self.across / 30)
+        return mark_width(positions[self.space].dropna().to_numpy(), self.across)
 
     @cached_property
     def stroke(self) -> float:
