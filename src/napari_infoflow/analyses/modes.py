@@ -81,9 +81,8 @@ def kinds_in_short(modes: pd.DataFrame | None, parts: pd.DataFrame | None) -> st
             f"{shares[2]:.0%} shows only together with the {noun}'s own state"
         )
     if shares := _shares(parts, PART_WORDS):
-        clauses.append(
-            f"at least {shares[1]:.0%} of one neighbour's influence is carried by others as well"
-        )
+        part = f"at least {shares[1]:.0%}" if round(shares[1], 2) else "none"
+        clauses.append(f"{part} of one neighbour's influence was found in other neighbours too")
     text = "; ".join(clauses) or (
         f"no {noun} is influenced more than by chance, so these data cannot tell the kinds apart"
     )

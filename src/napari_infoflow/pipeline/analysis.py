@@ -234,7 +234,8 @@ def as_data(source: Any, settings: Settings) -> Data:
 def signal_image(source: Any, data: Data, settings: Settings) -> Any:
     """The stack, or for a ratio the two stacks, that the signal is read from. None if neither."""
     images, influence = settings.images, settings.influence
-    needed = images_needed([influence.signal, influence.target_signal])
+    of_extras = [options.get("signal") for options in settings.extras.values()]
+    needed = images_needed([influence.signal, influence.target_signal, *of_extras])
     if not needed or not (images.signal_movie or isinstance(data, xr.DataArray)):
         return None
 

@@ -6,9 +6,10 @@ import pytest
 import tifffile
 from PIL import Image
 from qtpy.QtCore import QPoint, Qt
-from qtpy.QtWidgets import QAbstractButton, QLabel
+from qtpy.QtWidgets import QAbstractButton, QApplication, QLabel
 
 import napari_infoflow as nif
+from napari_infoflow.analyses import declared
 from napari_infoflow.viewer.layers.showing import record_of
 from napari_infoflow.viewer.widgets.parts import gist
 from napari_infoflow.viewer.widgets.plots import PlotView
@@ -153,7 +154,9 @@ def test_one_calibration_a_new_window_and_another_movie_leave_nothing_stale(
     assert "a tracks cell speed (input removed)" in viewer.layers and not bench.page.answer.text()
 
 
-def test_at_1366_by_768_nothing_is_cut_off_or_out_of_sight(real_viewer, qtbot, finish, flock):
+def test_at_1366_by_768_nothing_is_cut_off_or_out_of_sight(
+    real_viewer, qtbot, finish, flock, choose, tmp_path
+):
     real_viewer.window.set_geometry(0, 0, 1366, 768)
     real_viewer.add_image(flock, name="a", scale=(600, 0.5, 0.5), units=("s", "um", "um"))
     bench = open_workbench(real_viewer, "Analyse movie")
@@ -177,13 +180,24 @@ def test_at_1366_by_768_nothing_is_cut_off_or_out_of_sight(real_viewer, qtbot, f
                     assert part.height() >= part.heightForWidth(part.width()), part.text()
                 else:
                     assert part.width() >= part.sizeHint().width(), part.text()
+        for plot in filter(PlotView.isVisible, page.findChildren(PlotView)):
+            label = plot.getAxis("left").label
+            assert label.boundingRect().width() <= plot.plotItem.vb.height() + 20, (
+                label.toPlainText()
+            )
 
     for page in through_every_page(user):
         check(page)
     user.go("Simulate").form.put(frames=3)
     user.press("Simulate")
     check(bench.page)
-    user.go("Batch").answer.setText("Four of four inputs were analysed.\n\nTwo lines\nfollow.")
+    (inputs := choose(tmp_path / "inputs")).mkdir()
+    nif.simulate(60, 20, 200, 40, 2).to_csv(inputs / "cells.csv", index=False)
+    user.go("Batch")
+    user.press("Add folder…")
+    choose(tmp_path / "results")
+    user.press("choose…")
+    user.press("Run batch")
     check(bench.page)
 
 
@@ -227,6 +241,18 @@ def test_tracks_that_were_opened_first_take_the_typed_calibration(user, viewer, 
     circle = viewer.layers["spots radius"]
     cell = tracks[tracks["track_id"] == circle.features["track_id"][0]].iloc[0]
     assert circle.data_to_world(circle.data[0])[1:] == pytest.approx(list(cell[["y", "x"]] / 2))
+
+
+def test_a_saved_result_brings_back_the_calibration_that_was_typed(user, viewer, flock, tmp_path):
+    tifffile.imwrite(tmp_path / "a.tif", flock[:12])
+    settings = nif.Settings(stack={"pixel_size": 0.5}, tracking={"track_cells": False})
+    nif.add_to_viewer(viewer, nif.analyze(tmp_path / "a.tif", settings))
+    page = user.go("Influence")
+    user.finish(page)
+    assert viewer.canvas.overlays.scale_bar.visible and not user.bench.notice.text()
+    user.press("Find radius and leaders")
+    assert viewer.layers["a"].scale[-1] == viewer.layers["a flow"].scale[-1] == 0.5
+    assert viewer.layers["a leader score"].extent.world[1, -1] == pytest.approx(128, abs=10)
 
 
 def test_an_error_is_beside_its_cause(user, viewer, drifting, qtbot):
@@ -321,6 +347,21 @@ def test_clicked_cells_show_their_traces(user, viewer, add_tracks):
     assert set(viewer.layers["cells traced"].features["track_id"]) == {3, 9}
     user.go("Flow")
     assert page.pick_button.text() == "Click cells for traces"
+
+
+def test_the_script_reads_a_reporter_from_the_same_channel(user, viewer, flock_file):
+    user.bench.opener.open(flock_file)
+    user.go("Flow").movie.form.put(channel=1, frames=(0, 12))
+    user.press("Measure flow")
+    page = user.go("Fronts and waves")
+    page.channels[0].number.value = 0
+    page.ask(declared("traces"), cells=[300])
+    user.go("Save")
+    user.press("Copy as script")
+    exec(QApplication.clipboard().text(), script := {})
+    trace = page.state.found(page.state.flow)["traces"]
+    assert len(trace) and trace["value"].mean() == pytest.approx(24.5, abs=2)  # channel 0's noise
+    pd.testing.assert_frame_equal(script["result"].extras["traces"], trace)
 
 
 def test_the_gist_keeps_the_interval_and_the_doubt_and_drops_the_method():

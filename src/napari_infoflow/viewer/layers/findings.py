@@ -22,6 +22,7 @@ from ...analyses import (
 from ...core.data import Calibration
 from ...core.grid import grid_spacing
 from ...core.plot import CLEAR_SCALES
+from ...io.results.scene import key_of
 from .images import map_layer
 from .showing import LayerData, metadata, record_in
 from .stage import (
@@ -36,7 +37,6 @@ from .stage import (
 )
 
 LEADER = "#ffd700"
-FAINT = 0.1  # a confidence below which a score's colour cannot be seen
 FADING = {"name": "blue-clear-red", "colors": CLEAR_SCALES["fading"]}
 GLOWING = {"name": "clear-viridis", "colors": CLEAR_SCALES["glowing"]}
 COLORMAPS: dict[str, Any] = {"viridis": "viridis", "fading": FADING, "glowing": GLOWING}
@@ -50,18 +50,8 @@ def drawing_layer(stage: Stage, drawing: Drawing) -> LayerData:
         if shown is not drawing:  # what is saved or handed on keeps its units
             stored = record_in(_layer_of(stage, drawing, ""))
             record |= {key: stored[key] for key in ("data", "table") if key in stored}
-        record["label"] = None if is_blank(shown) else shown.label
+        record["label"] = shown.label if key_of(shown) else None  # as in print
     return layer
-
-
-def is_blank(drawing: AgentValues | GridMap) -> bool:
-    """Whether a map has no colour to be seen."""
-    if isinstance(drawing, GridMap):
-        return not drawing.values.count()
-    values = drawing.table[drawing.column]
-    if drawing.colours == "fading":
-        return not (drawing.table["confidence"] > FAINT).any()
-    return not (values.abs().sum() if drawing.colours == "glowing" else values.count())
 
 
 def _layer_of(stage: Stage, drawing: Drawing, name: str) -> LayerData:

@@ -8,6 +8,7 @@ from weakref import ref
 from napari.components import ViewerModel
 from napari.layers import Layer
 
+from ...core.signals import images_needed
 from ...result import Result
 from .movies import is_movie
 from .showing import find_layer, kind_of, record_of, remove_layer
@@ -20,6 +21,7 @@ class Kept(NamedTuple):
 
     values: Any
     options: dict[str, Any] | None = None
+    images: dict[str, Any] | None = None  # the settings that say where its signal was read
 
 
 @dataclass(eq=False)
@@ -47,7 +49,11 @@ def with_findings(result: Result, findings: Mapping[str, Kept]) -> Result:
     """The result with further extras, and with the settings that replay those that can be."""
     extras = {**result.extras, **{name: one.values for name, one in findings.items()}}
     options = {name: one.options for name, one in findings.items() if one.options is not None}
-    return replace(result, extras=extras, settings=result.settings.updated(extras=options))
+    settings = result.settings.updated(extras=options)
+    if not images_needed([settings.influence.signal, settings.influence.target_signal]):
+        for one in findings.values():
+            settings = settings.updated(images=one.images or {})
+    return replace(result, extras=extras, settings=settings)
 
 
 def drop_stale(viewer: ViewerModel) -> None:

@@ -19,11 +19,12 @@ from ...analyses import LEADERS, RADIUS, Declaration, Drawing, declared, extra_n
 from ...core.errors import InputError
 from ...core.rows import as_rows
 from ...influence import AGENT_NOUNS, Agents, as_agents
+from ...io.results.scene import key_of
 from ...result import Extra, Result
 from ...settings.reading import StackSettings
 from .arrows import field_layer, first_frame, follow_frames, is_field
 from .files import open_movie
-from .findings import FAINT, drawing_layer
+from .findings import drawing_layer
 from .lineage import Kept, with_findings
 from .movies import is_movie, stack_from_layer
 from .placement import Placement
@@ -162,7 +163,7 @@ class ShownResult:
         """What the colours of the leader score mean, or why there are none."""
         if (leaders := self.result.leaders) is None:
             return ""
-        if not (leaders["confidence"] > FAINT).any():
+        if not any(map(key_of, LEADERS.layers(leaders))):
             return "No score stands out from noise, so the leader map is left clear."
         key = "Red leads and blue follows, in bits; uncertain scores fade."
         if leaders["is_leader"].any():
@@ -319,7 +320,7 @@ def _placed(
         layers, placement = _backdrop(result, name or stem)
     name, settings = name or stem, result.settings
     if result.is_tracked_movie:
-        layers.append(tracks_of_movie(result, placement, name))
+        layers.append(tracks_of_movie(result, placement, tracks_name(name, present)))
     if result.field is not None:
         steps = {"stack": settings.stack, "flow": settings.flow}
         record: dict[str, Any] = {"settings": steps, "source": source, "mask": result.mask}
@@ -333,10 +334,16 @@ def _placed(
     return ShownResult(result, name, record_in(layers[-1])["placement"]), layers
 
 
+def tracks_name(movie: str, present: Iterable[Layer]) -> str:
+    """For the cells that are followed in a movie, which may have come with tracks of its own."""
+    opened = {layer.name for layer in present if "slot" not in record_of(layer)}
+    return f"{movie} found tracks" if f"{movie} tracks" in opened else f"{movie} tracks"
+
+
 def tracks_of_movie(result: Result, placement: Placement | None, name: str) -> LayerData:
     """The layer of the cells that were followed in a movie."""
     tracks: Any = result.tracks
-    return tracks_layer(tracks, placement, name=f"{name} tracks")
+    return tracks_layer(tracks, placement, name=name)
 
 
 def _holds_field(layer: Layer, result: Result) -> bool:

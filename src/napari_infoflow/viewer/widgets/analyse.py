@@ -9,7 +9,7 @@ from ...pipeline import analyze, signal_image
 from ...pipeline.analysis import provenance_of
 from ..layers.arrows import show_field
 from ..layers.movies import Movie
-from ..layers.result import ShownResult, data_of, show_result, tracks_of_movie
+from ..layers.result import ShownResult, data_of, show_result, tracks_name, tracks_of_movie
 from ..layers.showing import LayerData, show_layer
 from .influence import answers_on_influence
 from .movie import MovieReader
@@ -83,7 +83,8 @@ class AnalysePage(Page):
         result: Any = shown.result
         tracks = None
         if result.is_tracked_movie:
-            tracks = show_layer(self.viewer, tracks_of_movie(result, movie.placement, shown.name))
+            name = tracks_name(shown.name, self.viewer.layers)
+            tracks = show_layer(self.viewer, tracks_of_movie(result, movie.placement, name))
         arrows = show_field(
             self.viewer,
             result.field,
@@ -96,9 +97,11 @@ class AnalysePage(Page):
         )
         arrows.visible = True
         show_result(self.viewer, shown, layers)
+        self.state.made(arrows, choices["flow"])
         if tracks is not None:
             self.state.made(tracks, choices["tracks"])
-        self.state.made(arrows, choices["flow"])
+            self.state.choice.picker.value = arrows
+            self.state.refresh()
 
 
 def _analyse(

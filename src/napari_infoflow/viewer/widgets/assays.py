@@ -83,8 +83,9 @@ class AssaysPage(Page):
         reach = picked.settings.radius or (self.state.shown and self.state.shown.reach)
 
         def work() -> tuple[Kept, Stage]:
-            data, agents, stage = _prepared(picked)
-            return Kept(declaration.run(data, agents, reach, options), options), stage
+            got, agents, stage = _prepared(picked)
+            images = got.settings.images.model_dump(exclude_defaults=True)
+            return Kept(declaration.run(got.data, agents, reach, options), options, images), stage
 
         self._asked = declaration.name
         find(self, declaration, picked.layer, work, self._mark_cells)
@@ -136,6 +137,8 @@ class AssaysPage(Page):
         show_finding(self.viewer, layer)
 
     def _stop(self) -> None:
+        if self._clicks.active:
+            self.say("")
         self._clicks.stop()
         self.pick_button.setText(CLICK)
 
@@ -144,7 +147,6 @@ class AssaysPage(Page):
             roles = [(cell, "selected") for cell in self._cells]
             rings = roles_layer(self._stage, roles, name=f"{self._stage.name} traced")
             self.state.keep(self._origin, TRACES, self._origin.findings[TRACES], [rings])
-        self.reveal(self.finding)
 
     def _offer_reporters(self, layer: Layer | None) -> None:
         """The columns of tracks come first, where there is no movie to read."""
@@ -171,8 +173,5 @@ def _prepared(picked: PickedLayers) -> tuple[Any, Any, Stage]:
     options = got.settings.influence.model_dump(exclude={"radius"}, exclude_defaults=True)
     agents = as_agents(got.data, image=got.image, regions=got.regions, **options)
     tracks = got.data if agents.rows.kind == "cells" else None
-    return (
-        got.data,
-        agents,
-        Stage(base_name(picked.layer), got.placement, agents.rows.table(), tracks),
-    )
+    name, table = base_name(picked.layer), agents.rows.table()
+    return got, agents, Stage(name, got.placement, table, tracks)

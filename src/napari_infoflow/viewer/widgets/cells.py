@@ -17,6 +17,7 @@ from ...tracking.masks import channels_like
 from ...tracking.movie import Finder, cells_in_frame
 from ..layers.movies import image_of_layer
 from ..layers.placement import Placement
+from ..layers.result import tracks_name
 from ..layers.showing import LayerData, kind_of, record_of, show_layer
 from ..layers.tracks import cells_layer, tracks_from_layer, tracks_layer
 from .forms import LayerPicker
@@ -76,7 +77,7 @@ class CellsPage(Page):
     def track(self) -> None:
         settings, masks = self.form.get(), self.masks.value
         if masks is None:
-            name = f"{self.movie.picker.current_choice} tracks"
+            name = tracks_name(self.movie.picker.current_choice, self.viewer.layers)
             work = partial(_track, self.movie.reader(), settings, name)
         else:
             image = self.movie.picker.value, self.movie.form.get().axes

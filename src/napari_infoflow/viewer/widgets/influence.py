@@ -30,7 +30,7 @@ from .questions import FindingView
 from .state import State
 from .table import AgentTable
 
-TRACKED = "The buttons here work on the flow. To ask more of single cells, pick “{} tracks” above."
+TRACKED = "The buttons here work on the flow. To ask more of single cells, pick the tracks above."
 CROSS_CHECK = (
     "Transfer entropy (TE) is how much a neighbour tells about a cell's next step. Averaged over "
     "all neighbours within a cutoff, it starts to fall where the cutoff passes the radius."
@@ -90,7 +90,7 @@ class InfluencePage(ResultPage):
         self._clicks.stop()
         self.answer.present({})
         if shown is not None:
-            tracked = TRACKED.format(shown.name) * shown.result.is_tracked_movie
+            tracked = TRACKED * shown.result.is_tracked_movie
             self.answer.present(answers_on_influence(shown.result), shown.colour_key(), tracked)
         self._pairs = self._single_pairs()
         self._reset_cutoff()
@@ -204,8 +204,6 @@ class RadiusPlots(Panel):
         self.reading, self.opinions = Answer(), Answer()
         self._curve = xr.Dataset()
         self.lines: list[Any] = []  # that can be dragged
-        for view in self.views.values():
-            view.getAxis("left").setWidth(62)
         laws = forces, pull, self.profile
         for part in (*laws, self.reading, buttons):
             self.add(part)
@@ -231,6 +229,11 @@ class RadiusPlots(Panel):
                 moves = marked == [marker.at for marker in plots["slope"].markers if marker.at]
                 view.draw(plots[name], drag_within=reach if moves else None)
                 self.lines += view.lines * moves
+        laws = [self.views["pull"], self.views["push_pull"]]
+        for view in (
+            [self.profile, *laws] if radius.law in ("push", "pull") else [*laws, self.profile]
+        ):
+            self.put_first(view)  # the one that the answer comes from ends on top
         for line in self.lines:
             line.sigPositionChanged.connect(self._follow)
         limit = radius.resolution

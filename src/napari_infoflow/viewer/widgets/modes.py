@@ -248,7 +248,7 @@ def _search_plot(found: PairDecomposition) -> Plot:
     names = [str(trial.added) for trial in (*left[::-1], *right)]
     names.insert(middle, "none")
     return Plot(
-        "relays  ←  neighbour taken into account  →  helpers",
+        "relays  ←  neighbour  →  helps",
         "Influence (bit)",
         tuple(series),
         x_limits=(-0.5, len(names) - 0.5),
@@ -261,8 +261,8 @@ def _details(parts: PairDecomposition) -> str:
     if not parts.candidates:
         return "There is no third neighbour that could relay it."
     return (
-        f"{parts.many_body_share:.0%} of this influence involves other neighbours, of which "
-        f"{len(parts.candidates)} were tried. The plot starts in the middle, with the pair alone. "
+        f"{parts.many_body_share:.0%} of this influence involves other neighbours "
+        f"({len(parts.candidates)} tried). The plot starts in the middle, with the pair alone. "
         "To the left, taking a neighbour into account lowers the influence: it relays it. To the "
         "right, that raises it. Grey dots are chance, and a dashed line did not beat it."
     )

@@ -99,6 +99,9 @@ class Panel(QWidget):
         row.addWidget(native, stretch=1)
         return widget
 
+    def put_first(self, widget: QWidget) -> None:
+        self._layout.insertWidget(0, widget)
+
     def insert_after(self, row: QWidget, widget: QWidget) -> None:
         items: Any = map(self._layout.itemAt, range(self._layout.count()))
         for index, item in enumerate(list(items)):

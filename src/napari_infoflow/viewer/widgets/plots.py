@@ -1,6 +1,7 @@
 """The one way in which a `Plot` is drawn on screen, and the key to the arrows' colours."""
 
 import html
+import textwrap
 from functools import partial
 from typing import Any
 
@@ -31,7 +32,7 @@ COLOURS: dict[Colour, str] = {
     "grey": "#8c8c8c",
 }
 LEGEND_ROW = 20
-TWO_LINES = 40  # px
+LINE, TWO_LINES, AXIS_WIDTH = 16, 40, 46  # px
 MOST_NAMES = 12  # on one axis
 MANY_DOTS = 40
 POINTS = ("dots", "rings")  # the styles with no line
@@ -77,8 +78,11 @@ class PlotView(pg.PlotWidget):
         self.lines = []
         set_tooltip(self, plot.caption)
         for side, label in (("bottom", plot.x_label), ("left", plot.y_label)):
-            self.setLabel(side, html.escape(label))
+            self.setLabel(side, self._wrapped(label) if side == "left" else html.escape(label))
             self.getAxis(side).setTicks(None)
+        lines = self.getAxis("left").labelText.count("<br>") + 1
+        self.getAxis("left").setWidth(AXIS_WIDTH + LINE * lines)
+        self.setTitle(plot.matrix and html.escape(plot.matrix.label))  # what the colours are
         # pyqtgraph leaves out a name of two lines, unless there is room for it already.
         self.getAxis("bottom").setHeight(TWO_LINES if plot.x_names and not plot.x_label else None)
         if self._bar is not None:
@@ -119,6 +123,12 @@ class PlotView(pg.PlotWidget):
 
     def wheelEvent(self, event: QWheelEvent) -> None:
         event.ignore()  # the dock scrolls instead
+
+    def _wrapped(self, label: str) -> str:
+        """In as many lines as it takes to fit beside the plot."""
+        room = (self._height - AXIS_WIDTH) / max(self.fontMetrics().horizontalAdvance(label), 1)
+        lines = textwrap.wrap(label, max(int(room * len(label)), 1), break_long_words=False)
+        return "<br>".join(map(html.escape, lines))
 
     def _draw_values(self, series: Series, x: np.ndarray, y: np.ndarray) -> None:
         colour, name = COLOURS[series.colour], html.escape(series.name) or None
@@ -211,6 +221,8 @@ class PlotView(pg.PlotWidget):
         for axis in (self.getAxis("left"), self.getAxis("bottom"), *bar):
             axis.setPen(text)
             axis.setTextPen(text)
+        title = self.plotItem.titleLabel
+        title.setText(title.text, color=text)
         self._legend.setLabelTextColor(text)
         for _, label in self._legend.items:
             label.setText(label.text, color=text)

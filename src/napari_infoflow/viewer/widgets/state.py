@@ -24,6 +24,7 @@ from .forms import Memory, SettingsForm
 from .movie import MovieInput
 
 Step = Literal["flow", "tracks", "result"]
+CALIBRATION = ("pixel_size", "frame_interval")
 Choices = dict[str, Any]  # by the labels of their rows
 
 
@@ -232,6 +233,7 @@ class State(QObject):
         if present and present[0].serial > self._newest:
             self._newest = present[0].serial
             self.choice.follow(present[0])
+            self._take_calibration(present[0])
             self._made_with[present[0]] = self.choices("result")
         if self.data is None:
             self._pick_data()
@@ -268,13 +270,19 @@ class State(QObject):
             self.movie.picker.value = movie
         self._refresh_soon()
 
+    def _take_calibration(self, shown: ShownResult) -> None:
+        """What was typed for a saved result's movie is not in that movie's file."""
+        if shown.result.field is not None and any(map(shown.is_of, self.on_movie())):
+            said, typed = shown.result.settings.stack, self.movie.form.values()
+            names = [name for name in CALIBRATION if getattr(said, name) and not typed[name]]
+            if names and self.flow not in self._made_with:
+                self.movie.form.put(**{name: getattr(said, name) for name in names})
+
     def _share_calibration(self, movie: Movie) -> None:
         typed = self.movie.form.values()
         for layer in self.on_movie():
             taken = "as_read" in record_of(layer)
-            if (typed["pixel_size"] or typed["frame_interval"] or taken) and (
-                layer not in self._made_with
-            ):
+            if (taken or any(map(typed.get, CALIBRATION))) and (layer not in self._made_with):
                 share_calibration(layer, movie)
         show_scale_bar(self.viewer)
         self._refresh_soon()
