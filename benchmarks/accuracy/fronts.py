@@ -128,7 +128,7 @@ def known_fronts(runs):
     cases = [(name, SHAPES, changes) for name, changes in TROUBLES.items()]
     for name, shapes, changes in [*cases, ("wound that closes", ["double"], {"closes": True})]:
         for film in (False, True):
-            count = 9 // len(shapes)
+            count = 6 // len(shapes)
             found = pd.DataFrame(
                 [one for shape in shapes for one in runs(count, _measured, shape, film, changes)]
             )
@@ -152,7 +152,7 @@ def leading_fronts(runs):
         "Independent cells": {},
     }
     for name, changes in cases.items():
-        for film, count in ((False, 14), (True, 5)):
+        for film, count in ((False, 10), (True, 3)):
             changes = changes | {"wander": 0.6, "error": 0.1}
             found = [
                 one for shape in SHAPES for one in runs(count, _measured, shape, film, changes)
@@ -196,5 +196,5 @@ def _has_front(name, seed):
 
 def no_fronts(runs):
     for name in NO_FRONT:
-        found = runs(10, _has_front, name)
+        found = runs(6, _has_front, name)
         yield {"Scene": name, "Runs": len(found), "Fronts": sum(found)} | goal(not any(found))

@@ -52,6 +52,12 @@ def test_a_wound_that_closes_keeps_the_speed_that_it_had():
     assert "is closed by frame" in str(found) and found.area["open_area"].iloc[-1] == 0
 
 
+def test_a_clump_that_the_sheet_reaches_is_no_leap_of_the_edge():
+    tracks, true = fronts.sheet("straight", 0, gaps=True)
+    found = nif.front(nif.render(tracks, true.shape), lag=1)
+    assert found.speed == pytest.approx(true.speed, rel=0.1)
+
+
 def test_motion_that_reaches_past_the_view_has_a_lower_bound():
     tracks, true = fronts.sheet("straight", 0, depth=2000)
     found = nif.front(tracks)

@@ -12,7 +12,7 @@ from ..core.plot import Marker, Matrix, Plot, Series, colour_limits
 from ..influence import Agents, Radius
 from .declaration import FRAME, LENGTH, POSITION, SPEED, TIME, Column, Declaration, Lines, Measure
 
-DEPTH, TOWARDS = Column("Depth from the edge", LENGTH), Column("Speed towards the edge", SPEED)
+DEPTH, TOWARDS = Column("Depth from the edge", LENGTH), Column("Forward speed", SPEED)
 CLOCK, AREA = Column("Time", TIME), f"{LENGTH}²"
 OPEN_AREA = Column("Open area", AREA)
 
@@ -38,9 +38,10 @@ def _plots(data: xr.Dataset) -> dict[str, Plot]:
         if found.depth
         else ()
     )
+    forward = "The speed towards the edge, with a line where it has fallen to 1/e."
     cells = Matrix(profile.index, times, speeds, towards, True, colour_limits(speeds, signed=True))
     return plots | {
-        "profile": Plot(depth, towards, (curve,), markers, zero_line=True),
+        "profile": Plot(depth, towards, (curve,), markers, zero_line=True, caption=forward),
         "kymograph": Plot(depth, time, matrix=cells, caption="Red is motion towards the edge."),
     }
 
@@ -72,7 +73,7 @@ FRONT = Declaration(
         "speed_error": Column("Standard error of the speed", SPEED),
         "kymograph": TOWARDS,
     },
-    layers=lambda data: [Lines("front", Front(data).edge, "orange")] if Front(data).found else [],
+    layers=lambda data: [Lines("front", Front(data).edge, "green")] if Front(data).found else [],
     plots=_plots,
     tables=_tables,
     measures={

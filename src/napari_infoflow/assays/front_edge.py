@@ -21,7 +21,7 @@ N_BLOCKS = 8  # of time: few, so that each outlasts a cell's persistence
 _POINT_GAP = 0.5
 _ROUGHNESS = 8  # fingers and bays up to about this size do not turn the direction of advance
 _AHEAD = 3, 1.5  # so far ahead, there must be this much room, or the edge is meeting another
-_NEARBY = 3  # a change further from the edge is a hole that comes or goes
+_NEARBY = 1  # beyond the usual step: a change further from either edge is a gap that snaps shut
 _STILL = 0.2  # of the advance of the fastest tenth: what moves less is a wall, a rim or a hole
 _EDGE_ERROR = 0.25  # by which a sheet that thins or crowds shifts the edge that is found
 
@@ -111,14 +111,18 @@ def _along(line: np.ndarray, cell: float) -> np.ndarray:
 
 def _share_gain(space: OpenSpace, change: np.ndarray, *edges: dict[str, np.ndarray]) -> None:
     """Credit each pixel's change to the nearest point of both frames, so that flicker cancels."""
+    if not all(len(edge["y"]) for edge in edges):
+        return
     pixels = np.argwhere(abs(change) > 0)
-    gains, elapsed = change[*pixels.T] * space.pixel**2, edges[1]["time"] - edges[0]["time"]
-    for edge in edges if all(len(edge["y"]) for edge in edges) else ():
-        _, nearest = KDTree(np.column_stack([edge["y"], edge["x"]])).query(
-            space.origin + space.pixel * pixels, distance_upper_bound=_NEARBY * space.cell
-        )
-        edge["gained"] += np.bincount(nearest, gains, len(edge["y"]) + 1)[:-1] / 2
-        edge["elapsed"] += elapsed / 2
+    old, new = (KDTree(np.column_stack([edge["y"], edge["x"]])) for edge in edges)
+    distances, nearest = zip(
+        *(tree.query(space.origin + space.pixel * pixels) for tree in (old, new)), strict=True
+    )
+    reach = _NEARBY * space.cell + 2 * np.median(new.query(old.data)[0])
+    gains = change[*pixels.T] * space.pixel**2 * (np.maximum(*distances) < reach)
+    for edge, points in zip(edges, nearest, strict=True):
+        edge["gained"] += np.bincount(points, gains, len(edge["y"])) / 2
+        edge["elapsed"] += (edges[1]["time"] - edges[0]["time"]) / 2
 
 
 def moving(points: pd.DataFrame) -> pd.DataFrame:
