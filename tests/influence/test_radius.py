@@ -60,7 +60,8 @@ def test_tracks_give_the_radius(radius, noise):
 )
 def test_a_radius_past_the_first_reach_is_followed_out(seed, radius, noise):
     tracks = nif.simulate(800, 30, radius=radius, noise=noise * np.pi, seed=seed)
-    assert nif.interaction_radius(tracks).radius == pytest.approx(radius, rel=0.1)
+    reach = nif.interaction_radius(tracks).laws["reach"]["follow"]
+    assert reach == pytest.approx(radius, rel=0.1)
 
 
 @pytest.mark.parametrize("n_agents", [25, 60])
