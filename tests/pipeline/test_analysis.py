@@ -146,6 +146,8 @@ def test_every_extra_runs_reloads_and_is_drawn(name, movie_result, tracks, tmp_p
         "agent_radii": (nif.simulate(30, 500, 130, 40, 2), {"box": 130}, {}),
         "region_matrix": (tracks[tracks["track_id"] < 5], {}, {}),
         "onset_times": (colony, {"signal": "m"}, {}),
+        "waves": (tracks.eval("m = t > 5 + sqrt(y**2 + x**2) / 9"), {"signal": "m"}, {}),
+        "traces": (colony, {"signal": "m"}, {"cells": [int(colony["track_id"].iloc[0])]}),
         "scan_time_steps": (tracks, {}, {"strides": [1], "lags": [1, 2], "histories": [1]}),
         "modes_vs_lag": (tracks, {}, {"lags": [1, 2]}),
         "modes_vs_cutoff": (tracks, {}, {"cutoffs": [30, 60]}),

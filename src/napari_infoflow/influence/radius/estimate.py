@@ -1,5 +1,6 @@
 """The interaction radius: how far a cell's direct influence reaches, and by which laws."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, Unpack
 
@@ -122,7 +123,7 @@ def interaction_radius(data: Any, **options: Unpack[AgentOptions]) -> Radius:
     curve = cutoff_curve(movies, default_cutoffs(movies[0], survey.reach))
     caused, copied = main.verdict in CAUSED, findings["follow"].verdict in CAUSED
     p_values = [found.p_value for found in findings.values() if np.isfinite(found.p_value)]
-    notes = tuple(dict.fromkeys(n for each in movies for n in (*each.notes, *each.confusion[1])))
+    notes, said = _notes(movies)
     attrs = movies[0].attrs | {"resolution": survey.limit, "movies": len(movies)}
     laws = laws_table(findings, movies[0], survey.step)
     laws.attrs = attrs
@@ -133,12 +134,21 @@ def interaction_radius(data: Any, **options: Unpack[AgentOptions]) -> Radius:
         slope_minima(curve) if copied else (),
         convexity_radius(curve) if copied else None,
         min(1.0, len(p_values) * min(p_values)) if p_values else np.nan,
-        " ".join([_sentence(survey), *notes]),
+        " ".join([_sentence(survey), *said]),
         curve,
         _as_dataset(survey).assign_attrs(attrs),
         laws,
         notes,
     )
+
+
+def _notes(movies: Sequence[Agents]) -> tuple[tuple[str, ...], tuple[str, ...]]:
+    """All notes on the data, and what the sentence says of them."""
+    own = [(*agents.notes, *agents.confusion[1]) for agents in movies]
+    if len(own) == 1 or not any(own):
+        return own[0], own[0]
+    notes = tuple(f"Movie {n}: {note}" for n, each in enumerate(own, 1) for note in each)
+    return notes, (f"Artefacts were dealt with in {sum(map(bool, own))} of the movies.",)
 
 
 def _as_movies(data: Any, options: AgentOptions) -> list[Agents]:
