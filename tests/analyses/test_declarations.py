@@ -10,10 +10,10 @@ from napari_infoflow.analyses import AgentValues, Column, Declaration, Measure
 from napari_infoflow.core.plot import Plot, Series
 from napari_infoflow.core.rows import frame_steps, length
 from napari_infoflow.pipeline import Sample, exports
-from napari_infoflow.settings.base import StepSettings, option
+from napari_infoflow.settings.base import SettingsModel, option
 
 
-class Factor(StepSettings):
+class Factor(SettingsModel):
     factor: float = option(1.0, "Factor", "What the paces are multiplied by.", essential=True)
 
 

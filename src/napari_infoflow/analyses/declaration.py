@@ -12,7 +12,7 @@ from ..core.data import Calibration
 from ..core.errors import InputError
 from ..core.plot import Colour, Plot, scaled
 from ..core.words import readable_label
-from ..settings.base import StepSettings, option
+from ..settings.base import SettingsModel, option
 from ..settings.influence import InfluenceSettings
 
 # Units are written with these, and filled in from the data's calibration.
@@ -155,7 +155,7 @@ def readable_drawing(drawing: Drawing) -> Drawing:
     return scaled(replace(drawing, label=label), limits=factor)
 
 
-class NoOptions(StepSettings):
+class NoOptions(SettingsModel):
     """For an analysis with no options of its own."""
 
 
@@ -197,7 +197,7 @@ class Declaration:
     function: Callable[..., Any]
     takes: Literal["agents", "field", "tracks", "motion"] = "agents"
     takes_radius: bool = False
-    options: type[StepSettings] = NoOptions
+    options: type[SettingsModel] = NoOptions
     preset: Mapping[str, Any] = field(default_factory=dict)
     topic: Literal["influence", "time steps", "modes", "flow", "tracks", "assays"] = "influence"
     columns: Mapping[str, Column] = field(default_factory=dict)
@@ -207,7 +207,7 @@ class Declaration:
     tables: Callable[[Any], Mapping[str, Any]] = lambda found: {"": found}
     measures: Mapping[str, Measure] = field(default_factory=dict)
 
-    def checked(self, options: Mapping[str, Any], influence: StepSettings) -> dict[str, Any]:
+    def checked(self, options: Mapping[str, Any], influence: SettingsModel) -> dict[str, Any]:
         """The given options as their models read them. Shared ones are laid over `influence`."""
         shared = set(_AgentOptions.model_fields) if self.takes == "agents" else set()
         known = [*self.options.model_fields, *sorted(shared - {"radius"})]

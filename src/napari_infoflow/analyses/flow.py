@@ -11,7 +11,7 @@ from .. import flow
 from ..core.data import Calibration
 from ..core.plot import Marker, Matrix, Plot, Series, colour_limits
 from ..core.words import quantity
-from ..settings.base import StepSettings, option
+from ..settings.base import SettingsModel, option
 from . import declaration
 from .declaration import FRAME, LENGTH, TIME, Column, Declaration, Drawing, GridMap, Measure
 from .radius import DISTANCE, resolution_limit
@@ -67,7 +67,7 @@ SHEAR = _map("shear", "Where do cells slide past each other?")
 ORDER = _map("order", "Where do neighbours move the same way?")
 
 
-class AverageOptions(StepSettings):
+class AverageOptions(SettingsModel):
     quantity: Quantity = option(
         "speed", "Quantity", "What is mapped of the mean flow.", essential=True
     )
@@ -106,7 +106,7 @@ TIME_AVERAGE = Declaration(
 )
 
 
-class KymographOptions(StepSettings):
+class KymographOptions(SettingsModel):
     axis: Literal["x", "y"] = option(
         "x", "Kymograph along", "The other axis is averaged.", essential=True
     )

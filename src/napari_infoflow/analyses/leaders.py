@@ -9,7 +9,7 @@ from ..core.data import Calibration
 from ..core.plot import Colour, Matrix, Plot, Series, colour_limits, round_size
 from ..core.words import count, quantity
 from ..influence import AGENT_NOUNS, FALSE_DISCOVERY_RATE
-from ..settings.base import StepSettings, option
+from ..settings.base import SettingsModel, option
 from .declaration import (
     FRAME,
     LENGTH,
@@ -61,7 +61,7 @@ LEADERS = Declaration(
 )
 
 
-class MovieOptions(StepSettings):
+class MovieOptions(SettingsModel):
     window: int = option(30, "Window (frames)", "Shorter is noisier.", essential=True, ge=1)
 
 
@@ -87,7 +87,7 @@ LEADER_MOVIE = Declaration(
 )
 
 
-class LinkOptions(StepSettings):
+class LinkOptions(SettingsModel):
     count: int = option(20, "Links", "How many arrows to draw.", essential=True, ge=1)
 
 

@@ -11,7 +11,7 @@ from pydantic import create_model
 from .. import influence
 from ..core.plot import Colour, Plot, Series, colour_limits, round_size
 from ..influence import MODE_WORDS, PART_WORDS
-from ..settings.base import StepSettings, option
+from ..settings.base import SettingsModel, option
 from ..settings.modes import DecompositionSettings
 from .declaration import POSITION, AgentValues, Column, Declaration, Drawing
 from .radius import CUTOFF, TE, CutoffOptions, resolution_limit
@@ -61,7 +61,7 @@ DECOMPOSITION_MAP = Declaration(
     question="How much of a neighbour's influence do other neighbours carry too, or complete?",
     function=influence.decomposition_map,
     takes_radius=True,
-    options=create_model("OrderOptions", __base__=StepSettings, order=(_order.annotation, _order)),
+    options=create_model("OrderOptions", __base__=SettingsModel, order=(_order.annotation, _order)),
     topic="modes",
     columns=POSITION | _in_bits(PART_WORDS) | TESTED,
     layers=partial(_split_layers, PART_WORDS),
@@ -120,7 +120,7 @@ MODES_VS_CUTOFF = Declaration(
 )
 
 
-class LagOptions(StepSettings):
+class LagOptions(SettingsModel):
     lags: tuple[int, ...] = option(tuple(range(1, 9)), "Lags", "The lags, in steps.", min_length=1)
     pair: tuple[int | float | str, int | float | str] | None = option(
         None, "Pair", "The ids of one source and one target. By default all neighbours."

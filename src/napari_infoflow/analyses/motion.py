@@ -7,7 +7,7 @@ from .. import tracking
 from ..core.data import Calibration
 from ..core.plot import Plot, Series, colour_limits
 from ..core.words import quantity
-from ..settings.base import StepSettings, option
+from ..settings.base import SettingsModel, option
 from .declaration import LENGTH, POSITION, SPEED, TIME, AgentValues, Column, Declaration, Measure
 
 CELL_SPEED, PERSISTENCE = Column("Cell speed", SPEED), Column("Persistence time", TIME)
@@ -65,7 +65,7 @@ TRACK_STATISTICS = Declaration(
 )
 
 
-class DisplacementOptions(StepSettings):
+class DisplacementOptions(SettingsModel):
     max_lag: int | None = option(
         None, "Longest lag (frames)", "By default half the longest track.", essential=True, ge=1
     )

@@ -12,7 +12,7 @@ from ..core.data import Calibration
 from ..core.plot import Colour, Marker, Matrix, Plot, Series, precise_range
 from ..core.words import count, digits
 from ..influence import AGENT_NOUNS, LAWS, Radius
-from ..settings.base import StepSettings, option
+from ..settings.base import SettingsModel, option
 from .declaration import (
     LENGTH,
     POSITION,
@@ -208,7 +208,7 @@ RADIUS = Declaration(
 )
 
 
-class CutoffOptions(StepSettings):
+class CutoffOptions(SettingsModel):
     cutoffs: list[float] | float | None = option(
         None, "Cutoffs", "Rising distances, in the data's unit. By default they suit the data."
     )
@@ -365,7 +365,7 @@ INFLUENCE_MAP: Declaration = Declaration(
 )
 
 
-class ScanOptions(StepSettings):
+class ScanOptions(SettingsModel):
     strides: tuple[int, ...] = option(
         (1, 2, 3, 4, 6, 8), "Strides", "The strides to try.", min_length=1
     )

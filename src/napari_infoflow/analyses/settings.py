@@ -11,7 +11,7 @@ from pydantic import ValidationInfo, field_validator
 from pydantic_core import to_jsonable_python
 
 from ..core.errors import InputError
-from ..settings.base import StepSettings, option
+from ..settings.base import SettingsModel, option
 from ..settings.flow import FlowSettings
 from ..settings.influence import InfluenceSettings
 from ..settings.reading import StackSettings, TrackSettings
@@ -23,7 +23,7 @@ MOST_BYTES = 10**6
 FILES = ("mask", "regions", "signal_movie", "ratio_movie")
 
 
-class ImageSettings(StepSettings):
+class ImageSettings(SettingsModel):
     """The images that an analysis needs beside its input."""
 
     mask: str | None = option(
@@ -54,7 +54,7 @@ class ImageSettings(StepSettings):
         return {name: Path(path) for name in FILES if (path := getattr(self, name))}
 
 
-class Settings(StepSettings):
+class Settings(SettingsModel):
     """Everything that decides the result of `analyze`, apart from its input.
 
     Parameters

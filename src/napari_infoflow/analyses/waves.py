@@ -8,7 +8,7 @@ import pandas as pd
 from .. import assays
 from ..core.data import Calibration
 from ..core.plot import Colour, Plot, Series
-from ..settings.base import StepSettings, option
+from ..settings.base import SettingsModel, option
 from .declaration import (
     LENGTH,
     POSITION,
@@ -114,7 +114,7 @@ WAVES = Declaration(
 )
 
 
-class TraceOptions(StepSettings):
+class TraceOptions(SettingsModel):
     cells: tuple[int | str, ...] = option(
         (), "Cells", "The ids of the cells or regions to plot.", essential=True, max_length=20
     )

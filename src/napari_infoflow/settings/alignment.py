@@ -1,9 +1,9 @@
 """Settings for checking a flow against tracks."""
 
-from .base import StepSettings, option
+from .base import SettingsModel, option
 
 
-class AlignmentSettings(StepSettings):
+class AlignmentSettings(SettingsModel):
     """Which cells an arrow is compared with."""
 
     radius: float | None = option(

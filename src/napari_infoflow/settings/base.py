@@ -13,7 +13,7 @@ _EXTRA = "Extra inputs are not permitted"
 Seconds = Annotated[float, BeforeValidator(lambda t: parse_time(t) if isinstance(t, str) else t)]
 
 
-class StepSettings(BaseModel):
+class SettingsModel(BaseModel):
     """One section's settings: the single source of its defaults, limits, labels and tooltips."""
 
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)

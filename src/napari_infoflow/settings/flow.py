@@ -2,14 +2,14 @@
 
 from typing import Literal
 
-from .base import StepSettings, option
+from .base import SettingsModel, option
 
 SMALLEST_WINDOW, LARGEST_WINDOW = 8, 512
 
 EngineName = Literal["numba", "openpiv"]
 
 
-class FlowSettings(StepSettings):
+class FlowSettings(SettingsModel):
     """How a movie becomes a field of arrows."""
 
     window: int | None = option(

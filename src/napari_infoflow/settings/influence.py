@@ -5,13 +5,13 @@ from typing import Any, Self, TypedDict
 from pydantic import field_validator, model_validator
 
 from ..core.signals import DEFAULT_SIGNAL, SIGNALS
-from .base import StepSettings, option
+from .base import SettingsModel, option
 from .options import with_options
 
 MOST_STATES = 10_000
 
 
-class SignalSettings(StepSettings):
+class SignalSettings(SettingsModel):
     """What is compared between agents, and over which time step."""
 
     signal: str = option(
@@ -76,7 +76,7 @@ class SignalSettings(StepSettings):
         return self
 
 
-class AgentInputs(StepSettings):
+class AgentInputs(SettingsModel):
     """What agents are made with besides their settings. No settings file holds these."""
 
     image: Any = option(

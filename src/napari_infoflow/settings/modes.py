@@ -2,14 +2,14 @@
 
 from typing import Literal, TypedDict
 
-from .base import StepSettings, option
+from .base import SettingsModel, option
 from .influence import AgentOptions
 
 EstimatorName = Literal["gaussian", "discrete"]
 SearchName = Literal["auto", "greedy", "exhaustive"]
 
 
-class DecompositionSettings(StepSettings):
+class DecompositionSettings(SettingsModel):
     """How one pair's transfer entropy is split into unique, redundant and synergistic parts."""
 
     order: int | None = option(

@@ -4,7 +4,7 @@ from typing import Literal, Self, TypedDict
 
 from pydantic import model_validator
 
-from .base import Seconds, StepSettings, option
+from .base import Seconds, SettingsModel, option
 
 Role = Literal["track_id", "t", "z", "y", "x", "scene"]
 Projection = Literal["max", "mean", "none"]
@@ -12,7 +12,7 @@ LengthUnit = Literal["px", "nm", "µm", "mm"]
 Repeats = Literal["auto", "split", "refuse"]
 
 
-class StackSettings(StepSettings):
+class StackSettings(SettingsModel):
     """The part of an image to analyse, and its calibration."""
 
     channel: int | None = option(
@@ -100,7 +100,7 @@ class StackOptions(TypedDict, total=False):
     frame_interval: float | str | None
 
 
-class TrackSettings(StepSettings):
+class TrackSettings(SettingsModel):
     """How to understand a table of tracks."""
 
     columns: dict[Role, str] = option(

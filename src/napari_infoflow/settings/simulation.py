@@ -6,7 +6,7 @@ from typing import Annotated, Literal, Self, TypedDict
 
 from pydantic import Field, model_validator
 
-from .base import StepSettings, option
+from .base import SettingsModel, option
 
 MOST_POINTS = 200_000_000
 
@@ -38,7 +38,7 @@ ONLY_FOR = {
 }
 
 
-class SimulationSettings(StepSettings):
+class SimulationSettings(SettingsModel):
     """Cells that act on their neighbours by known rules."""
 
     model: Model = option(
@@ -248,7 +248,7 @@ class SimulationOptions(TypedDict, total=False):
     seed: int
 
 
-class RenderSettings(StepSettings):
+class RenderSettings(SettingsModel):
     """How tracks are drawn as a fluorescence movie of nuclei."""
 
     sigma: float = option(

@@ -2,12 +2,12 @@
 
 from typing import Any
 
-from .base import StepSettings, option
+from .base import SettingsModel, option
 
 SMALLEST_DIAMETER = 3
 
 
-class TrackingSettings(StepSettings):
+class TrackingSettings(SettingsModel):
     """How a movie of nuclei, or its masks, become tracks."""
 
     diameter: float | None = option(

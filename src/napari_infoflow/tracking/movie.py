@@ -21,6 +21,8 @@ from .spots import Spots, faintest_cell, find_spots
 
 DEFAULT = TrackingSettings()
 SHORTEST_TRACK = 3  # frames: what is seen in fewer is noise, or a nucleus found twice
+FAINT = 0.05  # of the typical light; specks of noise in empty space have about a hundredth
+SHORTEST_FAINT_TRACK = 10  # frames; such specks link up by chance for a few
 MOST_SPOTS = 50_000_000  # in a movie: their table then takes about 3 GB
 NO_CELLS = "No cells were found: the movie is blank, or nothing in it stands out from the noise."
 
@@ -151,13 +153,17 @@ def track(
     links = link_spots(found(), 2 + (movie.sizes["z"] > 1), finder.diameter, settings.max_gap)
     if not len(links.track):
         raise InputError(NO_CELLS)
-    lasting = np.bincount(links.track)[links.track] >= min(SHORTEST_TRACK, len(movie))
+    spots = _spot_table(frames)
+    faint = (
+        spots["light"].groupby(links.track).transform("median") < FAINT * spots["light"].median()
+    )
+    shortest = np.minimum(np.where(faint, SHORTEST_FAINT_TRACK, SHORTEST_TRACK), len(movie))
+    lasting = np.bincount(links.track)[links.track] >= shortest
     if not lasting.any():
         raise InputError(
             f"No cell of {digits(finder.diameter)} px could be followed from frame to frame. The "
             "movie may hold only noise, or its frames may be too far apart."
         )
-    spots = _spot_table(frames)
     return track_table(spots, links, lasting, movie, finder.diameter, finder.depth)
 
 

@@ -9,11 +9,11 @@ from qtpy.QtWidgets import QApplication
 
 import napari_infoflow.settings
 from napari_infoflow.core.errors import InputError
-from napari_infoflow.settings.base import StepSettings, option
+from napari_infoflow.settings.base import SettingsModel, option
 from napari_infoflow.viewer.widgets.forms import Choice, LayerPicker, SettingsForm
 
 
-class Example(StepSettings):
+class Example(SettingsModel):
     window: int | None = option(None, "Window", "In <pixels>.", essential=True, ge=8, le=512)
     share: float = option(0.5, "Share", "A fraction.", gt=0, lt=1)
     size: float | None = option(None, "Size", "A length.", gt=0)
@@ -54,7 +54,7 @@ def test_settings_come_back_exactly(form, qtbot, values):
 def test_every_model_of_the_package_has_a_form(qtbot):
     for module in pkgutil.iter_modules(napari_infoflow.settings.__path__):
         importlib.import_module(f"napari_infoflow.settings.{module.name}")
-    for model in StepSettings.__subclasses__():
+    for model in SettingsModel.__subclasses__():
         if all(field.title for field in model.model_fields.values()):
             form = SettingsForm(model)
             qtbot.addWidget(form)

@@ -4,10 +4,10 @@ import pytest
 import napari_infoflow as nif
 from napari_infoflow import analyses
 from napari_infoflow.core.plot import Plot, Series
-from napari_infoflow.settings.base import StepSettings, option
+from napari_infoflow.settings.base import SettingsModel, option
 
 
-class ToyOptions(StepSettings):
+class ToyOptions(SettingsModel):
     factor: int = option(2, "Factor", "What it is multiplied by.", essential=True, ge=1, le=9)
 
 

@@ -22,10 +22,10 @@ from qtpy.QtGui import QRegularExpressionValidator
 from qtpy.QtWidgets import QComboBox, QLineEdit, QWidget
 
 from ...core.errors import InputError
-from ...settings.base import StepSettings
+from ...settings.base import SettingsModel
 from .parts import Fold, Message, Panel, column
 
-S = TypeVar("S", bound=StepSettings)
+S = TypeVar("S", bound=SettingsModel)
 AUTO = "auto"
 UNLIMITED = 2**128
 CONTENT = ("data", "paint", "scale", "translate", "affine", "units", "axis_labels")
@@ -153,7 +153,7 @@ class Memory:
         self._kept: WeakKeyDictionary[Layer, tuple[dict[str, Any], Any]] = WeakKeyDictionary()
         self._layer: ref[Layer] | None = None
 
-    def turn_to(self, layer: Layer | None, fresh: StepSettings) -> None:
+    def turn_to(self, layer: Layer | None, fresh: SettingsModel) -> None:
         """A new layer starts from `fresh`, unless there was none while the form was filled in."""
         before, self._layer = self._layer, None if layer is None else ref(layer)
         if before is not None and (left := before()) is not None:
