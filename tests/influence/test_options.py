@@ -96,7 +96,7 @@ def test_what_editors_see_is_in_step_with_the_models(options, models, own):
     fields = {k: v.annotation for model in models for k, v in model.model_fields.items()}
     hints = get_type_hints(options)
     assert hints.keys() == fields.keys() - set(own.split())
-    converted = {"frames", "zones", "relay"}  # take more than they keep
+    converted = {"frames", "zones", "relay", "waves"}  # take more than they keep
     assert {name for name in hints if hints[name] != fields[name]} <= converted
 
 

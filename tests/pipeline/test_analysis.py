@@ -17,6 +17,7 @@ from napari_infoflow.io.results.canvas import rendered
 from napari_infoflow.io.results.tables import as_table
 from napari_infoflow.pipeline import as_data
 from napari_infoflow.result import Result
+from napari_infoflow.simulation import PRESETS
 
 QUADRANTS = np.add.outer(np.arange(160) // 80 * 2, np.arange(192) // 96) + 1
 
@@ -146,6 +147,7 @@ def test_every_extra_runs_reloads_and_is_drawn(name, movie_result, tracks, tmp_p
         "agent_radii": (nif.simulate(30, 500, 130, 40, 2), {"box": 130}, {}),
         "region_matrix": (tracks[tracks["track_id"] < 5], {}, {}),
         "onset_times": (colony, {"signal": "m"}, {}),
+        "front": (name == "front" and nif.simulate(**PRESETS["Wound"].model_dump()), {}, {}),
         "waves": (tracks.eval("m = t > 5 + sqrt(y**2 + x**2) / 9"), {"signal": "m"}, {}),
         "traces": (colony, {"signal": "m"}, {"cells": [int(colony["track_id"].iloc[0])]}),
         "scan_time_steps": (tracks, {}, {"strides": [1], "lags": [1, 2], "histories": [1]}),
