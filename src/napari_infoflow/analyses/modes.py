@@ -35,7 +35,8 @@ POOLED = MODES | {"noise": Column("Spread by chance", "bit"), "samples": Column(
 
 def _split_layers(split: Mapping[str, Any], table: pd.DataFrame) -> list[Drawing]:
     """The parts share one colour scale, so that they can be compared by eye."""
-    limits = 0.0, round_size(colour_limits(table[list(split)].max(axis=1))[1])
+    top = colour_limits(table[list(split)].max(axis=1))[1]
+    limits = 0.0, round_size(1.6 * top)  # never less, or a map of equal values would saturate
     return [
         AgentValues(column.label.lower(), table, part, column.heading(table), limits, "glowing")
         for part, column in _in_bits(split).items()
