@@ -47,7 +47,8 @@ def pixel_noise(pixels: np.ndarray) -> float:
         return 0.0
     apart = max(3, pixels.size // NOISE_PROBES)
     above, row, below = (pixels[:, k : pixels.shape[1] - 2 + k : apart] for k in range(3))
-    return float(np.median(abs(np.diff(above - 2 * row + below, 2)))) / (6 * 0.6745)
+    by_plane = np.median(abs(np.diff(above - 2 * row + below, 2)), axis=(1, 2))
+    return float(np.quantile(by_plane, 0.9)) / (6 * 0.6745)  # dark planes have little shot noise
 
 
 @lru_cache(256)
