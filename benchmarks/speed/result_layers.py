@@ -50,7 +50,7 @@ def _cells(filmed, count):
 
     steps = cycle(range(FRAMES))
     actions = {
-        "Drag the cutoff": lambda: resize_circle(added[-1], shown.stage, next(steps) + 9, "cutoff"),
+        "Drag the cutoff": lambda: resize_circle(added[-1], shown.stage, next(steps) + 9),
         "Step a frame": lambda: viewer.dims.set_current_step(0, next(steps)),
         "Mark a table row": lambda: roles_layer(shown.stage, [(7, "selected")], name="row"),
     }
