@@ -15,7 +15,7 @@ from scipy.spatial import KDTree
 from ..core.data import AXES, Calibration, as_stack, in_memory
 from ..core.errors import InputError
 from ..core.rows import Rows, frame_steps, windows_apart
-from ..core.signals import DEFAULT_SIGNAL, signal_kind
+from ..core.signals import DEFAULT_SIGNAL, NO_SIGNALS, signal_kind
 from ..core.words import count, digits, moment, quantity, readable
 from ..flow import extent, grain_size
 from ..influence import AGENT_NOUNS, Agents
@@ -31,7 +31,6 @@ COLUMNS = (
     *("start", "duration", "speed", "speed_low", "speed_high", "extent", "cells", "p_value"),
     *("origin_seen", "in_hot_spot", "motion", "motion_error"),
 )
-_NO_REPORTERS = {"track_id", "t", "z", "y", "x", "parent", "label"}
 _WINDOW_COPIES = 2.5  # a cell on the border of windows lights up as many as four
 _SMALLEST_TILE = 8  # px
 _SECTORS = 8  # round the origin; neighbours share their errors, and sectors hardly do
@@ -59,7 +58,7 @@ class Reporter:
             given["image"] = data if given.get("image") is None else given["image"]
             data = _cells_or_tiles(as_stack(data), given.get("workers"))
         inputs = AgentInputs(**{name: given.pop(name, None) for name in AgentInputs.model_fields})
-        settings, columns = SignalSettings(**given), numeric_columns(data) - _NO_REPORTERS
+        settings, columns = SignalSettings(**given), numeric_columns(data) - NO_SIGNALS
         name, has_image = settings.signal, inputs.image is not None
         if name == DEFAULT_SIGNAL and (has_image or len(columns) == 1):
             name = "intensity" if has_image else next(iter(columns))

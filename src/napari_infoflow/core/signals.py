@@ -44,6 +44,7 @@ SIGNALS = {
     )
 }
 DEFAULT_SIGNAL = "heading"
+NO_SIGNALS = {"track_id", "t", "z", "y", "x", "parent", "label"}  # among track columns
 
 
 def signal_kind(name: str, columns: Collection[object] = (), has_image: bool = False) -> SignalKind:

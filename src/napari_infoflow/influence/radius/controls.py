@@ -1,13 +1,13 @@
 """Two comparisons that tell an influence from its look-alikes: in time, and in place."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from enum import IntEnum
 
 import numpy as np
 
 from ...core.rows import length
 from ..agents.prepared import FEWEST_BLOCKS, Agents
-from ..agents.regression import Coefficients, Model, pooled, regress, thinned
+from ..agents.regression import Coefficients, Grams, Model, pooled, regress, thinned
 from .profile import SURE, Drop
 
 _SAMPLES, _RINGS = 100_000, 5
@@ -27,6 +27,10 @@ class Order(IntEnum):
     DELAYED = 3
 
 
+def _pooled_sample(models: Iterable[Model]) -> Grams:
+    return pooled([model.grams(thinned(model.agents, _SAMPLES))[0] for model in models])
+
+
 def time_order(movies: Sequence[Agents], start: float, radius: float, reach: float) -> Order:
     """Does a cell answer what its neighbours did before, or only share what they do now?
 
@@ -37,8 +41,7 @@ def time_order(movies: Sequence[Agents], start: float, radius: float, reach: flo
     outer = min(_TAIL * radius, reach)
     inner = min(radius, outer)
     edges = np.array([start / 2, start, (start + inner) / 2, inner, outer])
-    models = (Model(agents, edges, simultaneous=True) for agents in movies)
-    grams = pooled([model.grams(thinned(model.agents, _SAMPLES))[0] for model in models])
+    grams = _pooled_sample(Model(agents, edges, simultaneous=True) for agents in movies)
     if grams.n_blocks < FEWEST_BLOCKS:
         return Order.OPEN
     # Nearer windows hold the target's own cells, so their present signal is the answer itself.
@@ -72,15 +75,14 @@ def time_order(movies: Sequence[Agents], start: float, radius: float, reach: flo
 def is_anchored(movies: Sequence[Agents], drop: Drop) -> bool:
     """Does a cell answer where its neighbours usually are, rather than where they are now?
 
-    Then it returns to its own anchor or island, of which the neighbours are only landmarks.
+    Then it returns to its own anchor, of which the neighbours are only landmarks.
     """
     probes = (agents.strayed[:: 1 + len(agents.rows) // _SAMPLES] for agents in movies)
     if np.median(length(np.concatenate([*probes]))) > _ROAMING * drop.end:
         return False
     profile = drop.profile
     edges = np.r_[np.linspace(profile.edges[0], drop.end, _RINGS + 1), 2 * drop.end]
-    models = (Model(agents, edges, usual=True) for agents in movies)
-    grams = pooled([model.grams(thinned(model.agents, _SAMPLES))[0] for model in models])
+    grams = _pooled_sample(Model(agents, edges, usual=True) for agents in movies)
     shape = np.interp(edges[1:-1] - np.diff(edges[:-1]) / 2, profile.middles, drop.shape)
     matrices = grams.of(grams.towards.reshape(2, -1)[:, 1:-1].ravel())
     now, usual = profile.sign * regress(matrices, np.kron(np.eye(2), shape)).value

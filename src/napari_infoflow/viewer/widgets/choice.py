@@ -9,7 +9,7 @@ from qtpy.QtWidgets import QLabel, QWidget
 
 from ...analyses import Settings
 from ...core.errors import InputError
-from ...core.signals import images_needed, signal_choices
+from ...core.signals import NO_SIGNALS, images_needed, signal_choices
 from ...pipeline import label_image
 from ...settings.influence import InfluenceSettings
 from ..layers.arrows import is_field
@@ -24,7 +24,6 @@ from .forms import Choice, LayerPicker, Memory, SettingsForm, Whole
 from .parts import Panel, column, set_tooltip, side_by_side
 from .picked import MOVIE_ROLES, PickedChannel, PickedLayers, box_of
 
-NO_SIGNALS = {"track_id", "t", "z", "y", "x", "parent", "label"}
 NOTHING_TO_ANALYSE = (
     "There is no flow and there are no tracks yet. Open tracks, or press Analyse movie on the "
     "first page."
