@@ -72,6 +72,32 @@ def test_a_cache_from_before_a_module_moved_is_not_opened(toy):
     assert run(toy.parent) == ["15", "0"]
 
 
+def test_a_kernel_that_another_process_is_compiling_is_loaded_from_it(toy):
+    """The second process starts once the first is compiling, which goes on once it waits."""
+    script = f"""
+import subprocess, sys
+from numba.core import event
+from toy.user import *
+
+class Meeting(event.Listener):
+    second = None
+    def on_start(self, _):
+        if len(sys.argv) > 1:
+            print("waiting", flush=True)
+        elif not self.second:
+            self.second = subprocess.Popen([*sys.orig_argv, "second"], stdout=subprocess.PIPE)
+            self.second.stdout.readline()
+    def on_end(self, _):
+        pass
+
+event.register("numba:compile", meeting := Meeting())
+{SCRIPT}
+if meeting.second:
+    print(meeting.second.communicate()[0].decode())
+"""
+    assert run(toy.parent, script) == ["15", "0", "15", "1"]
+
+
 def test_a_read_only_install_without_a_home_runs(tmp_path):
     """Files stand where the folders would go, which stops even an administrator."""
     source = Path(core.__file__).parents[1]
