@@ -21,8 +21,8 @@ FILES = {
 # Each part imports only from those before it.
 ORDER = [
     *("core", "work", "settings", "info", "flow", "tracking", "influence", "assays"),
-    *("simulation", "analyses", "result", "io", "pipeline", "viewer", "viewer.layers", "entry"),
-    *("viewer.widgets", "cli", "__main__"),
+    *("simulation", "analyses", "provenance", "result", "io", "pipeline", "viewer"),
+    *("viewer.layers", "entry", "viewer.widgets", "cli", "__main__"),
     "",  # the package itself
 ]
 QT = {"qtpy", "PyQt5", "PyQt6", "PySide6", "superqt", "pyqtgraph", "magicgui"}

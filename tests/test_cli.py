@@ -176,3 +176,34 @@ def test_every_well_of_a_table_is_run_unless_one_is_chosen(infoflow, tmp_path):
         np.testing.assert_allclose(
             load(folder / "result.nc").tracks["x"].sum(), wells[1]["x"].sum()
         )
+
+
+def test_an_unchanged_run_is_told_without_loading_the_analysis(infoflow):
+    simulate(9, 9).to_csv("t.csv", index=False)
+    first = infoflow("run", "t.csv", "-o", "out")[1]
+    command = [sys.executable, "-X", "importtime", "-m", "napari_infoflow", "run", "t.csv"]
+    again = subprocess.run([*command, "-o", "out"], capture_output=True, text=True, check=True)
+    notice, answers = again.stdout.split("\n", 1)
+    assert "unchanged" in notice
+    assert answers in first
+    assert not {"numba", "pandas", "matplotlib"} & set(again.stderr.split())
+
+
+@pytest.mark.parametrize("change", ["input", "table", "result"])
+def test_a_run_is_not_called_unchanged_after_a_change(infoflow, tmp_path, change):
+    simulate(9, 9).to_csv("t.csv", index=False)
+    infoflow("run", "t.csv", "-o", "out")
+    if change == "input":
+        simulate(9, 9, seed=1).to_csv("t.csv", index=False)
+    elif change == "table":
+        (tmp_path / "out/leaders.csv").unlink()
+    else:
+        (tmp_path / "out/result.nc").write_text("damaged")
+    assert "unchanged" not in infoflow("run", "t.csv", "-o", "out")[1]
+
+
+def test_a_run_of_one_scene_does_not_stand_for_all(infoflow):
+    wells = [simulate(9, 9, seed=n).assign(well=f"A{n}") for n in (1, 2)]
+    pd.concat(wells).to_csv("t.csv", index=False)
+    assert infoflow("run", "t.csv", "-o", "out", "--scene", 0)[0] == 0
+    assert "2 of 2" in infoflow("run", "t.csv", "-o", "out", "--overwrite")[1]

@@ -1,9 +1,11 @@
 """The ``infoflow`` command. The analysis is imported only when it runs, so that help is quick."""
 
+import atexit
+import gc
 import os
 import sys
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from dataclasses import asdict, make_dataclass
 from importlib.util import find_spec
 from pathlib import Path
@@ -20,6 +22,8 @@ PLUGIN = "napari-infoflow"
 QT_BINDINGS = ("PyQt6", "PySide6", "PyQt5")
 FAILED, INTERRUPTED = 1, 130
 CONNECT_SECONDS, LOG_SECONDS = 15, 30
+# Imports and compiling make millions of objects, which Python would search for garbage every 700.
+OBJECTS_PER_COLLECTION = 50_000
 
 
 def _app() -> App:
@@ -98,19 +102,27 @@ def run(
     """
     chosen = _overridden(Settings.from_toml(settings) if settings else Settings(), options)
     chosen = chosen.updated(extras={name: chosen.extras.get(name, {}) for name in extra or []})
+    from .pipeline.records import unchanged_run
+
+    if len(inputs) == 1 and not movie:
+        with _progress(kernels=False):
+            summary = unchanged_run(inputs[0].expanduser(), output.expanduser(), chosen)
+        if summary:
+            return _tell(summary, output)
     from .pipeline import Sample, find_samples, run_batch
 
     # A batch takes every scene, whichever one the settings were tuned on.
     scene = options.scene if options else None
     samples = find_samples(inputs, chosen, scene=scene)
     alone = len(inputs) == 1 and Path(samples[0].path) == inputs[0].expanduser().resolve()
+    only_scene = scene is None and len(samples) == 1
     if alone and (scene is not None or chosen.stack.scene or chosen.tracks.scene):
         samples = [Sample(samples[0].path)]
     with _cluster(scheduler):
         if len(inputs) == 1 and samples == [Sample(samples[0].path)]:
-            return _run_one(
-                Path(samples[0].path), output, chosen, overwrite=overwrite, workers=workers
-            ) or _add_movies([output], movie, overwrite)
+            how = {"overwrite": overwrite, "workers": workers, "only_scene": only_scene}
+            _run_one(Path(samples[0].path), output, chosen, **how)
+            return _add_movies([output], movie, overwrite)
         with _progress():
             batch = run_batch(samples, output, chosen, overwrite=overwrite, workers=workers)
     print(f"{batch}\nThe report is {output / 'report.html'}")
@@ -176,6 +188,9 @@ def main(arguments: Sequence[str] | None = None) -> None:
     """Run a command, and exit with its status."""
     for stream in (sys.stdout, sys.stderr):  # µm, in a pipe on Windows
         stream.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
+    if arguments is None:  # the process is ours
+        gc.set_threshold(OBJECTS_PER_COLLECTION)
+        atexit.register(gc.freeze)  # so that Python does not take every library apart
     try:
         status = _app()(arguments)
     except (InputError, OSError) as error:
@@ -208,6 +223,10 @@ def _run_one(source: Path, folder: Path, settings: Settings, **options: Any) -> 
 
     with _progress():
         summary = run_one(source, folder.expanduser(), settings, **options)
+    return _tell(summary, folder)
+
+
+def _tell(summary: dict[str, Any], folder: Path) -> int:
     if summary["status"] == "unchanged":
         print("The data and settings are unchanged since the run in this folder.")
     print(*summary["sentences"].values(), f"The report is {folder / 'report.html'}", sep="\n")
@@ -232,9 +251,8 @@ def _add_movies(folders: Sequence[Path], kind: MovieKind, overwrite: bool) -> in
 
 
 @contextmanager
-def _progress() -> Iterator[None]:
+def _progress(kernels: bool = True) -> Iterator[None]:
     """A progress bar on a terminal. In a log, a line now and then."""
-    from numba.core import event
     from rich.console import Console
     from rich.progress import BarColumn, Progress, TextColumn, TimeElapsedColumn
 
@@ -252,6 +270,14 @@ def _progress() -> Iterator[None]:
             logged = console.get_time()
             console.print(f"[{done / max(total, 1):4.0%}] {label}")
 
+    with bar, watch(show), _compiling(console) if kernels else nullcontext():
+        yield
+
+
+def _compiling(console: Any) -> Any:
+    """A context in which the first kernel that must be compiled is announced."""
+    from numba.core import event
+
     class CompileNotice(event.Listener):
         given = False
 
@@ -263,8 +289,7 @@ def _progress() -> Iterator[None]:
         def on_end(self, _: event.Event) -> None:
             """numba requires this method."""
 
-    with bar, watch(show), event.install_listener("numba:compile", CompileNotice()):
-        yield
+    return event.install_listener("numba:compile", CompileNotice())
 
 
 @contextmanager

@@ -216,3 +216,32 @@ def test_extras_that_were_added_by_hand_are_drawn(movie_result, track_result):
     assert drawn["curve"].axes[0].get_xlabel() == "distance (µm)"
     assert drawn["sides"].axes[0].get_ylabel() == "Following"
     assert all(rendered(figure, "png", 20) for figure in drawn.values())
+
+
+def test_a_table_holds_what_pandas_would_write(tmp_path):
+    rng = np.random.default_rng(0)
+    reals = rng.normal(size=60) * 10.0 ** rng.integers(-30, 30, 60)
+    reals[::7] = np.nan
+    words = ['a "b"', "c,d", "e\nf", None, "null", "µ"] * 10
+    table = pd.DataFrame(
+        {
+            "double": reals,
+            "single": reals.astype(np.float32),
+            "endless": np.where(reals > 1, -np.inf, reals),
+            "whole": rng.integers(-(2**62), 2**62, 60),
+            "gappy": pd.array([1, None] * 30, "Int64"),
+            "flag": reals > 0,
+            "a, b": words,
+            "kind": pd.Categorical(words),
+            "mixed": [1, "x", 2.5, None, (1, 2), True] * 10,
+            "day": pd.date_range("2020-01-01", periods=60),
+        }
+    )
+    for part in (table, table[["double"]], table[:0], table[::2]):
+        write_csv(part, tmp_path / "ours.csv")
+        part.to_csv(tmp_path / "theirs.csv", index=False)
+        ours, theirs = (
+            pd.read_csv(tmp_path / name, float_precision="round_trip")
+            for name in ("ours.csv", "theirs.csv")
+        )
+        pd.testing.assert_frame_equal(ours, theirs, check_exact=True)

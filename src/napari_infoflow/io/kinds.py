@@ -94,3 +94,8 @@ def companions(path: Path) -> list[Path]:
         return []
     others = (path.parent / name for name in sorted(tiff.files_of_set(path) - {path.name}))
     return [file for file in others if file.is_file()]
+
+
+def stands_alone(path: Path) -> bool:
+    """Whether this is a file to which no other belongs. Micro-Manager may add one at any time."""
+    return path.is_file() and "_MMStack" not in path.name and not companions(path)

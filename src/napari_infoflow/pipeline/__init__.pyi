@@ -9,11 +9,11 @@ from .batch import run_batch as run_batch
 from .comparison import Batch as Batch
 from .comparison import Comparison as Comparison
 from .comparison import compare as compare
-from .exports import REPORT as REPORT
-from .exports import RESULT as RESULT
 from .exports import export as export
 from .exports import run_one as run_one
 from .movies import write_movie as write_movie
+from .records import REPORT as REPORT
+from .records import RESULT as RESULT
 from .reports import report as report
 from .samples import Sample as Sample
 from .samples import find_samples as find_samples

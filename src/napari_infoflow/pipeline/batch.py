@@ -22,11 +22,13 @@ from ..io.results import load, save, save_settings, write_csv, write_plot
 from ..io.results.canvas import FORMATS, figure_of
 from ..io.results.folders import Folder, check_writable, settled, updating
 from ..io.results.writing import safe_name, safe_names, write_text
-from ..result import VERSION, Result, settings_fingerprint
+from ..provenance import VERSION, settings_fingerprint
+from ..result import Result
 from .analysis import as_settings
 from .comparison import QUALITY, Batch, units_of
-from .exports import REPORT, RESULT, SETTINGS, SUMMARY, own_settings, run_one
+from .exports import own_settings, run_one
 from .pooling import is_movie, pooled_radius, with_route, with_time_step
+from .records import REPORT, RESULT, SETTINGS, SUMMARY
 from .reports import batch_page
 from .samples import Sample, find_samples
 

@@ -11,6 +11,7 @@ import xarray as xr
 from ..analyses import LEADERS, RADIUS, Declaration, Settings, columns_of, laws_with_units
 from ..core.errors import InputError
 from ..flow import flow_map
+from ..io import stands_alone
 from ..io.files import Location, existing
 from ..io.results import figures, load, save, save_settings, summary_figure, write_map, write_plot
 from ..io.results.canvas import FORMATS
@@ -18,13 +19,14 @@ from ..io.results.folders import Folder, check_writable, settled, updating
 from ..io.results.netcdf import holds, read_header
 from ..io.results.tables import maps_in, write_table
 from ..io.results.writing import safe_names, write_text
-from ..result import Extra, Provenance, Result
+from ..provenance import Provenance
+from ..result import Extra, Result
 from ..work import tell_progress
 from .analysis import analyze, provenance_of
 from .movies import write_movie
+from .records import REPORT, RESULT, SETTINGS, SUMMARY, WHOLE_FILE, is_complete
 from .reports import movie_page
 
-RESULT, SUMMARY, SETTINGS, REPORT = "result.nc", "summary.json", "settings.toml", "report.html"
 MOVIE, CAPTION = "movie", "plots/summary_caption.txt"
 MOST_CSV_VECTORS = 3_000_000  # more stay in the result file and the maps
 
@@ -75,22 +77,26 @@ def run_one(
     *,
     overwrite: bool = False,
     workers: int | None = None,
+    only_scene: bool = False,
 ) -> dict[str, Any]:
-    """Analyse and export. Returns the summary, with the ``status`` "done" or "unchanged"."""
+    """Analyse and export. Returns the summary, with the ``status`` "done" or "unchanged".
+
+    A caller that knows the source to have one scene says so, for `unchanged_run`.
+    """
     source = existing(source)
     if source.resolve() == folder.resolve():
         raise InputError("The results need a folder of their own, apart from the movie's frames.")
     provenance = provenance_of(source, settings)
     earlier = settled(folder, SUMMARY)
     if _holds_run(folder, provenance, settings):
-        complete = all((folder / name).exists() for name in earlier.content.get("files", []))
-        if provenance.matches(earlier.content) and complete:
+        if provenance.matches(earlier.content) and is_complete(earlier):
             return earlier.content | {"status": "unchanged"}
     elif not overwrite:
         earlier.check([RESULT, SUMMARY, REPORT], renew=False)
     check_writable(folder)
     result = analyze(source, settings, workers=workers, provenance=provenance)
-    return _export(result, folder, overwrite, rerun=True) | {"status": "done"}
+    run = {WHOLE_FILE: True} if only_scene and stands_alone(source) else {}
+    return _export(result, folder, overwrite, run=run) | {"status": "done"}
 
 
 def own_settings(folder: Folder) -> list[str]:
@@ -104,18 +110,22 @@ def own_settings(folder: Folder) -> list[str]:
 
 
 def _export(
-    result: Result, path: Path, overwrite: bool, rerun: bool = False, movie: str | None = None
+    result: Result,
+    path: Path,
+    overwrite: bool,
+    run: dict[str, Any] | None = None,
+    movie: str | None = None,
 ) -> dict[str, Any]:
-    """Returns the summary. A `rerun` renews the files of the same run, wherever its input was."""
+    """Returns the summary. A `run` adds to it, and renews its own files wherever its input was."""
     with updating(path, SUMMARY) as folder:
         if movie:
             write_movie(result, folder.stage / f"{MOVIE}.{movie}")
         _write_all(result, folder.stage)
         names = [RESULT, *(name for name in folder.staged() if name != RESULT), SUMMARY]
         held = holds(path / RESULT, result)
-        renew = held or (rerun and _holds_run(path, result.provenance, result.settings))
+        renew = held or (run is not None and _holds_run(path, result.provenance, result.settings))
         keep = own_settings(folder) + [RESULT] * held
-        summary = result.summary() | {"files": names}
+        summary = result.summary() | (run or {}) | {"files": names}
         folder.commit(summary, renew=renew, overwrite=overwrite, keep=keep)
     return summary
 

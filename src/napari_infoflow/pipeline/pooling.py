@@ -16,7 +16,8 @@ from ..influence.agents.choosing import best_time_step
 from ..io import kind_of
 from ..io.results import load
 from ..io.results.folders import settled, updating
-from ..result import Result, settings_fingerprint
+from ..provenance import settings_fingerprint
+from ..result import Result
 from .analysis import prepared, signal_image_of, trackability_of
 from .samples import Sample
 

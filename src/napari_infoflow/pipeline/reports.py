@@ -20,7 +20,8 @@ from ..io.files import Location
 from ..io.results import figures, summary_figure
 from ..io.results.canvas import figure_of, rendered
 from ..io.results.writing import write_text
-from ..result import VERSION, Result
+from ..provenance import VERSION
+from ..result import Result
 from .comparison import LAW_MEASURES, QUALITY, Batch, measures_in, readable_tests, units_of
 
 SCREEN_DPI = 220

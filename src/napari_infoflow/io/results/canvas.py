@@ -1,5 +1,7 @@
 """Figures for print: their common look, a `Plot` drawn in it, and saving them."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from io import BytesIO
 from pathlib import Path
 from threading import Lock
@@ -7,6 +9,7 @@ from typing import Any
 
 import matplotlib as mpl
 import numpy as np
+from fontTools import subset
 from matplotlib.axes import Axes
 from matplotlib.axis import Axis
 from matplotlib.cm import ScalarMappable
@@ -50,6 +53,7 @@ FORMATS: dict[str, dict[str, Any]] = {
     "png": {},
 }
 EDITABLE_TEXT: Any = {"svg.fonttype": "none", "pdf.fonttype": 42, "svg.hashsalt": "infoflow"}
+LAYOUT_TABLES = ["GDEF", "GPOS", "GSUB", "MATH"]
 drawing_lock = Lock()  # matplotlib's settings and fonts are shared by all threads
 
 
@@ -105,9 +109,23 @@ def colour_bar(axes: Axes, colours: ScalarMappable, label: str) -> None:
 
 def rendered(figure: Any, kind: str, dpi: int = PRINT_DPI) -> bytes:
     content = BytesIO()
-    with drawing_lock, mpl.rc_context(EDITABLE_TEXT):
+    with drawing_lock, mpl.rc_context(EDITABLE_TEXT), _lean_fonts():
         figure.savefig(content, format=kind, dpi=dpi, metadata=FORMATS[kind])
     return content.getvalue()
+
+
+@contextmanager
+def _lean_fonts() -> Iterator[None]:
+    """Leave a font's rules of layout out of a PDF, whose letters are placed already.
+
+    Cutting them down takes longer than drawing the figure, and matplotlib has no setting for it.
+    """
+    dropped = getattr(subset.Options, "_drop_tables_default", [])
+    dropped += LAYOUT_TABLES
+    try:
+        yield
+    finally:
+        del dropped[-len(LAYOUT_TABLES) :]
 
 
 def write_plot(figure: Figure | Plot, path: Location) -> list[Path]:

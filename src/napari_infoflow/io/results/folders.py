@@ -15,8 +15,6 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
-from filelock import FileLock, Timeout
-
 from ...core.errors import InputError
 from ...work import tell_progress
 from .writing import ExistsError, write_text, writing
@@ -155,6 +153,8 @@ def check_writable(path: Path) -> None:
 
 @contextmanager
 def _locked(path: Path) -> Iterator[None]:
+    from filelock import FileLock, Timeout  # slow to import, and only writers need it
+
     lock = FileLock(path / LOCK, timeout=WAIT_SECONDS)
     while not lock.is_locked:
         try:

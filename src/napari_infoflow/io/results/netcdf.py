@@ -17,7 +17,8 @@ from ...analyses import Settings
 from ...core.data import AXES
 from ...core.errors import InputError
 from ...influence import LAWS, Radius
-from ...result import Extra, Provenance, Result
+from ...provenance import Provenance
+from ...result import Extra, Result
 from ..files import Location, check_size, existing, reading
 from .writing import ExistsError, replacing, safe_name, safe_names
 

@@ -11,10 +11,10 @@ from napari.layers import Image, Layer
 
 from ...core.data import Calibration, as_stack, in_memory
 from ...core.errors import InputError
+from ...core.units import calibration
 from ...io import (
     UnknownNamesError,
     axes_from_labels,
-    calibration,
     lazy_frames,
     open_image,
     select_stack,
