@@ -4,18 +4,22 @@ import os
 import sys
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import CancelledError, ThreadPoolExecutor, wait
 from contextlib import contextmanager
-from contextvars import ContextVar
+from contextvars import ContextVar, copy_context
 from functools import partial
+from threading import Event
 from typing import Any, TypeVar
 
 from .core.errors import InputError
 
 T = TypeVar("T")
+U = TypeVar("U")
 Watcher = Callable[[str, int, int], None]
 
 _watcher: ContextVar[Watcher | None] = ContextVar("watcher", default=None)
+_pool: ContextVar[ThreadPoolExecutor | None] = ContextVar("pool", default=None)
+_RELAY_SECONDS = 0.1  # between reports of another thread's progress
 
 
 @contextmanager
@@ -62,17 +66,59 @@ def map_chunks(
                 future.cancel()
 
 
+def side_by_side(
+    first: Callable[[], T], second: Callable[[], U], workers: int | None = None
+) -> tuple[T, U]:
+    """Run two jobs whose chunks share the `workers`, so that each fills the other's pauses.
+
+    The watcher is called on this thread alone. It hears of `first`, and then of `second`.
+    """
+    if (threads := _thread_count(workers)) == 1 or cluster():
+        return first(), second()
+    latest: deque[tuple[str, int, int]] = deque(maxlen=1)
+    ended = Event()
+
+    def note(label: str, done: int, total: int) -> None:
+        if ended.is_set():
+            raise CancelledError
+        latest.append((label, done, total))
+
+    with _new_pool(threads) as pool, _new_pool(1) as aside:
+        token = _pool.set(pool)
+        try:
+            with watch(note):
+                other = aside.submit(copy_context().run, second)
+            own = first()
+            while wait([other], _RELAY_SECONDS).not_done:
+                if latest:
+                    tell_progress(*latest[0])
+            return own, other.result()
+        finally:
+            ended.set()
+            _pool.reset(token)
+
+
+def _new_pool(threads: int) -> ThreadPoolExecutor:
+    return ThreadPoolExecutor(threads, thread_name_prefix="infoflow")
+
+
+def _thread_count(workers: int | None) -> int:
+    if workers is not None and workers < 1:
+        raise InputError(f"workers must be at least 1, not {workers}.")
+    return workers or os.cpu_count() or 1
+
+
 @contextmanager
 def _executor(workers: int | None) -> Iterator[tuple[Callable[..., Any], int]]:
     """A submit function, and how many chunks keep its workers busy."""
-    if workers is not None and workers < 1:
-        raise InputError(f"workers must be at least 1, not {workers}.")
+    threads = _thread_count(workers)
     if client := cluster():
         yield partial(client.submit, pure=False), 2 * max(1, sum(client.nthreads().values()))
+    elif shared := _pool.get():
+        yield shared.submit, threads
     else:
-        workers = workers or os.cpu_count() or 1
-        with ThreadPoolExecutor(workers, thread_name_prefix="infoflow") as pool:
-            yield pool.submit, workers
+        with _new_pool(threads) as pool:
+            yield pool.submit, threads
 
 
 def cluster() -> Any:

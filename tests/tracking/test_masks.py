@@ -9,7 +9,8 @@ from skimage.draw import disk
 import napari_infoflow as nif
 from benchmarks.nuclei import crawl, link_scores
 from napari_infoflow import io
-from napari_infoflow.tracking.linking import _assign, link_spots
+from napari_infoflow.tracking.assignment import assign
+from napari_infoflow.tracking.linking import link_spots
 from napari_infoflow.tracking.prediction import nearest
 from napari_infoflow.tracking.spots import Spots
 
@@ -100,7 +101,28 @@ def test_the_search_and_the_assignment_match_scipy(seed):
     np.testing.assert_allclose(apart, KDTree(spots).query(cells, 4)[0])
     odds, gains = rng.normal(0, 2, options.shape) ** 3, np.zeros((80, 71))
     np.put_along_axis(gains, options, odds.clip(0), 1)
-    spot = _assign(odds, options, 70)
+    spot = assign(odds, options, 70)
     assert len({*spot[spot >= 0]}) == np.sum(spot >= 0)
     best = gains[linear_sum_assignment(gains, maximize=True)].sum()
     assert gains[range(80), spot].sum() == pytest.approx(best)
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_the_best_links_in_a_crowd_where_every_spot_is_disputed(seed):
+    rng = np.random.default_rng(seed)
+    count = rng.integers(120, 180)
+    options = nearest(rng.random((count, 3)), rng.random((150, 3)), 4)[0]
+    odds, gains = rng.normal(8, 2, options.shape).round(seed % 3), np.zeros((150, count + 1))
+    np.put_along_axis(gains, options, odds.clip(0), 1)
+    spot = assign(odds, options, count)
+    assert len({*spot[spot >= 0]}) == np.sum(spot >= 0)
+    best = gains[linear_sum_assignment(gains, maximize=True)].sum()
+    assert gains[range(150), spot].sum() == pytest.approx(best)
+
+
+def test_a_jump_of_the_stage_under_a_mosaic():
+    rng = np.random.default_rng(0)
+    path = rng.random((25_000, 2)) * 4500 + rng.normal(0, 0.7, (2, 25_000, 2))
+    path[1] += 700, -450
+    ids = linked(path).track.reshape(2, -1)
+    assert (ids[0] == ids[1]).mean() > 0.95

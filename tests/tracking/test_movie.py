@@ -9,7 +9,7 @@ from scipy.spatial import KDTree
 import napari_infoflow as nif
 from benchmarks.nuclei import WIDTH, drawn_nuclei, link_scores, nuclei_movie
 from benchmarks.scenes import vortex_movie
-from napari_infoflow.tracking import filters
+from napari_infoflow.tracking import filters, spots
 
 
 @pytest.fixture(scope="module")
@@ -174,3 +174,17 @@ def test_other_kinds_of_movie_are_not_trackable(nuclei):
     ):
         verdict = nif.trackability(movie)
         assert not verdict.reliable and reason in verdict.reason
+
+
+@pytest.mark.parametrize(("zoom", "planes"), [(0.3, None), (0.6, None), (0.3, 6)])
+def test_tiles_give_the_cells_of_the_whole_frame(zoom, planes, monkeypatch):
+    cutouts = drawn_nuclei(3, 3 if planes else 2, count=4)
+    scene = {"zoom": zoom, "cells": 500, "frames": 1, "spacing": 1.6, "planes": planes, "depth": 2}
+    movie = nuclei_movie(cutouts, 3, **scene)[0]
+    movie += np.linspace(0, 300, movie.shape[-1], dtype=movie.dtype)
+    movie[..., :9, :] = 0  # a border from registration, which only some tiles see
+    whole = nif.find_cells(movie, 0, zoom * WIDTH, z_spacing=2)
+    monkeypatch.setattr(spots, "TILE_SIDE", 70)
+    monkeypatch.setattr(spots, "TILE_HALOS", 0)
+    assert len(whole) > 80 and movie.shape[-1] > 1.5 * spots.HALO * zoom * WIDTH
+    pd.testing.assert_frame_equal(nif.find_cells(movie, 0, zoom * WIDTH, z_spacing=2), whole)

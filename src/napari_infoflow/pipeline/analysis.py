@@ -2,6 +2,7 @@
 
 import hashlib
 from dataclasses import replace
+from functools import partial
 from os import PathLike
 from pathlib import Path
 from typing import Any, NamedTuple, Self, TypeAlias
@@ -33,10 +34,13 @@ from ..io.tracks.tidying import APPLIED
 from ..result import Provenance, Result, background_of
 from ..settings.reading import StackSettings, TrackSettings
 from ..tracking import Trackability
+from ..tracking.movie import Tracker
+from ..work import side_by_side
 from .cells import flow_sees_more, judged, tracked
 
 Data: TypeAlias = xr.DataArray | pd.DataFrame | xr.Dataset
 MOST_RETRIES = 2  # with a smaller window; each is another chance to find something in noise
+MOST_AT_ONCE = 3_000_000  # vectors and track points, or 0.4 GB of agents: more take turns
 LEAST_KEPT = 0.75  # of the share of measured windows; with less, the window is too small to follow
 
 
@@ -62,16 +66,11 @@ def analyze(
             source if is_path(source) else data, settings if replays else None
         )
     inputs = _Inputs.of(source, data, settings, mask, regions, image)
-    agents = inputs.agents(settings, workers)
-    radius = RADIUS.function(agents)
-    if isinstance(inputs.data, xr.DataArray) and not settings.flow.window:
-        agents, radius = _with_smaller_window(inputs, settings, agents, radius)
-    data = agents.data
+    data = inputs.measured(settings, workers)
     tracks, route = inputs.tracks(settings, workers)
-    found = Result(
+    bare = Result(
         field=data if isinstance(data, xr.Dataset) else None,
         tracks=data if isinstance(data, pd.DataFrame) else tracks,
-        radius=radius,
         route=route,
         settings=settings,
         provenance=provenance,
@@ -79,13 +78,16 @@ def analyze(
         mask=inputs.mask,
         regions=inputs.regions,
     )
-    if tracks is not None:
-        found = _with_cells(found, radius, inputs._replace(data=tracks, regions=None), workers)
-    extras = {
-        name: declared(name).run(found.data_for(declared(name)), agents, found.reach, own)
-        for name, own in settings.extras.items()
-    }
-    return replace(found, leaders=LEADERS.function(agents, found.reach), extras=extras)
+    main = partial(_with_influence, bare, inputs, workers)
+    if tracks is None:
+        return main()
+    of_cells = partial(
+        _cells_influence, inputs._replace(data=tracks, regions=None), settings, workers
+    )
+    if len(tracks) + data["vy"].size > MOST_AT_ONCE or inputs.image is not None:  # one reader
+        return _with_cells(main(), *of_cells())
+    found, cells = side_by_side(main, of_cells, workers)
+    return _with_cells(found, *cells)
 
 
 class _Inputs(NamedTuple):
@@ -136,12 +138,18 @@ class _Inputs(NamedTuple):
             return None, ""
         return tracked(self.data, self.mask, settings.tracking, workers)
 
-    def agents(self, settings: Settings, workers: int | None) -> Agents:
+    def measured(self, settings: Settings, workers: int | None) -> pd.DataFrame | xr.Dataset:
+        """The tracks or the field, which is measured if the data is a movie."""
         data = self.data
         if isinstance(data, xr.DataArray):
             data = piv(data, mask=self.mask, workers=workers, **settings.flow.model_dump())
         if isinstance(data, xr.Dataset):
             _check_vectors(data, settings)
+        return data
+
+    def agents(self, settings: Settings, workers: int | None, data: Any = None) -> Agents:
+        """Those of `data`, if that was `measured` already."""
+        data = self.measured(settings, workers) if data is None else data
         options = settings.influence.model_dump(exclude={"radius"})
         return as_agents(data, image=self.image, regions=self.regions, workers=workers, **options)
 
@@ -159,21 +167,44 @@ def trackability_of(source: Any, settings: Settings) -> Trackability:
     inputs: Any = _Inputs.of(source, as_data(source, settings), settings)
     if inputs.regions is not None:
         return Trackability(False, "Regions take the place of cells.")
-    return judged(inputs.data, inputs.mask, settings.tracking)
+    return judged(inputs.data, Tracker(inputs.data, inputs.mask, settings.tracking))
 
 
-def _with_cells(result: Result, flow: Radius, cells: _Inputs, workers: int | None) -> Result:
-    """The result of a movie's `flow`, with what its tracked `cells` show."""
-    settings = result.settings
+def _with_influence(bare: Result, inputs: _Inputs, workers: int | None) -> Result:
+    """With the radius, leaders and extras of its field, or else of its tracks."""
+    settings = bare.settings
+    agents = inputs.agents(settings, workers, bare.tracks if bare.field is None else bare.field)
+    radius = RADIUS.function(agents)
+    if isinstance(inputs.data, xr.DataArray) and not settings.flow.window:
+        agents, radius = _with_smaller_window(inputs, settings, agents, radius)
+        bare = replace(bare, field=agents.data)
+    found = replace(bare, radius=radius)
+    extras = {
+        name: declared(name).run(found.data_for(declared(name)), agents, found.reach, own)
+        for name, own in settings.extras.items()
+    }
+    return replace(found, leaders=LEADERS.function(agents, found.reach), extras=extras)
+
+
+def _cells_influence(
+    cells: _Inputs, settings: Settings, workers: int | None
+) -> tuple[Radius, pd.DataFrame]:
+    """The radius and the leaders of a movie's tracked cells."""
     agents = cells.agents(settings, workers)
-    own = RADIUS.function(agents)
-    automatic = settings.tracking.track_cells is None
+    radius = RADIUS.function(agents)
+    return radius, LEADERS.function(agents, settings.influence.radius or radius)
+
+
+def _with_cells(result: Result, own: Radius, leaders: pd.DataFrame) -> Result:
+    """The result of a movie's flow, with what its tracked cells show."""
+    flow: Any = result.radius
+    automatic = result.settings.tracking.track_cells is None
     by_flow = result.regions is not None or (automatic and flow_sees_more(flow, own))
     return replace(
         result,
         radius=flow if by_flow else own,
         other_radius=own if by_flow else flow,
-        cell_leaders=LEADERS.function(agents, settings.influence.radius or own),
+        cell_leaders=leaders,
     )
 
 

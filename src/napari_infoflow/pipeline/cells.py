@@ -1,7 +1,5 @@
 """Whether the cells of a movie are tracked as well, and which of the two answers stands."""
 
-from typing import Any
-
 import numpy as np
 import pandas as pd
 import xarray as xr
@@ -10,8 +8,10 @@ from ..core.errors import InputError
 from ..influence import Radius
 from ..io import tracks_from_labels
 from ..settings.tracking import RouteSettings
-from ..tracking import Trackability, track, trackability
+from ..tracking import Trackability
 from ..tracking.masks import are_labels
+from ..tracking.movie import Tracker
+from ..tracking.quality import judge
 
 LABELS = Trackability(True, "The movie holds a label for each cell.")
 NOT_TRACKED = "Single cells were not tracked."
@@ -22,10 +22,8 @@ OPEN_TO_FLOW = {
 }
 
 
-def judged(movie: xr.DataArray, mask: Any, settings: RouteSettings) -> Trackability:
-    if mask is None and are_labels(movie):
-        return LABELS
-    return trackability(movie, mask=mask, **settings.options)
+def judged(movie: xr.DataArray, tracker: Tracker) -> Trackability:
+    return LABELS if tracker.mask is None and are_labels(movie) else judge(tracker)
 
 
 def tracked(
@@ -34,13 +32,14 @@ def tracked(
     """The tracks, if the settings or the movie call for them, and a sentence on why."""
     if settings.track_cells is False:
         return None, ""
-    verdict = judged(movie, mask, settings)
+    tracker = Tracker(movie, mask, settings)
+    verdict = judged(movie, tracker)
     if not (verdict.reliable or settings.track_cells):
         return None, f"{NOT_TRACKED} {verdict.reason}"
     if verdict is LABELS:
         return tracks_from_labels(movie), f"{verdict.reason} Their centres were tracked."
     try:
-        tracks = track(movie, mask=mask, workers=workers, **settings.options)
+        tracks = tracker.tracks(workers)
     except InputError as error:
         if settings.track_cells:
             raise

@@ -1,6 +1,10 @@
-"""Fast filters on float32 (z, y, x) frames. A flat frame has one plane."""
+"""Fast filters on float32 (z, y, x) frames. A flat frame has one plane.
+
+The kernels are plain loops that fill their last arguments, since those compile fastest.
+"""
 
 from functools import lru_cache
+from typing import NamedTuple, Self
 
 import numpy as np
 
@@ -11,34 +15,45 @@ NOISE_PROBES = 30_000  # pixels, which give the noise to about 1%
 MOSTLY_SEEN, BRIGHTER = 0.6, 1.1  # a share, and times black: else the zeros are the ground itself
 
 
-def pixels_of(frame: np.ndarray) -> np.ndarray:
-    """Finite float32 (z, y, x) pixels.
+class RawFrame(NamedTuple):
+    """A finite (z, y, x) frame, of which any part is made float32 as the whole would be."""
 
-    Registration leaves a border of zeros, whose edge would answer as a row of nuclei does. Where
-    the camera's own black lies well above 0, that border is raised to it.
-    """
-    pixels = filled(frame.reshape(-1, *frame.shape[-2:]))[0]
-    if pixels[:, [0, 0, -1, -1], [0, -1, 0, -1]].all():
-        return pixels
-    probes = pixels.ravel()[:: 1 + 2 * (pixels.size // NOISE_PROBES)]
-    if np.count_nonzero(probes) > MOSTLY_SEEN * len(probes):
-        darkest, black = np.quantile(probes[probes != 0], (0.002, 0.2))
-        if darkest > black / 2 > 0 and black < probes.max() / BRIGHTER:
-            return np.where(pixels == 0, np.float32(black), pixels)
-    return pixels
+    values: np.ndarray
+    black: float  # what its zeros stand for
+
+    @classmethod
+    def of(cls, frame: np.ndarray) -> Self:
+        """Registration leaves a border of zeros, whose edge would answer as a row of nuclei does.
+
+        Where the camera's own black lies well above 0, that border is raised to it.
+        """
+        values = frame.reshape(-1, *frame.shape[-2:])
+        values = filled(values)[0] if values.dtype.kind == "f" else values
+        if values[:, [0, 0, -1, -1], [0, -1, 0, -1]].all():
+            return cls(values, 0)
+        probes = values.flat[:: 1 + 2 * (values.size // NOISE_PROBES)].astype(np.float32)
+        if np.count_nonzero(probes) > MOSTLY_SEEN * len(probes):
+            darkest, black = np.quantile(probes[probes != 0], (0.002, 0.2))
+            if darkest > black / 2 > 0 and black < probes.max() / BRIGHTER:
+                return cls(values, black)
+        return cls(values, 0)
+
+    def pixels(self, *part: slice) -> np.ndarray:
+        """The float32 pixels within a y and an x slice, or all of them."""
+        pixels = np.require(self.values[:, *part], np.float32, ["C", "W"])
+        return np.where(pixels == 0, np.float32(self.black), pixels) if self.black else pixels
 
 
-def shrunk(
-    pixels: np.ndarray, diameter: float, depth: float, least: float
-) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """A frame binned as far as leaves `diameter` at `least` pixels, its bins, and that width.
+def binning(
+    shape: tuple[int, ...], diameter: float, depth: float, least: float
+) -> tuple[np.ndarray, np.ndarray]:
+    """The largest bins that leave `diameter` at `least` pixels, and that width along each axis.
 
     The planes are `depth` pixel widths apart. The width is 0 along an axis of one pixel.
     """
     width = diameter / np.array([depth, 1, 1])
-    bins = np.clip(width // least, 1, pixels.shape).astype(int)
-    small = binned(pixels, bins)
-    return small, bins, np.where(np.array(small.shape) > 1, width / bins, 0)
+    bins = np.clip(width // least, 1, shape).astype(int)
+    return bins, np.where(shape // bins > 1, width / bins, 0)
 
 
 def pixel_noise(pixels: np.ndarray) -> float:
@@ -60,160 +75,186 @@ def noise_gain(*sigma: float) -> float:
 
 def blobs(image: np.ndarray, sigma: np.ndarray) -> np.ndarray:
     """The negative Laplacian of Gaussian, scaled so that it does not depend on size."""
-    for axis in np.flatnonzero(sigma):
-        reach = np.ceil(3.5 * sigma[axis])
-        weights = np.exp(-0.5 * (np.arange(-reach, reach + 1) / sigma[axis]) ** 2)
-        weights = (weights / weights.sum()).astype(np.float32)
-        lines = image.reshape(int(np.prod(image.shape[:axis])), image.shape[axis], -1)
-        blurred = _blur_along(lines[..., 0], weights) if axis == 2 else _blur_across(lines, weights)
-        image = blurred.reshape(image.shape)
-    return _curvature(image, (sigma**2).astype(np.float32))
-
-
-def less_enlarged(image: np.ndarray, coarse: np.ndarray, bins: np.ndarray) -> np.ndarray:
-    """`image` less a `coarse` one, which is interpolated back to the pixels that were binned."""
-    for axis in 2, 0, 1:
-        at = (np.arange(image.shape[axis]) + 0.5) / bins[axis] - 0.5
-        at = at.clip(0, coarse.shape[axis] - 1)
-        lines = coarse.reshape(int(np.prod(coarse.shape[:axis])), coarse.shape[axis], -1)
-        shape = (*coarse.shape[:axis], len(at), *coarse.shape[axis + 1 :])
-        coarse = _interpolated(lines, at).reshape(shape)
-    return np.subtract(image, coarse, out=coarse)
-
-
-@kernel(fastmath=True)
-def _interpolated(lines: np.ndarray, at: np.ndarray) -> np.ndarray:
-    found = np.empty((len(lines), len(at), lines.shape[2]), np.float32)
-    for block, i in np.ndindex(found.shape[:2]):
-        low = int(at[i])
-        high, share = min(low + 1, lines.shape[1] - 1), np.float32(at[i] - low)
-        for k in range(lines.shape[2]):
-            first = lines[block, low, k]
-            found[block, i, k] = first + share * (lines[block, high, k] - first)
-    return found
-
-
-def binned(pixels: np.ndarray, bins: np.ndarray) -> np.ndarray:
-    return _block_means(pixels, *bins) if bins.max() > 1 else pixels
-
-
-@kernel(fastmath=True)
-def _block_means(pixels: np.ndarray, deep: int, high: int, wide: int) -> np.ndarray:
-    planes, rows, columns = pixels.shape
-    means = np.empty((planes // deep, rows // high, columns // wide), np.float32)
-    line = np.empty(columns, np.float32)
-    for z, y in np.ndindex(means.shape[:2]):
-        line[:] = 0
-        for dz, dy in np.ndindex(deep, high):
-            _add(line, pixels[z * deep + dz, y * high + dy], np.float32(1 / (deep * high * wide)))
-        for x in range(means.shape[2]):
-            total = np.float32(0)
-            for dx in range(wide):
-                total += line[np.uint64(x * wide + dx)]
-            means[z, y, x] = total
-    return means
-
-
-@kernel(fastmath=True, inline="always")
-def _add(total: np.ndarray, values: np.ndarray, weight: float) -> None:
-    for i in range(len(total)):
-        total[i] += weight * values[i]
-
-
-@kernel(fastmath=True)
-def _blur_across(lines: np.ndarray, weights: np.ndarray) -> np.ndarray:
-    """Convolve the middle axis. This and `_blur_along` take a tenth of scipy's time."""
-    blurred, count = np.zeros(lines.shape, np.float32), lines.shape[1]
-    for block, i in np.ndindex(lines.shape[:2]):
-        for k in range(len(weights)):
-            source = min(max(i + k - len(weights) // 2, 0), count - 1)
-            _add(blurred[block, i], lines[block, source], weights[k])
-    return blurred
-
-
-@kernel(fastmath=True)
-def _blur_along(lines: np.ndarray, weights: np.ndarray) -> np.ndarray:
-    blurred, count, reach = np.zeros(lines.shape, np.float32), lines.shape[1], len(weights) // 2
-    padded = np.empty(count + 2 * reach, np.float32)
-    for i in range(len(lines)):
-        padded[:reach], padded[reach + count :] = lines[i, 0], lines[i, -1]
-        inner = padded[reach:]
-        for x in range(count):
-            inner[x] = lines[i, x]
-        for k in range(len(weights)):
-            _add(blurred[i], padded[k:], weights[k])
-    return blurred
-
-
-@kernel(fastmath=True)
-def _curvature(image: np.ndarray, scale: np.ndarray) -> np.ndarray:
-    planes, rows, _ = image.shape
-    bent = np.zeros(image.shape, np.float32)
-    for z, y in np.ndindex(planes, rows):
-        out, row = bent[z, y], image[z, y]
-        _add(out, row, np.float32(2) * scale.sum())
-        for side in -1, 1:
-            _add(out, image[min(max(z + side, 0), planes - 1), y], -scale[0])
-            _add(out, image[z, min(max(y + side, 0), rows - 1)], -scale[1])
-        _add(out[1:], row, -scale[2])
-        _add(out[:-1], row[1:], -scale[2])
-        out[0] -= scale[2] * row[0]
-        out[-1] -= scale[2] * row[-1]
+    if sigma[0]:
+        weights = _gaussian(sigma[0])
+        around = np.arange(len(image))[:, None] + np.arange(len(weights)) - len(weights) // 2
+        image = _mixed(image, 0, around.clip(0, len(image) - 1), weights)
+    down, across = _gaussian(sigma[1]), _gaussian(sigma[2])
+    blurred = np.empty(image.shape, np.float32)
+    _blur_planes(image, down, across, np.empty(image.shape[2] + len(across), np.float32), blurred)
+    bent = np.empty(image.shape, np.float32)
+    _curvature(blurred, (sigma**2).astype(np.float32), bent)
     return bent
 
 
+def _gaussian(sigma: float) -> np.ndarray:
+    reach = np.ceil(3.5 * sigma)
+    weights = np.exp(-0.5 * (np.arange(-reach, reach + 1) / (sigma or 1)) ** 2)
+    return (weights / weights.sum()).astype(np.float32)
+
+
+def enlarged(coarse: np.ndarray, bins: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
+    """An image that was binned, interpolated back to its `shape`."""
+
+    def stretched(image: np.ndarray, axis: int, times: int, size: int) -> np.ndarray:
+        last = image.shape[axis] - 1
+        at = ((np.arange(size) + 0.5) / times - 0.5).clip(0, last)
+        ends = (at.astype(int)[:, None] + (0, 1)).clip(max=last)
+        return _mixed(image, axis, ends, np.column_stack([1 - at % 1, at % 1]))
+
+    # Only whole rows mix quickly, so the columns are stretched as rows, while they are few.
+    wide = stretched(coarse.swapaxes(1, 2), 1, bins[2], shape[2]).swapaxes(1, 2)
+    deep = stretched(wide, 0, bins[0], shape[0]) if shape[0] > 1 else wide
+    return stretched(deep, 1, bins[1], shape[1])
+
+
+def binned(pixels: np.ndarray, bins: np.ndarray) -> np.ndarray:
+    """The means of whole blocks of `bins` pixels."""
+    for axis, size in enumerate(bins[:2]):
+        if size > 1:
+            blocks = np.arange(pixels.shape[axis] // size * size).reshape(-1, size)
+            pixels = _mixed(pixels, axis, blocks, np.array(1 / size))
+    if (size := int(bins[2])) == 1:
+        return pixels
+    end = pixels.shape[2] // size * size
+    means = pixels[..., 0:end:size] + pixels[..., 1:end:size]
+    for k in range(2, size):
+        means += pixels[..., k:end:size]
+    return np.divide(means, size, out=means)
+
+
+def _mixed(image: np.ndarray, axis: int, sources: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """An image whose planes or rows are weighted sums of its own: (n, k) `sources` say of which."""
+    lines = np.ascontiguousarray(image).reshape(len(image) if axis else 1, image.shape[axis], -1)
+    mixed = np.empty((len(lines), len(sources), lines.shape[2]), np.float32)
+    _mix(lines, sources, np.full(sources.shape, weights, np.float32), mixed)
+    return mixed.reshape(*image.shape[:axis], len(sources), *image.shape[axis + 1 :])
+
+
 @kernel(fastmath=True)
+def _mix(lines: np.ndarray, sources: np.ndarray, weights: np.ndarray, mixed: np.ndarray) -> None:
+    for block in range(mixed.shape[0]):
+        for i in range(mixed.shape[1]):
+            for x in range(mixed.shape[2]):
+                mixed[block, i, x] = 0
+            for k in range(sources.shape[1]):
+                source, weight = sources[i, k], weights[i, k]
+                for x in range(mixed.shape[2]):
+                    mixed[block, i, x] += weight * lines[block, source, x]
+
+
+@kernel(fastmath=True)
+def _blur_planes(
+    image: np.ndarray, down: np.ndarray, across: np.ndarray, line: np.ndarray, blurred: np.ndarray
+) -> None:
+    """Convolve with two symmetric kernels, by way of one padded `line` that stays in the cache."""
+    planes, rows, columns = image.shape
+    high, wide = len(down) // 2, len(across) // 2
+    inner = line[wide:]
+    for z in range(planes):
+        for y in range(rows):
+            weight = down[high]
+            for x in range(columns):
+                inner[x] = weight * image[z, y, x]
+            for k in range(1, high + 1):
+                above, below, weight = max(y - k, 0), min(y + k, rows - 1), down[high + k]
+                for x in range(columns):
+                    inner[x] += weight * (image[z, above, x] + image[z, below, x])
+            for k in range(wide):
+                line[k], inner[columns + k] = inner[0], inner[columns - 1]
+            weight = across[wide]
+            for x in range(columns):
+                blurred[z, y, x] = weight * inner[x]
+            for k in range(wide):
+                left, right, weight = line[k:], line[2 * wide - k :], across[k]
+                for x in range(columns):
+                    blurred[z, y, x] += weight * (left[x] + right[x])
+
+
+@kernel(fastmath=True)
+def _curvature(image: np.ndarray, scale: np.ndarray, bent: np.ndarray) -> None:
+    planes, rows, columns = image.shape
+    deep, down, across = scale[0], scale[1], scale[2]
+    for z in range(planes):
+        near, far = max(z - 1, 0), min(z + 1, planes - 1)
+        for y in range(rows):
+            above, below = max(y - 1, 0), min(y + 1, rows - 1)
+            for x in range(columns):
+                twice = image[z, y, x] + image[z, y, x]
+                bent[z, y, x] = deep * (twice - image[near, y, x] - image[far, y, x])
+                bent[z, y, x] += down * (twice - image[z, above, x] - image[z, below, x])
+            for x in range(columns - 1):
+                bent[z, y, x] += across * (image[z, y, x] - image[z, y, x + 1])
+            for x in range(columns - 1):
+                bent[z, y, x + 1] += across * (image[z, y, x + 1] - image[z, y, x])
+
+
 def without_spikes(pixels: np.ndarray) -> np.ndarray:
     """No pixel stays brighter than all four of its neighbours."""
-    planes, rows, columns = pixels.shape
     calm = np.empty(pixels.shape, np.float32)
-    for z, y in np.ndindex(planes, rows):
-        row, out = pixels[z, y], calm[z, y]
-        above, below = pixels[z, abs(y - 1) % rows], pixels[z, rows - 1 - abs(rows - 2 - y) % rows]
-        for x in range(columns - 2):
-            around = max(max(row[x], row[x + 2]), max(above[x + 1], below[x + 1]))
-            out[x + 1] = min(row[x + 1], around)
-        for x in 0, columns - 1:
-            out[x] = min(row[x], max(above[x], below[x]))
+    _calm(pixels, calm)
     return calm
 
 
-@kernel
-def climb(height: np.ndarray, shore: np.float32) -> tuple[np.ndarray, np.ndarray]:
+@kernel(fastmath=True)
+def _calm(pixels: np.ndarray, calm: np.ndarray) -> None:
+    planes, rows, columns = pixels.shape
+    for z in range(planes):
+        for y in range(rows):
+            above, below = abs(y - 1) % rows, rows - 1 - abs(rows - 2 - y) % rows
+            for x in range(columns):
+                calm[z, y, x] = max(pixels[z, above, x], pixels[z, below, x])
+            for x in range(columns - 2):
+                beside = max(pixels[z, y, x], pixels[z, y, x + 2])
+                calm[z, y, x + 1] = max(calm[z, y, x + 1], beside)
+            for x in range(columns):
+                calm[z, y, x] = min(calm[z, y, x], pixels[z, y, x])
+
+
+def climb(height: np.ndarray, shore: float) -> tuple[np.ndarray, np.ndarray]:
     """The flat index of the highest pixel round each one, and those of the local maxima.
 
     It is -1 for pixels that are not above the `shore`. Of equals, the first is the highest.
     """
+    uphill, best = np.empty(height.shape, np.int32), np.empty(height.shape[2], np.float32)
+    summit = np.empty(height.shape, bool)
+    line = np.full(height.shape[2] + 2, -np.inf, np.float32)
+    _climb(height, np.float32(shore), line, best, uphill, summit)
+    return uphill.ravel(), np.flatnonzero(summit)
+
+
+@kernel
+def _climb(
+    height: np.ndarray,
+    shore: np.float32,
+    line: np.ndarray,
+    best: np.ndarray,
+    uphill: np.ndarray,
+    summit: np.ndarray,
+) -> None:
     planes, rows, columns = height.shape
-    uphill, summits = np.empty(height.shape, np.int32), [0][:0]
-    best = np.empty(columns, np.float32)
-    for z, y in np.ndindex(planes, rows):
-        line, start = uphill[z, y], (z * rows + y) * columns
-        best[:], line[:] = -np.inf, -1
-        for k in range(max(z - 1, 0), min(z + 2, planes)):
-            for j in range(max(y - 1, 0), min(y + 2, rows)):
-                first, beside = (k * rows + j) * columns, height[k, j]
-                _keep_higher(best[1:], line[1:], beside[:-1], first)
-                _keep_higher(best, line, beside, first)
-                _keep_higher(best[:-1], line[:-1], beside[1:], first + 1)
-        own = height[z, y]
-        for x in range(columns):
-            line[x] = line[x] if own[x] > shore else -1
-        for x in range(columns):
-            if line[x] == start + x:
-                summits.append(start + x)
-    return uphill.ravel(), np.array(summits)
-
-
-@kernel(inline="always")
-def _keep_higher(best: np.ndarray, where: np.ndarray, values: np.ndarray, first: int) -> None:
-    for x in range(len(values)):
-        higher = values[x] > best[x]
-        best[x] = values[x] if higher else best[x]
-        where[x] = np.int32(first + x) if higher else where[x]
+    for z in range(planes):
+        for y in range(rows):
+            for x in range(columns):
+                best[x] = shore
+            for k in range(max(z - 1, 0), min(z + 2, planes)):
+                for j in range(max(y - 1, 0), min(y + 2, rows)):
+                    for x in range(columns):
+                        line[x + 1] = height[k, j, x]
+                    for x in range(columns):
+                        left, middle, right = line[x], line[x + 1], line[x + 2]
+                        top, side = (middle, 0) if middle > left else (left, -1)
+                        top, side = (right, 1) if right > top else (top, side)
+                        at, known = np.int32((k * rows + j) * columns + x + side), uphill[z, y, x]
+                        higher = top > best[x]
+                        best[x], uphill[z, y, x] = max(best[x], top), at if higher else known
+            for x in range(columns):
+                at = uphill[z, y, x]
+                at = at if height[z, y, x] > shore else np.int32(-1)
+                uphill[z, y, x], summit[z, y, x] = at, at == np.int32((z * rows + y) * columns + x)
 
 
 def peaks(height: np.ndarray, least: float) -> np.ndarray:
     """The z, y, x and height of each local maximum above `least`."""
-    summits = climb(height, np.float32(least))[1]
+    summits = climb(height, least)[1]
     return np.column_stack([*np.unravel_index(summits, height.shape), height.ravel()[summits]])

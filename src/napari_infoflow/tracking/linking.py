@@ -8,11 +8,9 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 import numpy as np
-from scipy.sparse import csr_array
-from scipy.sparse.csgraph import min_weight_full_bipartite_matching
 
-from ..core.kernels import kernel
 from ..core.rows import length, take
+from .assignment import assign, margins, owners
 from .prediction import Crowding, common_step, fit_weights, local_flow, nearest, voted_steps
 from .spots import Spots
 
@@ -43,8 +41,10 @@ OPEN = np.dtype(
         ("missed", np.int64),
         ("parent", np.int64),
         ("clump", bool),  # it began as two cells that could no longer be told apart
-    ]
+    ],
+    align=True,
 )
+RAW = np.dtype((np.void, OPEN.itemsize))  # numpy copies these at once, and records field by field
 
 
 class Linked(NamedTuple):
@@ -103,7 +103,7 @@ class _Linker:
             doubtful[match.spot[linked & match.doubtful]] = True
             waiting &= ~linked
             linked &= ~match.doubtful
-            new[match.spot[linked]] = tracks[linked]
+            new.view(RAW)[match.spot[linked]] = tracks.view(RAW)[linked]
             tracks["point"] = match.predicted
         fresh = new["id"] < 0
         new["id"][fresh] = self.started + np.arange(fresh.sum())
@@ -112,7 +112,7 @@ class _Linker:
         new["mass"] = np.where(new["age"] > 0, np.sqrt(new["mass"] * spots.mass), spots.mass)
         new["age"] += 1
         tracks["missed"] += 1
-        self.open = np.concatenate([new[shown], tracks[waiting]])
+        self.open = np.concatenate([new.view(RAW)[shown], tracks.view(RAW)[waiting]]).view(OPEN)
         return Linked(new["id"].copy(), new["parent"].copy(), doubtful)
 
     def _match(self, spots: Spots) -> _Match:
@@ -126,15 +126,15 @@ class _Linker:
             steps[~seen] = np.nan
             common = common_step(steps)
             flow = local_flow(steps - common, crowding.neighbours)
-            cues = np.stack([flow, tracks["own"], tracks["flow"]], -1)
+            cues = np.stack([flow, tracks["own"], tracks["flow"]])
             self.weights = fit_weights(cues, steps - common, self.weights)
-            predicted = cells.points + common + cues @ self.weights
+            predicted = cells.points + common + np.tensordot(self.weights, cues, 1)
             options, errors = nearest(spots.points, predicted, OPTIONS)
             changes = np.log(spots.mass[options] / cells.mass[:, None])
             taken = options == (spot if again else options[:, 0])[:, None]
             self._learn(errors[taken & seen[:, None]], changes[taken & seen[:, None]], errors[:, 0])
             odds = self._odds(errors, changes, np.log(spots.mass).std(), crowding.spacing)
-            spot = _assign(odds, options, count)
+            spot = assign(odds, options, count)
             steps = take(spots.points, spot) - cells.points
         known = seen & (spot >= 0)
         tracks["own"] = np.where(
@@ -143,7 +143,7 @@ class _Linker:
         tracks["flow"] = flow
         error = length(cells.points + steps - predicted)[known] ** 2 / (self.ndim * self.error**2)
         tracks["error"][known] += 0.25 * (error.clip(0.5, 16) - tracks["error"][known])
-        return _Match(predicted, spot, _margins(odds, options, spot, count) < DOUBT, options)
+        return _Match(predicted, spot, margins(odds, options, spot, count) < DOUBT, options)
 
     def _learn(self, errors: np.ndarray, changes: np.ndarray, closest: np.ndarray) -> None:
         """Take in the errors and the changes in mass of some likely links."""
@@ -174,7 +174,7 @@ class _Linker:
 
     def _merges(self, match: _Match, spots: Spots) -> Iterable[tuple[list[int], int]]:
         """Two tracks, and the one spot that they have run together in."""
-        owner = _owners(match.spot, len(spots.mass))
+        owner = owners(match.spot, len(spots.mass))
         lost = np.flatnonzero(match.spot < 0)
         whole = match.options[lost, 0]
         pairs = np.column_stack([lost, owner[whole]])
@@ -186,7 +186,7 @@ class _Linker:
         self, match: _Match, spots: Spots, linked: np.ndarray
     ) -> Iterable[tuple[int, list[int]]]:
         """A track, and the two spots that it has become."""
-        free = _owners(match.spot, len(spots.mass)) < 0
+        free = owners(match.spot, len(spots.mass)) < 0
         first = np.where(match.spot < 0, match.options[:, 0], match.spot)
         able = (linked | (match.spot < 0) & free[first]) & (self.open["missed"] == 0)
         mothers, k = np.nonzero(
@@ -222,66 +222,3 @@ class _Linker:
 def _log_density(distance: np.ndarray, scale: np.ndarray | float, ndim: int) -> np.ndarray:
     """That of Student's t, but for its constant."""
     return -(TAILS + ndim) / 2 * np.log1p((distance / scale) ** 2 / TAILS) - ndim * np.log(scale)
-
-
-def _assign(odds: np.ndarray, options: np.ndarray, spots: int) -> np.ndarray:
-    """Each track's spot, or -1, so that the sum of the `odds` is highest."""
-    spot, open_links = _clear_links(odds, options, spots)
-    # The solver's time grows with the square of the tracks, so it gets only those still in dispute.
-    if len(rows := np.flatnonzero(open_links.any(1))):
-        # Each track has a column of its own too, which stands for no link.
-        allowed = np.column_stack([open_links[rows], np.ones(len(rows), bool)])
-        gains = np.column_stack([odds[rows], np.zeros(len(rows))])[allowed]
-        choices = np.column_stack([options[rows], spots + rows])[allowed]
-        choices, columns = np.unique(choices, return_inverse=True)
-        graph = csr_array((gains.max() + 1 - gains, columns, np.append(0, allowed.sum(1).cumsum())))
-        chosen = choices[min_weight_full_bipartite_matching(graph)[1]]
-        spot[rows] = np.where(chosen < spots, chosen, -1)
-    return spot
-
-
-@kernel
-def _clear_links(
-    odds: np.ndarray, options: np.ndarray, spots: int
-) -> tuple[np.ndarray, np.ndarray]:
-    """The spots of links that outweigh the best rivals at both ends, and which links are left."""
-    spot, left = np.full(len(odds), -1), odds > 0
-    for _ in range(3):  # each round frees more
-        best, taken = np.zeros((spots, 2)), np.zeros(spots, np.bool_)
-        for i, k in np.ndindex(odds.shape):
-            if left[i, k]:
-                j = options[i, k]
-                best[j, 1] = max(best[j, 1], min(best[j, 0], odds[i, k]))
-                best[j, 0] = max(best[j, 0], odds[i, k])
-        for i, k in np.ndindex(odds.shape):
-            j, rival = options[i, k], 0.0
-            if left[i, k] and odds[i, k] == best[j, 0]:
-                for other in range(odds.shape[1]):
-                    rival = max(rival, odds[i, other] * (left[i, other] and other != k))
-                if odds[i, k] > rival + best[j, 1]:
-                    spot[i], taken[j] = j, True
-        for i, k in np.ndindex(odds.shape):
-            left[i, k] &= spot[i] < 0 and not taken[options[i, k]]
-    return spot, left
-
-
-def _owners(spot: np.ndarray, spots: int) -> np.ndarray:
-    owner = np.full(spots + 1, -1)
-    owner[spot] = np.arange(len(spot))
-    return owner[:-1]
-
-
-def _margins(odds: np.ndarray, options: np.ndarray, spot: np.ndarray, spots: int) -> np.ndarray:
-    """How much the sum of the odds loses, at least, if a track or its spot is linked otherwise.
-
-    A track takes another option, and that one's owner takes the spot that it left, or a free one.
-    """
-    owner, own = _owners(spot, spots), options == spot[:, None]
-    held, rival = (odds * own).sum(1), owner[options]
-    left = (options[rival] == spot[:, None, None]) | (rival[rival] < 0)
-    instead = np.where(left, odds[rival], 0).max(-1, initial=0)
-    loss = held[:, None] - odds + np.where(rival < 0, 0, held[rival] - instead)
-    loss[own | (odds <= 0)] = np.inf
-    margins = np.append(loss.min(1), np.inf)
-    np.minimum.at(margins, rival, loss)
-    return margins[:-1]

@@ -105,7 +105,8 @@ def link_masks(
     ndim, diameter = 2 + (movie.sizes["z"] > 1), mask_diameter(cells, movie, depth)
     frames = map(Spots, map(np.ascontiguousarray, points), areas)
     links = link_spots(frames, ndim, diameter, max_gap)
-    return track_table(cells, links, np.ones(len(cells), bool), movie, diameter, depth)
+    columns = {name: cells[name].to_numpy() for name in cells}
+    return track_table(columns, links, np.ones(len(cells), bool), movie, diameter, depth)
 
 
 def are_labels(movie: xr.DataArray) -> bool:

@@ -1,7 +1,8 @@
 """A movie of nuclei in, tracks out."""
 
-from collections.abc import Iterator
-from typing import Any, NamedTuple, Self
+from collections.abc import Iterable, Iterator
+from functools import cached_property
+from typing import Any, NamedTuple, Self, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -14,11 +15,12 @@ from ..flow.field import frames_in_chunk
 from ..flow.movie import EXCERPT_SIDE, EXCERPTS, as_mask, busiest_part, mask_frames, read_frames
 from ..settings.tracking import TrackingSettings
 from ..work import map_chunks
-from .filters import pixels_of
+from .filters import RawFrame
 from .linking import NO_PARENT, Linked, link_spots
 from .size import spot_diameter
 from .spots import Spots, faintest_cell, find_spots
 
+Columns: TypeAlias = dict[str, np.ndarray]
 DEFAULT = TrackingSettings()
 SHORTEST_TRACK = 3  # frames: what is seen in fewer is noise, or a nucleus found twice
 FAINT = 0.05  # of the typical light; specks of noise in empty space have about a hundredth
@@ -45,16 +47,16 @@ class Finder(NamedTuple):
             )
         depth, frames = plane_spacing(movie, settings), []
         for t in np.unique(np.linspace(0, len(movie) - 1, EXCERPTS, dtype=int)):
-            pixels = pixels_of(read_frames(movie, t, t + 1))
-            part = excerpt_of(pixels, mask_frames(mask, t, t + 1), settings.diameter or 0)
-            frames.append(np.ascontiguousarray(pixels[:, *part]))
+            frame = RawFrame.of(read_frames(movie, t, t + 1))
+            part = excerpt_of(frame, mask_frames(mask, t, t + 1), settings.diameter or 0)
+            frames.append(frame.pixels(*part))
         if not (diameter := settings.diameter or spot_diameter(frames, depth)):
             raise InputError(NO_CELLS)
         return cls(diameter, depth, faintest_cell(frames, diameter, depth) / settings.sensitivity)
 
     def spots(self, frames: np.ndarray, masks: list[np.ndarray] | None = None) -> list[Spots]:
         """The nuclei in each of some frames whose centres lie inside its mask."""
-        found = [find_spots(pixels_of(frame), *self) for frame in frames]
+        found = [find_spots(RawFrame.of(frame), *self) for frame in frames]
         for t, mask in enumerate(masks or []):
             inside = mask[*np.rint(found[t].points[:, 1:]).astype(int).T]
             found[t] = Spots(*(values[inside] for values in found[t]))
@@ -68,11 +70,74 @@ def plane_spacing(movie: xr.DataArray, settings: TrackingSettings) -> float:
 
 
 def excerpt_of(
-    pixels: np.ndarray, masks: list[np.ndarray] | None, diameter: float
-) -> tuple[slice, slice]:
+    frame: RawFrame, masks: list[np.ndarray] | None, diameter: float
+) -> tuple[slice, ...]:
     """The y and x of the busiest part of a frame, which has room for many cells."""
-    side = max(EXCERPT_SIDE // (1 + (len(pixels) > 1)), int(8 * diameter))
-    return busiest_part(pixels.max(0), side, masks[0] if masks else None)
+    deep = len(frame.values) > 1
+    side = max(EXCERPT_SIDE // (1 + deep), int(8 * diameter))
+    image = frame.values.max(0) if deep else frame.values[0]
+    image = np.where(image == 0, np.float32(frame.black), image) if frame.black else image
+    return busiest_part(image, side, masks[0] if masks else None)
+
+
+class Tracker:
+    """A movie to be judged and tracked. Its cells are sized up once for both."""
+
+    def __init__(self, stack: Any, mask: Any, settings: TrackingSettings) -> None:
+        self.movie, self.settings = as_volumes(stack), settings
+        check_frames(self.movie)
+        self.mask = as_mask(mask, self.movie[:, 0])
+
+    @cached_property
+    def finder(self) -> Finder:
+        return Finder.of(self.movie, self.mask, self.settings)
+
+    def link(self, frames: Iterable[Spots]) -> Linked:
+        ndim = 2 + (self.movie.sizes["z"] > 1)
+        return link_spots(frames, ndim, self.finder.diameter, self.settings.max_gap)
+
+    def tracks(self, workers: int | None) -> pd.DataFrame:
+        """As from `track`."""
+        frames: list[Spots] = []
+        links = self.link(self._spots(frames, workers))
+        if not len(links.track):
+            raise InputError(NO_CELLS)
+        spots = _columns(frames)
+        frames.clear()
+        diameter, depth, _ = self.finder
+        if not (lasting := _lasting(links.track, spots["light"], len(self.movie))).any():
+            raise InputError(
+                f"No cell of {digits(diameter)} px could be followed from frame to frame. The "
+                "movie may hold only noise, or its frames may be too far apart."
+            )
+        return track_table(spots, links, lasting, self.movie, diameter, depth)
+
+    def _spots(self, frames: list[Spots], workers: int | None) -> Iterator[Spots]:
+        """Those of each frame as they are found. They are added to `frames` too."""
+        movie, step, total = self.movie, frames_in_chunk(self.movie), 0
+        spans = [(t, min(t + step, len(movie))) for t in range(0, len(movie), step)]
+        chunks = ((read_frames(movie, *span), mask_frames(self.mask, *span)) for span in spans)
+        for part in map_chunks(
+            self.finder.spots, chunks, total=len(spans), label="Tracking cells", workers=workers
+        ):
+            frames.extend(part)
+            total += sum(len(spots.mass) for spots in part)
+            if total / len(frames) > MOST_SPOTS / len(movie):
+                raise InputError(
+                    f"At this rate the movie holds over {MOST_SPOTS:,} spots, which is the limit. "
+                    "Check the cell size, or use a crop or fewer frames."
+                )
+            yield from part
+
+
+def _lasting(track: np.ndarray, light: np.ndarray, frames: int) -> np.ndarray:
+    """Which spots belong to a track that is too long to be noise."""
+    lengths = np.bincount(track)
+    lasting = lengths >= min(SHORTEST_TRACK, frames)
+    short = (lengths < min(SHORTEST_FAINT_TRACK, frames))[track]
+    usual = pd.Series(light[short]).groupby(track[short]).median()
+    lasting[usual.index[usual < FAINT * np.median(light)]] = False
+    return lasting[track]
 
 
 def track(
@@ -123,48 +188,7 @@ def track(
     settings = TrackingSettings(
         diameter=diameter, sensitivity=sensitivity, max_gap=max_gap, z_spacing=z_spacing
     )
-    movie = as_volumes(stack)
-    check_frames(movie)
-    mask = as_mask(mask, movie[:, 0])
-    finder = Finder.of(movie, mask, settings)
-    step, frames = frames_in_chunk(movie), []
-
-    def found() -> Iterator[Spots]:
-        starts, total = range(0, len(movie), step), 0
-        ends = (min(start + step, len(movie)) for start in starts)
-        chunks = (
-            (read_frames(movie, start, end), mask_frames(mask, start, end))
-            for start, end in zip(starts, ends, strict=True)
-        )
-        label = "Tracking cells"
-        for part in map_chunks(
-            finder.spots, chunks, total=len(starts), label=label, workers=workers
-        ):
-            frames.extend(part)
-            if (total := total + sum(len(s.mass) for s in part)) > MOST_SPOTS / len(movie) * len(
-                frames
-            ):
-                raise InputError(
-                    f"At this rate the movie holds over {MOST_SPOTS:,} spots, which is the limit. "
-                    "Check the cell size, or use a crop or fewer frames."
-                )
-            yield from part
-
-    links = link_spots(found(), 2 + (movie.sizes["z"] > 1), finder.diameter, settings.max_gap)
-    if not len(links.track):
-        raise InputError(NO_CELLS)
-    spots = _spot_table(frames)
-    faint = (
-        spots["light"].groupby(links.track).transform("median") < FAINT * spots["light"].median()
-    )
-    shortest = np.minimum(np.where(faint, SHORTEST_FAINT_TRACK, SHORTEST_TRACK), len(movie))
-    lasting = np.bincount(links.track)[links.track] >= shortest
-    if not lasting.any():
-        raise InputError(
-            f"No cell of {digits(finder.diameter)} px could be followed from frame to frame. The "
-            "movie may hold only noise, or its frames may be too far apart."
-        )
-    return track_table(spots, links, lasting, movie, finder.diameter, finder.depth)
+    return Tracker(stack, mask, settings).tracks(workers)
 
 
 def find_cells(
@@ -204,9 +228,9 @@ def find_cells(
 def cells_in_frame(movie: xr.DataArray, mask: Any, finder: Finder, frame: int) -> pd.DataFrame:
     """What `find_cells` gives, without a new look at the whole movie."""
     if not 0 <= (t := frame - int(movie["t"][0])) < len(movie):
-        raise InputError(f"Frame {frame} is outside the time range.")
+        raise InputError(f"RawFrame {frame} is outside the time range.")
     found = finder.spots(read_frames(movie, t, t + 1), mask_frames(mask, t, t + 1))
-    return in_units(_spot_table(found), movie[t:], finder.diameter, finder.depth)
+    return in_units(pd.DataFrame(_columns(found)), movie[t:], finder.diameter, finder.depth)
 
 
 def check_frames(movie: xr.DataArray) -> None:
@@ -214,10 +238,11 @@ def check_frames(movie: xr.DataArray) -> None:
         raise InputError("This is one frame, and tracking needs a time-lapse of at least 2.")
 
 
-def _spot_table(frames: list[Spots]) -> pd.DataFrame:
-    points, light = map(np.concatenate, zip(*frames, strict=True))
-    t = np.repeat(np.arange(len(frames)), [len(spots.mass) for spots in frames])
-    return pd.DataFrame({"t": t, **dict(zip("zyx", points.T, strict=True)), "light": light})
+def _columns(frames: list[Spots]) -> Columns:
+    columns = {"t": np.repeat(np.arange(len(frames)), [len(spots.mass) for spots in frames])}
+    for k, axis in enumerate("zyx"):
+        columns[axis] = np.concatenate([spots.points[:, k] for spots in frames])
+    return columns | {"light": np.concatenate([spots.mass for spots in frames])}
 
 
 def in_units(
@@ -242,26 +267,29 @@ def in_units(
 
 
 def track_table(
-    spots: pd.DataFrame,
+    spots: Columns,
     links: Linked,
     kept: np.ndarray,
     movie: xr.DataArray,
     diameter: float,
     depth: float,
 ) -> pd.DataFrame:
-    """The `kept` ones of the `spots`, as tracks that count from 1."""
-    ids, first = np.unique(links.track[kept], return_index=True)
+    """The `kept` ones of the `spots`, as tracks that count from 1.
+
+    `spots` is emptied column by column, since a long movie leaves no room for copies.
+    """
+    rows = np.flatnonzero(kept)
+    rows = rows[np.argsort(links.track[rows], kind="stable")]
+    first = rows[np.diff(links.track[rows], prepend=-1) > 0]
     number = np.zeros(links.track.max() + 2, np.int64)
-    number[ids] = np.arange(1, len(ids) + 1)
+    number[links.track[first]] = np.arange(1, len(first) + 1)
     number[NO_PARENT] = 0
-    parents = np.append(0, number[links.parent[kept][first]])
+    parents = np.append(0, number[links.parent[first]])
     parents[np.bincount(parents)[parents] != 2] = 0  # a lone daughter shows no division
-    track_id = number[links.track[kept]]
-    table = spots[kept].assign(parent=parents[track_id])
-    table.insert(0, "track_id", track_id)
-    table = in_units(
-        table.sort_values(["track_id", "t"], ignore_index=True), movie, diameter, depth
-    )
+    columns = {"track_id": number[links.track[rows]]}
+    columns |= {name: spots.pop(name)[rows] for name in list(spots)}
+    columns["parent"] = parents[columns["track_id"]]
+    table = in_units(pd.DataFrame(columns, copy=False), movie, diameter, depth)
     doubtful = int(links.doubtful.sum())
-    table.attrs["doubtful"] = doubtful / max(doubtful + len(table) - len(ids), 1)
+    table.attrs["doubtful"] = doubtful / max(doubtful + len(table) - len(first), 1)
     return table

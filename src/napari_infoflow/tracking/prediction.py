@@ -10,7 +10,7 @@ import numpy as np
 from scipy import ndimage
 
 from ..core.kernels import kernel
-from ..core.neighbours import build_cells, gather
+from ..core.neighbours import Cells, build_cells, gather
 from ..core.rows import length
 from .spots import Spots
 
@@ -21,6 +21,8 @@ UNLIKE = 0.5  # the log of the ratio of two masses at which a vote counts half
 NEARNESS = 0.04  # of all votes, for each spacing stepped: in a lattice, the shortest step wins
 WEAK_SUPPORT, BETTER_SUPPORT = 0.5, 0.1  # shares of the votes: when to look for a stage's jump
 PROBES = 48  # cells that vote on such a jump
+JUMP_CELLS = 20_000  # round the middle, among which it is sought: that allows 80 spacings
+LANES = 128  # cells whose votes are counted side by side
 
 
 class Crowding(NamedTuple):
@@ -40,7 +42,6 @@ class Crowding(NamedTuple):
         return cls(np.ascontiguousarray(neighbours[:, 1:]), spacing.clip(diameter / 2))
 
 
-@kernel
 def nearest(spots: np.ndarray, points: np.ndarray, wanted: int) -> tuple[np.ndarray, np.ndarray]:
     """The (n, k) indices of the `spots` that are nearest to each of `points`, and how far they are.
 
@@ -50,13 +51,28 @@ def nearest(spots: np.ndarray, points: np.ndarray, wanted: int) -> tuple[np.ndar
     indices, apart = np.empty((len(points), most), np.int64), np.full((len(points), most), np.inf)
     area = (np.ptp(spots[:, 1]) + 1) * (np.ptp(spots[:, 2]) + 1)
     reach = float(np.sqrt(area * most / len(spots) / 2))
-    cells = build_cells(spots, reach, np.zeros(3))
-    found, squared = np.empty(len(spots) + 1, np.int32), np.empty(len(spots) + 1)
+    buffers = np.empty(len(spots) + 1, np.int32), np.empty(len(spots) + 1)
+    _search(build_cells(spots, reach, np.zeros(3)), points, reach, *buffers, indices, apart)
+    return indices, np.sqrt(apart, out=apart)
+
+
+@kernel
+def _search(
+    cells: Cells,
+    points: np.ndarray,
+    reach: float,
+    found: np.ndarray,
+    squared: np.ndarray,
+    indices: np.ndarray,
+    apart: np.ndarray,
+) -> None:
+    most = indices.shape[1]
     for i in range(len(points)):
-        count = gather(cells, points[i], reach, found, squared)
-        while count < most:
-            reach *= 1.4
+        while True:
             count = gather(cells, points[i], reach, found, squared)
+            if count >= most:
+                break
+            reach *= 1.4
         for n in range(count):
             k = min(n, most)
             while k and squared[n] < apart[i, k - 1]:
@@ -66,18 +82,27 @@ def nearest(spots: np.ndarray, points: np.ndarray, wanted: int) -> tuple[np.ndar
             if k < most:
                 indices[i, k], apart[i, k] = found[n], squared[n]
         reach = 0.5 * reach + 0.65 * np.sqrt(apart[i, most - 1]) + 1e-3
-    return indices, np.sqrt(apart)
 
 
 def voted_steps(cells: Spots, crowding: Crowding, spots: Spots) -> np.ndarray:
     """Each cell's likeliest (n, 3) step to one of the `spots`."""
 
     def vote(shift: np.ndarray) -> tuple[np.ndarray, float]:
-        options = nearest(spots.points, cells.points + shift, NEIGHBOURS)[0]
-        steps = spots.points[options] - (cells.points + shift)[:, None]
-        alike = 1 / (1 + (np.log(spots.mass[options] / cells.mass[:, None]) / UNLIKE) ** 2)
-        chosen, support = _vote(steps.transpose(0, 2, 1).copy(), alike, *crowding)
-        return chosen + shift, support
+        places = cells.points + shift
+        options, apart = nearest(spots.points, places, NEIGHBOURS)
+        ballots = np.empty((4, *options.shape), np.float32)
+        for axis in range(3):
+            ballots[axis] = spots.points[:, axis].take(options) - places[:, axis, None]
+        change = np.log(spots.mass).take(options) - np.log(cells.mass)[:, None]
+        alike = ballots[3] = 1 / (1 + (change / UNLIKE) ** 2)
+        votes = np.zeros(options.shape, np.float32)
+        sharpness = (1 / (SHARED * crowding.spacing) ** 2).astype(np.float32)
+        lanes = np.empty((4, options.shape[1] + 1, LANES), np.float32)
+        _vote(ballots, crowding.neighbours, sharpness, lanes, votes)
+        share = (votes + alike) * (1 + alike) / (2 * (crowding.neighbours.shape[1] + 1))
+        share -= apart * (NEARNESS / crowding.spacing[:, None])
+        winner = np.arange(len(share)), share.argmax(1)
+        return spots.points.take(options[winner], 0) - cells.points, share[winner].mean()
 
     steps, support = vote(np.zeros(3))
     if support < WEAK_SUPPORT and crowding.neighbours.size:
@@ -92,36 +117,53 @@ def voted_steps(cells: Spots, crowding: Crowding, spots: Spots) -> np.ndarray:
 
 @kernel(fastmath=True)
 def _vote(
-    steps: np.ndarray, alike: np.ndarray, neighbours: np.ndarray, spacing: np.ndarray
-) -> tuple[np.ndarray, float]:
-    """Of each cell's (3, k) `steps`, the one that most neighbours share, and their mean share."""
-    cells, _, options = steps.shape
-    chosen, support = np.empty((cells, 3)), 0.0
-    votes, best = np.empty(options), np.empty(options)
-    for i in range(cells):
-        own, sharpness = steps[i], 1 / (SHARED * spacing[i]) ** 2
-        votes[:] = 0
-        for j in neighbours[i]:
-            best[:] = 0
+    ballots: np.ndarray,
+    neighbours: np.ndarray,
+    sharpness: np.ndarray,
+    lanes: np.ndarray,
+    votes: np.ndarray,
+) -> None:
+    """Add to the (n, k) `votes` for each step the backing of each neighbour's most similar one.
+
+    `ballots` are (4, n, k): the steps in z, y and x, and how alike cell and spot are. `lanes` hold
+    the steps of a run of cells and their best backing, and in the last row a neighbour's ballot.
+    """
+    _, cells, options = ballots.shape
+    last, one = lanes.shape[1] - 1, np.float32(1)
+    for start in range(0, cells, LANES):
+        run, sharp = min(LANES, cells - start), sharpness[start:]
+        for i in range(run):
+            for k in range(options):
+                for axis in range(3):
+                    lanes[axis, k, i] = ballots[axis, start + i, k]
+                lanes[3, k, i] = 0
+        for slot in range(neighbours.shape[1]):
             for other in range(options):
-                z, y, x = steps[j, 0, other], steps[j, 1, other], steps[j, 2, other]
+                for i in range(run):
+                    j = np.uint64(neighbours[start + i, slot])
+                    for part in range(4):
+                        lanes[part, last, i] = ballots[part, j, other]
                 for k in range(options):
-                    squared = (own[0, k] - z) ** 2 + (own[1, k] - y) ** 2 + (own[2, k] - x) ** 2
-                    best[k] = max(best[k], alike[j, other] * (1 - squared * sharpness))
-            votes += best
-        top, winner = -np.inf, 0
-        for k in range(options):
-            far = np.sqrt(own[0, k] ** 2 + own[1, k] ** 2 + own[2, k] ** 2) / spacing[i]
-            share = (votes[k] + alike[i, k]) / (neighbours.shape[1] + 1) * (1 + alike[i, k]) / 2
-            if k == 0 or share - NEARNESS * far > top:
-                top, winner = share - NEARNESS * far, k
-        chosen[i] = own[:, winner]
-        support += top / cells
-    return chosen, support
+                    for i in range(run):
+                        z = lanes[0, k, i] - lanes[0, last, i]
+                        y = lanes[1, k, i] - lanes[1, last, i]
+                        x = lanes[2, k, i] - lanes[2, last, i]
+                        backing = lanes[3, last, i] * (one - (z * z + y * y + x * x) * sharp[i])
+                        lanes[3, k, i] = max(lanes[3, k, i], backing)
+            for i in range(run):
+                for k in range(options):
+                    votes[start + i, k] += lanes[3, k, i]
+                    lanes[3, k, i] = 0
 
 
 def _commonest_shift(points: np.ndarray, later: np.ndarray, tolerance: float) -> np.ndarray:
     """The shift in y and x, however large, that lays most `points` on `later` ones."""
+    if len(later) > JUMP_CELLS:
+        middle = np.median(points, axis=0)
+        points, later = (
+            each[np.argsort(length(each - middle))[:most]]
+            for each, most in ((points, JUMP_CELLS // 4), (later, JUMP_CELLS))
+        )
     shifts = (later[:, 1:] - points[:: 1 + len(points) // PROBES, None, 1:]).reshape(-1, 2)
     low = shifts.min(0)
     tolerance = max(tolerance, np.ptp(shifts) / (40 * np.sqrt(len(later))))  # for stray points
@@ -135,51 +177,69 @@ def _commonest_shift(points: np.ndarray, later: np.ndarray, tolerance: float) ->
 
 def common_step(steps: np.ndarray) -> np.ndarray:
     """The step of the whole picture, from (n, 3) `steps` that are NaN where unknown."""
-    known = steps[np.isfinite(steps[:, 0])]
+    known = steps.compress(np.isfinite(steps[:, 0]), 0)
     return np.median(known, axis=0) if len(known) >= FEWEST else np.zeros(3)
 
 
-@kernel
 def local_flow(steps: np.ndarray, neighbours: np.ndarray) -> np.ndarray:
     """The mean of the neighbours' `steps` without the strays, or 0 where none is known."""
     flow = np.zeros_like(steps)
-    known, apart = np.empty(NEIGHBOURS, np.int64), np.empty((NEIGHBOURS, NEIGHBOURS))
+    known, apart = np.empty((NEIGHBOURS, 3)), np.zeros((NEIGHBOURS, NEIGHBOURS))
+    _average(steps, neighbours, known, apart, flow)
+    return flow
+
+
+@kernel
+def _average(
+    steps: np.ndarray,
+    neighbours: np.ndarray,
+    known: np.ndarray,
+    apart: np.ndarray,
+    flow: np.ndarray,
+) -> None:
+    """The steps that count are those near the medoid, the one that is nearest to all the others."""
     for i in range(len(steps)):
         count = 0
-        for j in neighbours[i]:
-            if np.isfinite(steps[j, 0]):
-                known[count], count = j, count + 1
+        for slot in range(neighbours.shape[1]):
+            j = neighbours[i, slot]
+            for axis in range(3):
+                known[count, axis] = steps[j, axis]
+            count += np.isfinite(steps[j, 0])
+        for a in range(count):
+            for b in range(a):
+                squared = 0.0
+                for axis in range(3):
+                    squared += (known[a, axis] - known[b, axis]) ** 2
+                apart[a, b] = apart[b, a] = np.sqrt(squared)
         middle, least = 0, np.inf
         for a in range(count):
             total = 0.0
             for b in range(count):
-                squared = 0.0
-                for axis in range(3):
-                    squared += (steps[known[a], axis] - steps[known[b], axis]) ** 2
-                apart[a, b] = np.sqrt(squared)
                 total += apart[a, b]
             if total < least:
                 middle, least = a, total
         used = 0
         for b in range(count):
-            if apart[middle, b] <= 1.5 * least / count:
-                used += 1
-                for axis in range(3):
-                    flow[i, axis] += (steps[known[b], axis] - flow[i, axis]) / used
-    return flow
+            near = apart[middle, b] <= 1.5 * least / count
+            used += near
+            for axis in range(3):
+                flow[i, axis] += near * known[b, axis]
+        for axis in range(3):
+            flow[i, axis] /= max(used, 1)
 
 
 def fit_weights(cues: np.ndarray, steps: np.ndarray, weights: np.ndarray) -> np.ndarray:
-    """How far to trust each of (n, 3, k) `cues` to the `steps`, starting from the last `weights`.
+    """How far to trust each of (k, n, 3) `cues` to the `steps`, starting from the last `weights`.
 
     So the flow predicts a cell only as far as cells really move with their neighbours.
     """
-    errors = steps - cues @ weights
-    if not (known := np.isfinite(errors[:, 0])).any():
-        return weights
-    cues, errors = cues[known], errors[known]
+    errors = steps - np.tensordot(weights, cues, 1)
     squared = length(errors) ** 2
-    usual = np.median(squared) + 1e-12
-    trusted = (cues / (usual + squared / 4)[:, None, None]).reshape(-1, len(weights)).T
-    gram = trusted @ cues.reshape(-1, len(weights)) + NEIGHBOURS * np.eye(len(weights))
+    if not (known := np.isfinite(squared)).any():
+        return weights
+    usual = np.median(squared[known]) + 1e-12
+    errors[~known], squared[~known] = 0, np.inf
+    cues = cues.reshape(len(weights), -1)
+    trusted = cues * np.repeat(1 / (usual + squared / 4), 3)
+    gram = np.einsum("in,kn->ik", trusted, cues) + NEIGHBOURS * np.eye(len(weights))
     return (weights + np.linalg.solve(gram, trusted @ errors.ravel())).clip(-1, 1.2)

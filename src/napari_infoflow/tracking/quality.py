@@ -8,15 +8,13 @@ import pandas as pd
 import xarray as xr
 from scipy import ndimage
 
-from ..core.data import as_volumes
 from ..core.errors import InputError
 from ..core.words import count, digits
 from ..flow import alignment
-from ..flow.movie import as_mask, mask_frames, read_frames
+from ..flow.movie import mask_frames, read_frames
 from ..settings.tracking import TrackingSettings
-from .filters import pixels_of
-from .linking import link_spots
-from .movie import DEFAULT, Finder, check_frames, excerpt_of
+from .filters import RawFrame
+from .movie import DEFAULT, Finder, Tracker, excerpt_of
 from .spots import Spots, relief_of
 
 TRIALS, TRIAL_FRAMES = 2, 6  # stretches of the movie that are tracked to judge it
@@ -64,17 +62,20 @@ def trackability(
     settings = TrackingSettings(
         diameter=diameter, sensitivity=sensitivity, max_gap=max_gap, z_spacing=z_spacing
     )
-    movie = as_volumes(stack)
-    check_frames(movie)
-    mask = as_mask(mask, movie[:, 0])
+    return judge(Tracker(stack, mask, settings))
+
+
+def judge(tracker: Tracker) -> Trackability:
+    """As `trackability`."""
     try:
-        finder = Finder.of(movie, mask, settings)
+        finder = tracker.finder
     except InputError as error:
-        if diameter:
+        if tracker.settings.diameter:
             raise
         return Trackability(False, str(error))
-    starts = np.linspace(0, max(len(movie) - TRIAL_FRAMES, 0), 2 * TRIALS + 1, dtype=int)[1::2]
-    trials = [_trial(movie, mask, start, finder, max_gap) for start in np.unique(starts)]
+    last = max(len(tracker.movie) - TRIAL_FRAMES, 0)
+    starts = np.linspace(0, last, 2 * TRIALS + 1, dtype=int)[1::2]
+    trials = [_trial(tracker, finder, start) for start in np.unique(starts)]
     roundness, ground, new = map(np.concatenate, zip(*trials, strict=True))
     if len(roundness) < FEWEST_CELLS * len(trials):
         return Trackability(False, "The movie shows at most one separate, bright cell.")
@@ -93,22 +94,21 @@ def trackability(
     return Trackability(True, "The movie shows separate cells that can be followed.")
 
 
-def _trial(
-    movie: xr.DataArray, mask: Any, start: int, finder: Finder, max_gap: int
-) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+def _trial(tracker: Tracker, finder: Finder, start: int) -> tuple[np.ndarray, ...]:
     """The `_shapes` in one frame, and whether each spot of the next few starts a track."""
+    movie = tracker.movie
     end = min(start + TRIAL_FRAMES, len(movie))
-    masks = mask_frames(mask, start, end)
-    part = excerpt_of(pixels_of(read_frames(movie, start, start + 1)), masks, 2 * finder.diameter)
+    masks = mask_frames(tracker.mask, start, end)
+    part = excerpt_of(RawFrame.of(read_frames(movie, start, start + 1)), masks, 2 * finder.diameter)
     frames = read_frames(movie[:, :, *part], start, end)
     found = finder.spots(frames, masks and [each[part] for each in masks])
-    tracks = link_spots(found, 2 + (movie.sizes["z"] > 1), finder.diameter, max_gap).track
+    tracks = tracker.link(found).track
     new = np.isin(np.arange(len(tracks)), np.unique(tracks, return_index=True)[1])
     places = np.concatenate([spots.points[:, 1:] for spots in found])
     # Cells enter at the border, however well they are followed.
     judged = np.minimum(places, frames.shape[2:] - places).min(1) > 2 * finder.diameter
     judged[: sum(len(spots.mass) for spots in found[: min(SETTLED, len(found) - 1)])] = False
-    return *_shapes(pixels_of(frames[0]), found[0], finder), new[judged]
+    return *_shapes(RawFrame.of(frames[0]).pixels(), found[0], finder), new[judged]
 
 
 def _shapes(pixels: np.ndarray, spots: Spots, finder: Finder) -> tuple[np.ndarray, np.ndarray]:

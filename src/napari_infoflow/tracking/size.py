@@ -4,7 +4,7 @@ import numpy as np
 
 from ..core.kernels import kernel
 from ..settings.tracking import SMALLEST_DIAMETER
-from .filters import blobs, noise_gain, peaks, pixel_noise, shrunk, without_spikes
+from .filters import binned, binning, blobs, noise_gain, peaks, pixel_noise, without_spikes
 
 SIZE_STEP = 2 ** (1 / 3)
 LARGEST_DIAMETER = 160  # px, unless one is given
@@ -23,7 +23,7 @@ MOST_BLOBS = 2000  # the highest of a frame, which are compared in pairs
 
 
 def spot_diameter(frames: list[np.ndarray], depth: float) -> float:
-    """The typical diameter of the nuclei in `pixels_of` some frames, or 0 if there are none."""
+    """The typical diameter of the nuclei in the pixels of some frames, or 0 if there are none."""
     size, height = np.concatenate([_sizes(pixels, depth) for pixels in frames]).T
     if not len(size):
         return 0.0
@@ -52,9 +52,9 @@ def _sizes(pixels: np.ndarray, depth: float) -> np.ndarray:
     rounding = ROUNDING * float(abs(pixels).max())
     found = []
     for diameter in SMALLEST_DIAMETER * SIZE_STEP ** np.arange(count):
-        light, bins, width = shrunk(pixels, diameter, depth, BINNED_WIDTH)
+        bins, width = binning(pixels.shape, diameter, depth, BINNED_WIDTH)
         chance = noise / np.sqrt(bins.prod()) * noise_gain(*blur * width)
-        tops = peaks(blobs(light, blur * width), max(ABOVE_NOISE * chance, rounding))
+        tops = peaks(blobs(binned(pixels, bins), blur * width), max(ABOVE_NOISE * chance, rounding))
         places = ((tops[:, :3] + 0.5) * bins - 0.5) * (depth, 1, 1)
         found.append(
             np.column_stack([places, np.full(len(tops), diameter), tops[:, 3] * diameter**WIDER])
@@ -63,12 +63,20 @@ def _sizes(pixels: np.ndarray, depth: float) -> np.ndarray:
     return _unrivalled(every[np.argsort(-every[:, 4], kind="stable")[:MOST_BLOBS]])
 
 
-@kernel
 def _unrivalled(seen: np.ndarray) -> np.ndarray:
     """The diameter and height of the (z, y, x, diameter, height) blobs, given from the highest,
     that no higher rival overlaps. The diameter lies between those at which the blob was seen."""
-    free = np.ones(len(seen), np.bool_)
-    beside = np.zeros((len(seen), 2))
+    free, beside = np.ones(len(seen), bool), np.zeros((len(seen), 2))
+    _compare(seen, free, beside)
+    (diameter, height), (smaller, larger) = seen[free, 3:].T, beside[free].T
+    bend = 2 * height - smaller - larger + 1e-30
+    steps = np.where(smaller * larger > 0, 0.5 * (larger - smaller) / bend, 0)
+    return np.column_stack([diameter * SIZE_STEP**steps, height])
+
+
+@kernel
+def _compare(seen: np.ndarray, free: np.ndarray, beside: np.ndarray) -> None:
+    """Clear `free` for a blob with a higher rival, and note its heights at the sizes `beside`."""
     for i in range(len(seen)):
         for k in range(i):
             small, large = min(seen[i, 3], seen[k, 3]), max(seen[i, 3], seen[k, 3])
@@ -80,10 +88,3 @@ def _unrivalled(seen: np.ndarray) -> np.ndarray:
                 if small < large < 1.01 * SIZE_STEP * small:
                     side = int(seen[i, 3] == large)
                     beside[k, side] = max(beside[k, side], seen[i, 4])
-    best = seen[:, 3:].copy()
-    for n in np.flatnonzero(free):
-        smaller, larger = beside[n]
-        if smaller and larger:
-            bend = 2 * best[n, 1] - smaller - larger + 1e-30
-            best[n, 0] *= SIZE_STEP ** (0.5 * (larger - smaller) / bend)
-    return best[free]

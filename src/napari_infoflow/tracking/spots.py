@@ -5,6 +5,8 @@ evens out bright and dim nuclei. Each hill of the Laplacian of Gaussian is then 
 Frames are (z, y, x) here, with one plane if they are flat, and lengths are in pixel widths.
 """
 
+from collections.abc import Iterator
+from itertools import pairwise, product
 from typing import NamedTuple
 
 import numpy as np
@@ -12,14 +14,15 @@ from scipy import ndimage
 
 from ..core.kernels import kernel
 from .filters import (
+    RawFrame,
     binned,
+    binning,
     blobs,
     climb,
-    less_enlarged,
+    enlarged,
     noise_gain,
     peaks,
     pixel_noise,
-    shrunk,
     without_spikes,
 )
 from .size import ABOVE_NOISE, ROUNDING, without_outliers
@@ -39,6 +42,9 @@ NECK, CLOSE = 0.2, 0.97  # the same for the ends of an oval, which are alike in 
 ALIKE = 1.5  # times
 CORE = 0.2  # of a hill's height: what lies above gives its position
 EDGE = 0.35  # diameters: nearer to the border, a nucleus is cut and its centre is wrong
+TILE_SIDE = 1280  # px: a larger frame is searched in tiles, which need little memory
+HALO = 12  # diameters round a tile: the background sees 6 far, and no clump is wider than the rest
+TILE_HALOS = 12  # in a tile's side at least, so that little is searched twice
 
 
 class Spots(NamedTuple):
@@ -57,11 +63,18 @@ class Relief(NamedTuple):
 
 
 def relief_of(pixels: np.ndarray, diameter: float, depth: float) -> Relief:
-    """`pixels_of` a frame whose planes are `depth` apart, made ready to find nuclei in."""
-    light, bins, width = shrunk(without_spikes(pixels), diameter, depth, BINNED_WIDTH)
-    coarse_bins = np.clip(np.ceil(width * 0.6), 1, light.shape).astype(int)
+    """The `pixels` of a frame whose planes are `depth` apart, made ready to find nuclei in."""
+    bins, coarse_bins, width = _bins(pixels.shape, diameter, depth)
+    light = binned(without_spikes(pixels), bins)
     ground = _background(binned(light, coarse_bins), width / coarse_bins)
-    return Relief(less_enlarged(light, ground, coarse_bins), bins, width)
+    light -= enlarged(ground, coarse_bins, light.shape)
+    return Relief(light, bins, width)
+
+
+def _bins(shape: tuple[int, ...], diameter: float, depth: float) -> tuple[np.ndarray, ...]:
+    """The bins of a `Relief`, those of its background in its own pixels, and its width."""
+    bins, width = binning(shape, diameter, depth, BINNED_WIDTH)
+    return bins, np.clip(np.ceil(width * 0.6), 1, shape // bins).astype(int), width
 
 
 def _background(coarse: np.ndarray, width: np.ndarray) -> np.ndarray:
@@ -108,21 +121,56 @@ def _bumps(
     return noise, peaks(response, 0.0)[:, 3], pits[lone, 3]
 
 
-def find_spots(pixels: np.ndarray, diameter: float, depth: float, faintest: float) -> Spots:
-    """The nuclei in `pixels_of` a frame that are brighter than `faintest`."""
+def find_spots(frame: RawFrame, diameter: float, depth: float, faintest: float) -> Spots:
+    """The nuclei in a frame that are brighter than `faintest`, in the order of their summits."""
+    shape, found = frame.values.shape, []
+    bins, coarse_bins, _ = _bins(shape, diameter, depth)
+    for tile in product(*(_spans(shape[k], bins[k] * coarse_bins[k], diameter) for k in (1, 2))):
+        parts, low, high = zip(*tile, strict=True)
+        summits, points, light = _nuclei(frame.pixels(*parts), diameter, depth, faintest)
+        corner = (0, *(part.start for part in parts))
+        summits += corner
+        own = ((summits[:, 1:] >= low) & (summits[:, 1:] < high)).all(1)
+        found.append((summits[own], points[own] + corner, light[own]))
+    summits, points, light = map(np.concatenate, zip(*found, strict=True))
+    order = np.argsort(np.ravel_multi_index(tuple(summits.T), shape), kind="stable")
+    margin = np.minimum(points + 0.5, np.array(shape) - 0.5 - points)[:, 1:].min(1)
+    whole = order[margin[order] >= EDGE * diameter]
+    return Spots(points[whole] * (depth, 1, 1), light[whole])
+
+
+def _spans(size: int, block: int, diameter: float) -> Iterator[tuple[slice, int, int]]:
+    """Along one axis, what each tile reads, and from where to where its own summits lie.
+
+    Tiles start at whole blocks, so that they are binned as the frame would be.
+    """
+    halo = block * int(np.ceil(HALO * diameter / block))
+    count = -(-size // max(TILE_SIDE, TILE_HALOS * halo))
+    for low, high in pairwise([*(np.arange(count) * size // count // block * block), size]):
+        yield slice(max(low - halo, 0), high + halo), low, high
+
+
+def _nuclei(
+    pixels: np.ndarray, diameter: float, depth: float, faintest: float
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The (n, 3) summits and centres of the nuclei, as indices into `pixels`, and their light."""
     light, bins, width = relief_of(pixels, diameter, depth)
     evened = light * np.float32(1 / (KNEE * faintest))
     evened += 1
-    np.log(np.maximum(evened, 0.5, out=evened), out=evened)
-    least = GAIN * np.log1p(1 / KNEE)
-    tops, sums, passes = _hills(blobs(evened, BLUR * width), light, least)
+    np.log(evened.clip(0.5, np.inf, out=evened), out=evened)
+    height, least = blobs(evened, BLUR * width), GAIN * np.log1p(1 / KNEE)
+    hill, summits = climb(height, CORE * least)
+    tops, sums = height.ravel()[summits], np.zeros((len(summits), 6))
+    room = np.count_nonzero(width) * np.count_nonzero(hill >= 0)
+    passes, saddles = np.empty((room, 2), np.int64), np.empty(room, np.float32)
+    hill[summits] = -2 - np.arange(len(summits))
+    count = _survey(height.ravel(), light, hill, tops, sums, passes, saddles)
+    order, joined = np.argsort(-saddles[:count], kind="stable"), np.arange(len(tops))
     scale = np.divide(1, width, out=np.zeros(3), where=width > 0)
-    highest = _join(tops, sums, passes[np.argsort(-passes[:, 2])], scale)
-    sums = sums[highest & (tops > least) & (sums[:, 5] > 0)]
-    points = (sums[:, :3] / sums[:, 3:4] + 0.5) * bins - 0.5
-    margin = np.minimum(points + 0.5, np.array(pixels.shape) - 0.5 - points)[:, 1:].min(1)
-    whole = margin >= EDGE * diameter
-    return Spots(points[whole] * (depth, 1, 1), sums[whole, 5] * bins.prod())
+    _join(tops, passes[order], saddles[order], scale, sums, joined)
+    kept = (joined == np.arange(len(tops))) & (tops > least) & (sums[:, 5] > 0)
+    summits, sums = np.column_stack(np.unravel_index(summits[kept], light.shape)), sums[kept]
+    return summits * bins, (sums[:, :3] / sums[:, 3:4] + 0.5) * bins - 0.5, sums[:, 5] * bins.prod()
 
 
 @kernel
@@ -134,50 +182,64 @@ def _summit(uphill: np.ndarray, at: int) -> int:
 
 
 @kernel
-def _hills(height: np.ndarray, light: np.ndarray, least: float) -> tuple[np.ndarray, ...]:
-    """Each hill's height and sums, and the two hills and the height of each high pass.
+def _survey(
+    height: np.ndarray,
+    light: np.ndarray,
+    hill: np.ndarray,
+    tops: np.ndarray,
+    sums: np.ndarray,
+    passes: np.ndarray,
+    saddles: np.ndarray,
+) -> int:
+    """Write each hill's `sums`, and the two hills and the height of each high pass. Count those.
 
-    The sums are z, y, x, 1 and the light, all weighted by height, and then the plain light.
+    `hill` leads each pixel up to its summit, which holds -2 less its number. The sums are z, y, x,
+    1 and the light, all weighted by height, and then the plain light.
     """
-    planes, rows, columns = height.shape
-    flat, shore = height.ravel(), np.float32(CORE * least)
-    hill, summits = climb(height, shore)
-    tops, sums = flat[summits], np.zeros((len(summits), 6))
-    for n, at in enumerate(summits):
-        hill[at] = -2 - n
-    passes = [(0.0, 0.0, 0.0)]  # numba needs a first row
-    for z, y in np.ndindex(planes, rows):
-        start = (z * rows + y) * columns
-        for x in range(columns):
-            at = top = start + x
-            if hill[at] == -1:
-                continue
-            while hill[top] >= 0:
-                top = hill[top]
-            hill[at] = hill[top]
-            n = -2 - hill[at]
-            weight = max(flat[at] - CORE * tops[n], 0)
-            for k, value in enumerate((1.0 * z, 1.0 * y, 1.0 * x, 1.0, 1.0 * light[z, y, x])):
-                sums[n, k] += weight * value
-            sums[n, 5] += light[z, y, x]
-            for place, stride in (z, rows * columns), (y, columns), (x, 1):
-                if place and hill[at - stride] != hill[at] and hill[at - stride] != -1:
-                    other, saddle = -2 - hill[at - stride], min(flat[at], flat[at - stride])
-                    if saddle > NECK * min(tops[n], tops[other]):
-                        passes.append((1.0 * n, 1.0 * other, 1.0 * saddle))
-    return tops, sums, np.array(passes)[1:]
+    planes, rows, columns = light.shape
+    count = 0
+    for z in range(planes):
+        for y in range(rows):
+            for x in range(columns):
+                at = (z * rows + y) * columns + x
+                mark = hill[at]
+                if mark == -1:
+                    continue
+                while mark >= 0:
+                    mark = hill[mark]
+                hill[at], n = mark, -2 - mark
+                weight = max(height[at] - CORE * tops[n], 0.0)
+                sums[n, 0] += weight * z
+                sums[n, 1] += weight * y
+                sums[n, 2] += weight * x
+                sums[n, 3] += weight
+                sums[n, 4] += weight * light[z, y, x]
+                sums[n, 5] += light[z, y, x]
+                for before in at - rows * columns * (z > 0), at - columns * (y > 0), at - (x > 0):
+                    if (hill[before] != mark) & (hill[before] != -1):
+                        other, saddle = -2 - hill[before], min(height[at], height[before])
+                        if saddle > NECK * min(tops[n], tops[other]):
+                            passes[count, 0], passes[count, 1], saddles[count] = n, other, saddle
+                            count += 1
+    return count
 
 
 @kernel
-def _join(tops: np.ndarray, sums: np.ndarray, passes: np.ndarray, scale: np.ndarray) -> np.ndarray:
-    """Add the `sums` of each nucleus's hills to its highest one's, and say which those are.
+def _join(
+    tops: np.ndarray,
+    passes: np.ndarray,
+    saddles: np.ndarray,
+    scale: np.ndarray,
+    sums: np.ndarray,
+    uphill: np.ndarray,
+) -> None:
+    """Add the `sums` of each nucleus's hills to its highest one's, and point `uphill` to that.
 
     `scale` is the diameters in a pixel, along each axis.
     """
-    uphill = np.arange(len(tops))
     for k in range(len(passes)):
-        one, other = _summit(uphill, int(passes[k, 0])), _summit(uphill, int(passes[k, 1]))
-        saddle = passes[k, 2]
+        one, other = _summit(uphill, passes[k, 0]), _summit(uphill, passes[k, 1])
+        saddle = saddles[k]
         low, top = (one, other) if tops[one] < tops[other] else (other, one)
         squared = 0.0
         for axis in range(3):
@@ -187,5 +249,5 @@ def _join(tops: np.ndarray, sums: np.ndarray, passes: np.ndarray, scale: np.ndar
         oval = squared < CLOSE**2 and 1 / ALIKE < ratio < ALIKE and saddle > NECK * tops[low]
         if low != top and (oval or (squared < NEAR**2 and saddle > SHALLOW * tops[low])):
             uphill[low] = top
-            sums[top] += sums[low]
-    return uphill == np.arange(len(tops))
+            for column in range(sums.shape[1]):
+                sums[top, column] += sums[low, column]
