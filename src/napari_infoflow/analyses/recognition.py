@@ -10,6 +10,7 @@ from typing import Any
 import pandas as pd
 import xarray as xr
 
+from .checks import check_of
 from .declaration import FRAME, LENGTH, POSITION, Column, Declaration
 from .flow import QUANTITIES, VELOCITY_CORRELATION
 from .leaders import LEADERS
@@ -41,9 +42,9 @@ def columns_of(data: Any, declaration: Declaration | None = None) -> Mapping[str
 
 
 def recognise(data: Any) -> Declaration | None:
-    """The declaration of the analysis of agents of which `data` is the whole result."""
+    """The declaration of the analysis of which `data` is the whole result."""
     found = _origin(data)
-    return found if found and found is not RADIUS and not _lacking(found, data) else None
+    return found if found and found is not RADIUS and not _lacking(found, data) else check_of(data)
 
 
 def _origin(data: Any) -> Declaration | None:

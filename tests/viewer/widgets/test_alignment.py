@@ -50,3 +50,18 @@ def test_missing_inputs_are_named(open_page, finish):
     page = open_page("Alignment")
     finish(page, page.run_button)
     assert "Measure the flow first" in page.message.text()
+
+
+def test_an_export_draws_the_plots_of_the_page(pages, open_page, finish, choose, tmp_path):
+    _, page = pages
+    for button in (page.run_button, page.radius_button, page.landscape_button):
+        finish(page, button)
+    choose(tmp_path)
+    finish(saving := open_page("Save"), saving.export_button)
+    for name, words in {
+        "": "share of arrows",
+        "_vs_radius": "within",
+        "_landscape": "spac",
+    }.items():
+        assert words in (tmp_path / f"plots/alignment{name}.svg").read_text("utf-8")
+    assert "The alignment score is" in (tmp_path / "report.html").read_text("utf-8")

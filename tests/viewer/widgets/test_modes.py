@@ -2,6 +2,8 @@ import numpy as np
 import pytest
 from napari.layers import Layer
 
+import napari_infoflow as nif
+from napari_infoflow.io.results import figures
 from napari_infoflow.settings.simulation import RenderSettings
 from napari_infoflow.simulation import PRESETS
 from napari_infoflow.viewer.layers.files import ZONES, simulated_layers
@@ -13,7 +15,7 @@ def page(open_page):
 
 
 def test_a_filmed_relay_is_unique_for_one_hop_and_redundant_for_two(
-    page, open_page, viewer, finish, ask
+    page, open_page, viewer, finish, ask, tmp_path
 ):
     relay = PRESETS["Relay"]
     for layer in simulated_layers(relay, RenderSettings()):
@@ -38,6 +40,10 @@ def test_a_filmed_relay_is_unique_for_one_hop_and_redundant_for_two(
     assert list(marks.features["caption"]) == ["source 1", "target 3", "redundant 2"]
     np.testing.assert_allclose(marks.data, np.array([a, c, b])[:, 1:], atol=10)
     assert page.pair.path.isVisible() and not page.pair.picking
+    kept = nif.Result(extras={"pair": page.state.findings()["pair"].values})
+    drawn = figures(nif.load(nif.save(kept, tmp_path / "pair.nc")))
+    assert [bar.get_height() for bar in drawn["pair"].axes[0].patches] == list(far.bars["bits"])
+    assert "2" in [name.get_text() for name in drawn["pair_search"].axes[0].get_xticklabels()]
 
     analysis = page.shown
     assert click(a, b).bars["share"]["unique"] >= 0.7

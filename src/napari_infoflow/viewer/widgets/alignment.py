@@ -8,9 +8,9 @@ import pandas as pd
 import xarray as xr
 from napari.layers import Layer
 
+from ...analyses.checks import ALIGNMENT, SCORE
 from ...core.data import Calibration
 from ...core.errors import InputError
-from ...core.plot import Marker, Matrix, Plot, Series
 from ...flow import alignment, alignment_landscape, alignment_map, alignment_vs_radius, piv
 from ...settings.alignment import AlignmentSettings
 from ..layers.arrows import is_field, replace_field
@@ -23,8 +23,6 @@ from .page import Page
 from .parts import Answer, side_by_side
 from .plots import PlotView
 from .state import State
-
-SCORE = "Alignment score"
 
 
 class AlignmentPage(Page):
@@ -165,63 +163,23 @@ class AlignmentPage(Page):
     def _clicked(self, x: float, _: float) -> None:
         self.attempt(partial(self.apply_window, round(x)), self.plot)
 
-    def _show(self, plot: Plot, answer: str) -> None:
+    def _show(self, score: xr.DataArray, reach: str, advice: str = "") -> None:
+        if not score.count():
+            raise InputError(
+                f"No arrow has a moving cell within {reach}. "
+                "Check that the tracks lie on the movie."
+            )
         self._landscape = None
-        self.plot.draw(plot)
-        self.answer.setText(answer)
+        self.plot.draw(ALIGNMENT.plots(score)[""])
+        self.answer.setText(ALIGNMENT.sentence(score) + advice)
         self.reveal(self.plot)
 
     def _show_score(self, score: xr.DataArray) -> None:
-        radius = f"{score.attrs['radius']:.3g} {Calibration.of(score).unit}"
-        _check_scored(score, radius)
-        self._show(
-            _score_plot(score["t"], "Frame", score),
-            f"The alignment score is {float(score.mean()):.2f}, over the "
-            f"{float(score['coverage'].mean()):.0%} of arrows with a moving cell within {radius}.",
-        )
+        self._show(score, f"{score.attrs['radius']:.3g} {Calibration.of(score).unit}")
 
     def _show_radii(self, score: xr.DataArray) -> None:
-        unit = score.attrs["unit"]
-        _check_scored(score, f"{float(score['radius'].max()):.3g} {unit}")
-        self._show(
-            _score_plot(
-                score["radius"], f"Cells counted within ({unit})", score, Marker(score.attrs["R0"])
-            ),
-            f"The upright line is at {score.attrs['R0']:.3g} {unit}, the radius of a circle that "
-            "holds one cell. A fall beyond it means that the arrows follow single cells.",
-        )
+        self._show(score, f"{float(score['radius'].max()):.3g} {score.attrs['unit']}")
 
     def _show_landscape(self, layer: Layer, landscape: xr.DataArray) -> None:
-        _check_scored(landscape, "reach")
-        at_one_cell = landscape.sel(radius_ratio=1, method="nearest")
-        best = at_one_cell.isel(window_ratio=int(at_one_cell.fillna(-1).argmax("window_ratio")))
-        ratios, windows = landscape["window_ratio"].to_numpy(), landscape["window"].to_numpy()
-        scores = Matrix(
-            [f"{ratio:g}\n{window}" for ratio, window in zip(ratios, windows, strict=True)],
-            [f"{ratio:g}" for ratio in landscape["radius_ratio"].to_numpy()],
-            landscape.T,
-            SCORE,
-            limits=(min(float(landscape.min()), 0.9), 1.0),
-        )
-        self._show(
-            Plot("Window, in cell spacings and in px", "Distance, in cell radii", matrix=scores),
-            f"Cells are {landscape.attrs['gamma0']:.3g} {landscape.attrs['unit']} apart. Within "
-            f"the radius that holds one cell, a window of {int(best['window'])} px scores "
-            f"highest ({float(best):.2f}). Click a column to apply its window.",
-        )
+        self._show(landscape, "reach", " Click a column to apply its window.")
         self._landscape = layer, landscape
-
-
-def _check_scored(score: xr.DataArray, reach: str) -> None:
-    if not score.count():
-        raise InputError(
-            f"No arrow has a moving cell within {reach}. Check that the tracks lie on the movie."
-        )
-
-
-def _score_plot(x: xr.DataArray, x_label: str, score: xr.DataArray, *markers: Marker) -> Plot:
-    series = (
-        Series(x, score["coverage"], style="dashed", colour="grey", name="share of arrows"),
-        Series(x, score, style="dotted line" if len(score) < 30 else "line", name="score"),
-    )
-    return Plot(x_label, SCORE, series, markers, y_limits=(min(0, float(score.min())), 1))

@@ -4,14 +4,14 @@ from collections.abc import Hashable, Mapping, Sequence
 from functools import partial
 from typing import Any
 
-import numpy as np
 from magicgui.widgets import LineEdit
 from qtpy.QtWidgets import QFrame, QHBoxLayout, QWidget
 
 from ...analyses import Declaration, extras
+from ...analyses.checks import PAIR, PART_COLOURS, SEARCH_KEY, pair_table
 from ...analyses.modes import MODE_COLOURS, kinds_in_short
 from ...core.errors import InputError
-from ...core.plot import Colour, Plot, Series
+from ...core.plot import Colour
 from ...influence import (
     AGENT_NOUNS,
     MODE_WORDS,
@@ -35,10 +35,8 @@ from .plots import COLOURS, PlotView
 from .state import State
 
 MEANINGS = dict([*MODE_WORDS.values(), *PART_WORDS.values()])  # by label
-PART_COLOURS: tuple[Colour, ...] = ("blue", "orange", "green")  # as the partners' rings
 
 ENDS = ("source", "target")
-MOST_DOTS = 60
 
 
 class ModesPage(ResultPage):
@@ -183,16 +181,17 @@ class PairPanel(Fold):
         if shown is not self._page.shown:
             return
         self.decomposition, modes = parts, _ = found
+        table = pair_table(parts, modes)
         self.parts.describe("With the other neighbours", parts)
         self.modes.describe("With the target's own past", modes)
         if (layer := self._page.state.data) is not None:
-            self._page.state.keep(self._page.state.origin(layer), "pair", Kept(parts.bars))
+            self._page.state.keep(self._page.state.origin(layer), "pair", Kept(table))
         roles = list(parts.positions["role"].items())
         self._mark(shown, roles if parts.significant else roles[: len(ENDS)])
         if parts.significant:
             self.details.setText(_details(parts))
-            if parts.redundant_path or parts.synergistic_path:
-                self.path.draw(_search_plot(parts))
+            if search := PAIR.plots(table).get("search"):
+                self.path.draw(search)
         self._page.reveal(self.parts)
 
 
@@ -231,40 +230,12 @@ class SplitBar(QWidget):
         self.show()
 
 
-def _search_plot(found: PairDecomposition) -> Plot:
-    """TE as partners are allowed for one by one. One that chance could give ends the search."""
-    left, right = found.redundant_path, found.synergistic_path
-    middle, series = len(left), []
-    for path, side, colour in zip((left, right), (-1, 1), PART_COLOURS[1:], strict=True):
-        x, te = middle, found.pairwise
-        for trial in path:
-            chance = trial.surrogates[:MOST_DOTS]
-            across = x + side + np.linspace(-0.15, 0.15, len(chance))
-            style: Any = "line" if trial.accepted else "dashed"
-            series.append(Series(across, chance, style="dots", colour="grey"))
-            series.append(Series([x, x + side], [te, trial.te], None, style, colour))
-            x, te = x + side, trial.te
-            series.append(Series([x], [te], style="dots", colour=colour))
-    names = [str(trial.added) for trial in (*left[::-1], *right)]
-    names.insert(middle, "none")
-    return Plot(
-        "relays  ←  neighbour  →  helps",
-        "Influence (bit)",
-        tuple(series),
-        x_limits=(-0.5, len(names) - 0.5),
-        x_names=tuple(names),
-        zero_line=True,
-    )
-
-
 def _details(parts: PairDecomposition) -> str:
     if not parts.candidates:
         return "There is no third neighbour that could relay it."
     return (
         f"{parts.many_body_share:.0%} of this influence involves other neighbours "
-        f"({len(parts.candidates)} tried). The plot starts in the middle, with the pair alone. "
-        "To the left, taking a neighbour into account lowers the influence: it relays it. To the "
-        "right, that raises it. Grey dots are chance, and a dashed line did not beat it."
+        f"({len(parts.candidates)} tried). {SEARCH_KEY}"
     )
 
 
