@@ -139,3 +139,12 @@ def test_a_plot_is_saved_with_the_numbers_that_it_shows(tmp_path):
     with pytest.raises(nif.InputError, match="ends in"):
         nif.write_plot(plot, tmp_path / "c.jpg")
     assert not list(tmp_path.glob("c*"))
+
+
+def test_a_colour_bar_s_label_fits_beside_a_wide_picture(slow):
+    leaders = slow.leaders.assign(y=slow.leaders["y"] / 9, confidence=1.0)
+    figure = figures(nif.Result(leaders=leaders))["leaders"]
+    (bar,) = figure.axes[0].child_axes
+    FigureCanvasAgg(figure).draw()
+    assert bar.get_ylabel().split() == ["Leader", "score", "(bit)"]
+    assert all(figure.bbox.contains(*at) for at in bar.yaxis.label.get_window_extent().corners())

@@ -1,8 +1,10 @@
 """Figures for print: their common look, a `Plot` drawn in it, and saving them."""
 
+import textwrap
 from collections.abc import Iterator
 from contextlib import contextmanager
 from io import BytesIO
+from itertools import count
 from pathlib import Path
 from threading import Lock
 from typing import Any
@@ -14,6 +16,7 @@ from matplotlib.axes import Axes
 from matplotlib.axis import Axis
 from matplotlib.cm import ScalarMappable
 from matplotlib.figure import Figure
+from matplotlib.text import Text
 from matplotlib.ticker import MaxNLocator
 from numpy.typing import ArrayLike
 
@@ -27,6 +30,7 @@ from .writing import replacing
 COLUMN, PAGE, INCH = 89, 183, 25.4  # mm
 TEXT, THIN, PRINT_DPI = 7, 0.6, 300
 PLOT_SHAPE = 0.7
+LINE, LETTER_WIDTH, PANEL_WIDTH = 1.35 * TEXT / 72, 0.55 * TEXT / 72, 2.0  # inches, as a rule
 EDGE, BAR_ROOM, LABEL_ROOM = 0.05, 0.8, (0.58, 0.36)  # inches
 # Okabe and Ito's colours, which the colour-blind can tell apart.
 COLOURS = {
@@ -68,7 +72,10 @@ def margins(axes: Axes) -> tuple[float, float, float, float]:
     """The inches that labels need before, after, above and below axes that have been drawn."""
     # Fixed, since an automatic layout draws everything twice.
     before, below = LABEL_ROOM if axes.axison else (EDGE, 1.5 * EDGE)
-    after = BAR_ROOM if axes.child_axes else EDGE * (1 + axes.axison)
+    after = EDGE * (1 + axes.axison)
+    for bar in axes.child_axes:
+        may_break = len(bar.yaxis.label.get_text()) * LETTER_WIDTH > shape_of(axes) * PANEL_WIDTH
+        after = BAR_ROOM + LINE * may_break
     return before, after, 2.5 * EDGE, below
 
 
@@ -84,6 +91,18 @@ def place(axes: Axes, left: float, top: float, width: float, height: float) -> N
     across, up = figure.get_size_inches()
     size = (width - before - after) / across, (height - above - below) / up
     axes.set_position(((left + before) / across, 1 - (top + height - below) / up, *size))
+    tall = min(height - above - below, np.inf if axes.axison else shape_of(axes) * size[0] * across)
+    for bar in axes.child_axes:
+        _fit_label(bar.yaxis.label, tall)
+
+
+def _fit_label(label: Text, inches: float) -> None:
+    """Break a colour bar's label in two if it is longer than the bar, and shrink it if need be."""
+    words, letters = label.get_text(), inches / LETTER_WIDTH
+    if len(words) > letters:
+        halves = (textwrap.wrap(words, n, break_long_words=False) for n in count(len(words) // 2))
+        lines = next(lines for lines in halves if len(lines) <= 2)
+        label.set(text="\n".join(lines), size=TEXT * min(1, letters / max(map(len, lines))))
 
 
 def alone(axes: Axes, caption: str = "") -> Figure:

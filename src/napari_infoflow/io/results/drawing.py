@@ -35,6 +35,8 @@ from ...result import Extra, Result
 from .canvas import (
     EDGE,
     INCH,
+    LETTER_WIDTH,
+    LINE,
     PAGE,
     TEXT,
     alone,
@@ -51,7 +53,7 @@ from .tables import as_dataset, headings, is_map
 MOST_PANELS = 9
 NARROWEST_PANEL, WIDEST = 60, 500  # mm
 LOWEST, TALLEST = 42, 65  # mm, of a row of panels
-LETTER_ROOM, LINE, LETTER_WIDTH = 0.14, 1.35 * TEXT / 72, 0.55 * TEXT / 72  # inches
+LETTER_ROOM = 0.14  # inches
 LEADER_KEY = (
     "Red predicts its neighbours' changes, and blue is predicted by them. Uncertain scores fade, "
     "and reliable leaders are outlined."

@@ -289,7 +289,8 @@ def links_layer(stage: Stage, links: pd.DataFrame, *, name: str) -> LayerData:
 
 def _captioned(stage: Stage, circle: ScaleCircle) -> dict[str, Any]:
     caption = f"{circle.label or circle.name} {digits(circle.radius)} {stage.agents.attrs['unit']}"
-    text = {"string": {"constant": caption}, "color": CIRCLE_COLOURS[circle.colour], "size": 11}
+    # napari's text has no background, so it takes the one colour that arrows and cells never have.
+    text = {"string": {"constant": caption}, "color": CIRCLE, "size": 12}
     shift = _above(stage, circle.radius) * (-1 if circle.below else 1)
     return {"text": text | {"translation": shift, "blending": ON_TOP}}
 

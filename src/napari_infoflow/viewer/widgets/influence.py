@@ -30,7 +30,10 @@ from .questions import FindingView
 from .state import State
 from .table import AgentTable
 
-TRACKED = "The buttons here work on the flow. To ask more of single cells, pick the tracks above."
+TRACKED = (
+    "These answers use both the flow and the tracks of this movie. The buttons work on the one "
+    "that is picked above."
+)
 CROSS_CHECK = (
     "Transfer entropy (TE) is how much a neighbour tells about a cell's next step. Averaged over "
     "all neighbours within a cutoff, it starts to fall where the cutoff passes the radius."
@@ -57,6 +60,7 @@ class InfluencePage(ResultPage):
                 main=True,
             )
         )
+        self.of_both = self.add(Answer())
         self.answer = self.add(Answers())
         self.pick_button = self.add(
             self.button("Draw round a cell", "Click a cell, to see each reach round it.", self._ask)
@@ -89,9 +93,9 @@ class InfluencePage(ResultPage):
         self.pick_button.setVisible(bool(result and result.radius and RADIUS.layers(result.radius)))
         self._clicks.stop()
         self.answer.present({})
+        self.of_both.setText(TRACKED * bool(result and result.is_tracked_movie))
         if shown is not None:
-            tracked = TRACKED * shown.result.is_tracked_movie
-            self.answer.present(answers_on_influence(shown.result), shown.colour_key(), tracked)
+            self.answer.present(answers_on_influence(shown.result), shown.colour_key())
         self._pairs = self._single_pairs()
         self._reset_cutoff()
         super().present(shown)
@@ -188,8 +192,14 @@ class InfluencePage(ResultPage):
 
 
 def answers_on_influence(result: Result) -> dict[str, str]:
-    said = {question: result.sentences.get(name, "") for name, question in QUESTIONS.items()}
-    return {question: text.removeprefix("Among single cells: ") for question, text in said.items()}
+    """By question. Of a tracked movie, each says whether it is from the flow or the tracks."""
+    by_tracks = {"radius": result.from_tracks, "leaders": False, "cell_leaders": True}
+    answers = {}
+    for name, question in QUESTIONS.items():
+        if text := result.sentences.get(name, "").removeprefix("Among single cells: "):
+            origin = f"From the {'tracks' if by_tracks[name] else 'flow'}: "
+            answers[question] = origin * result.is_tracked_movie + text
+    return answers
 
 
 class RadiusPlots(Panel):
