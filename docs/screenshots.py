@@ -19,7 +19,7 @@ from PIL import Image, ImageQt
 from qtpy.QtCore import QEventLoop, QTimer
 from qtpy.QtWidgets import QAbstractButton, QFileDialog
 
-from napari_infoflow.viewer.layers.files import sample_path
+from napari_infoflow.io.files import sample_path
 from napari_infoflow.viewer.widgets.jobs import JobRunner
 from napari_infoflow.viewer.widgets.parts import PROBLEM_STYLE
 from napari_infoflow.viewer.widgets.workbench import open_workbench

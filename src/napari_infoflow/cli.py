@@ -123,7 +123,7 @@ def run(
             how = {"overwrite": overwrite, "workers": workers, "only_scene": only_scene}
             _run_one(Path(samples[0].path), output, chosen, **how)
             return _add_movies([output], movie, overwrite)
-        with _progress():
+        with _progress(workers):
             batch = run_batch(samples, output, chosen, overwrite=overwrite, workers=workers)
     print(f"{batch}\nThe report is {output / 'report.html'}")
     done = batch.table.loc[batch.table["status"] != "failed", "folder"]
@@ -148,7 +148,7 @@ def demo(
     overwrite
         Replace results that came from another sample.
     """
-    from .viewer.layers import sample_path
+    from .io.files import sample_path
 
     movie = sample_path(f"{sample}.tif")
     if output is None and not (obstacle := _why_no_window()):
@@ -178,7 +178,7 @@ def export(
     from . import pipeline
     from .io.results import load
 
-    with _progress():
+    with _progress(workers=1):
         files = pipeline.export(load(result), output, movie=movie, overwrite=overwrite)
     print(f"Wrote {len(files)} files to {output}")
     return 0
@@ -221,7 +221,7 @@ def _overridden(settings: Settings, options: Any) -> Settings:
 def _run_one(source: Path, folder: Path, settings: Settings, **options: Any) -> int:
     from .pipeline import run_one
 
-    with _progress():
+    with _progress(options.get("workers")):
         summary = run_one(source, folder.expanduser(), settings, **options)
     return _tell(summary, folder)
 
@@ -242,7 +242,7 @@ def _add_movies(folders: Sequence[Path], kind: MovieKind, overwrite: bool) -> in
     status = 0
     for folder in folders:
         try:
-            with _progress():
+            with _progress(workers=1):
                 file = add_movie(folder.expanduser(), kind, overwrite=overwrite)
             print(f"The movie is {file}")
         except InputError as error:
@@ -251,7 +251,7 @@ def _add_movies(folders: Sequence[Path], kind: MovieKind, overwrite: bool) -> in
 
 
 @contextmanager
-def _progress(kernels: bool = True) -> Iterator[None]:
+def _progress(workers: int | None = None, *, kernels: bool = True) -> Iterator[None]:
     """A progress bar on a terminal. In a log, a line now and then."""
     from rich.console import Console
     from rich.progress import BarColumn, Progress, TextColumn, TimeElapsedColumn
@@ -270,26 +270,33 @@ def _progress(kernels: bool = True) -> Iterator[None]:
             logged = console.get_time()
             console.print(f"[{done / max(total, 1):4.0%}] {label}")
 
-    with bar, watch(show), _compiling(console) if kernels else nullcontext():
+    with bar, watch(show), _compiling(console, workers) if kernels else nullcontext():
         yield
 
 
-def _compiling(console: Any) -> Any:
-    """A context in which the first kernel that must be compiled is announced."""
+@contextmanager
+def _compiling(console: Any, workers: int | None) -> Iterator[None]:
+    """If a kernel must be compiled, say so, and let the other cores compile those to come."""
     from numba.core import event
 
-    class CompileNotice(event.Listener):
-        given = False
+    from .pipeline import warming
+
+    class FirstCompilation(event.Listener):
+        helpers: list[Any] | None = None
 
         def on_start(self, _: event.Event) -> None:
-            if not self.given:
-                self.given = True
+            if self.helpers is None:
+                self.helpers = warming.start(warming.BESIDE_A_RUN[: warming.spare_cores(workers)])
                 console.print("Preparing the fast code for this computer. This happens only once.")
 
         def on_end(self, _: event.Event) -> None:
             """numba requires this method."""
 
-    return event.install_listener("numba:compile", CompileNotice())
+    try:
+        with event.install_listener("numba:compile", first := FirstCompilation()):
+            yield
+    finally:
+        warming.stop(first.helpers or [])
 
 
 @contextmanager

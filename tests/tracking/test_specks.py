@@ -1,7 +1,7 @@
 from scipy.spatial import KDTree
 
 import napari_infoflow as nif
-from napari_infoflow.viewer.layers import sample_path
+from napari_infoflow.io.files import sample_path
 
 
 def test_noise_in_empty_space_makes_no_tracks():

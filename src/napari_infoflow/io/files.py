@@ -15,6 +15,7 @@ from ..core.errors import InputError
 
 Location = str | PathLike[str]
 
+PACKAGE = Path(__file__).parents[1]
 PACKED = {".gz", ".bz2", ".xz", ".zip"}
 POSES = (
     "{} holds poses, with several points on each animal. Choose one body part, or average them, "
@@ -32,6 +33,12 @@ def existing(location: Location) -> Path:
         if path.is_file() and not path.stat().st_size:
             raise InputError(f"{path.name} is empty. Save or copy it again.")
     return path
+
+
+def sample_path(name: str) -> Path:
+    """A file of sample_stacks/, which is inside an installed package and beside src/ otherwise."""
+    installed = PACKAGE / "sample_stacks"
+    return (installed if installed.is_dir() else PACKAGE.parents[1] / "sample_stacks") / name
 
 
 def unpacked(path: Path) -> Path:

@@ -1,3 +1,2 @@
-from .files import sample_path as sample_path
 from .result import add_to_viewer as add_to_viewer
 from .result import data_of as data_of

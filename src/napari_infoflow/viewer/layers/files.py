@@ -14,9 +14,10 @@ from ... import io
 from ...core.data import Calibration
 from ...core.errors import InputError
 from ...io import align_field, align_tracks, open_image, read_field, read_tracks
-from ...io.files import Location, existing, unpacked
+from ...io.files import Location, existing, sample_path, unpacked
 from ...io.results import save, write_csv, write_geff, write_map
 from ...io.tracks.columns import has_role
+from ...pipeline.warming import warm_up
 from ...settings.reading import StackSettings, TrackSettings
 from ...settings.simulation import RenderSettings, SimulationSettings
 from ...simulation import render, simulate, zone_labels
@@ -27,7 +28,6 @@ from .placement import Placement
 from .showing import KEY, LayerData, record_in
 from .tracks import tracks_from_layer, tracks_layer
 
-PACKAGE = Path(__file__).parents[2]
 MOVIE, ZONES, TRACKS = "Simulated movie", "Simulated zones", "Simulated tracks"
 
 
@@ -120,14 +120,9 @@ def borrowed(settings: TrackSettings, own: Calibration, movie: Calibration) -> T
     return settings.model_copy(update=taken)
 
 
-def sample_path(name: str) -> Path:
-    """A file of sample_stacks/, which is inside an installed package and beside src/ otherwise."""
-    installed = PACKAGE / "sample_stacks"
-    return (installed if installed.is_dir() else PACKAGE.parents[1] / "sample_stacks") / name
-
-
 def sample_layers(name: str) -> list[LayerData]:
     """A sample's movie, and its true tracks, hidden at first."""
+    warm_up()
     tracks = read_tracks(sample_path(f"{name}_tracks.csv"))
     truth = json.loads(sample_path(f"{name}_truth.json").read_bytes())
     tracks.attrs |= {"box": truth["box"], "truth": truth}

@@ -10,6 +10,7 @@ from qtpy.QtCore import QTimer
 
 from ...core.errors import InputError
 from ...io import results
+from ...pipeline.warming import warm_up
 from ..layers.arrows import follow_frames
 from ..layers.files import napari_s_own, notes_of, open_layer
 from ..layers.movies import Movie, is_movie, stack_from_layer
@@ -31,6 +32,7 @@ def result_reader(path: str | list[str]) -> Reader | None:
 def _read_data(path: str) -> list[LayerData]:
     if layers := napari_s_own(path):  # so that one remembered choice of reader serves every CSV
         return layers
+    warm_up()
     movie = None
     if viewer := napari.current_viewer():
         movie = _top_movie(viewer)

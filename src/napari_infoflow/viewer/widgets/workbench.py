@@ -17,6 +17,7 @@ from qtpy.QtWidgets import (
     QWidget,
 )
 
+from ...pipeline.warming import warm_up
 from .jobs import JobRunner
 from .opening import Opener
 from .page import Page
@@ -171,6 +172,7 @@ class Workbench(QWidget):
 
 def open_workbench(viewer: Any, name: str) -> Workbench:
     """Show the viewer's workbench on the page of this name."""
+    warm_up()
     if (bench := viewer.window.dock_widgets.get(TITLE)) is None:
         viewer.window.add_dock_widget(bench := Workbench(viewer), name=TITLE, tabify=True)
     bench.open(name)
