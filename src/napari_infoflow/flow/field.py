@@ -161,7 +161,7 @@ def _measure(
     label = "Measuring the flow"
     parts = map_chunks(measure_frames, chunks(), total=len(starts), label=label, workers=workers)
     for t, vectors in enumerate(vectors for part in parts for vectors in part):
-        shift[:, t] = np.moveaxis(vectors.shift, -1, 0)
+        shift[:, t] = vectors.shift.transpose(2, 0, 1)
         quality[t], status[t], margin = vectors.quality, vectors.status, max(margin, vectors.margin)
     return shift, quality, status, margin
 
@@ -224,7 +224,7 @@ def _trouble(excerpts: list[Excerpt], window: int, settings: FlowSettings) -> fl
     engine, occupied, sound = own_method(named_engine(settings.engine)), 0, 0
     for excerpt in excerpts:
         (vectors,) = measure_frames(*excerpt, grid, settings, engine)
-        drift = common_shift(vectors.shift[vectors.status == Status.MEASURED])
+        drift = common_shift(vectors.shift, vectors.status == Status.MEASURED)
         reach = np.abs(vectors.shift - drift).max(-1)
         allowed = np.maximum(PRECISE_PIXELS, PRECISE_SHARE * np.abs(vectors.shift).max(-1))
         sound += int(((vectors.error < allowed) & (reach < NEAR_LIMIT * window)).sum())

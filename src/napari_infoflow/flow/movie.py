@@ -1,5 +1,6 @@
 """What is known of a movie before PIV: its mask, the size of its cells, and their tracks."""
 
+from functools import lru_cache
 from itertools import product
 from typing import Any, NamedTuple
 
@@ -111,15 +112,22 @@ def grain_size(image: np.ndarray, mask: np.ndarray | None = None) -> float:
     part = image[busiest_part(image, GRAIN_SIDE, mask)]
     if not (contrast := np.ptp(part)):
         return 0.0
-    part = (part - part.mean()) / contrast * np.outer(*(_fade(size) for size in part.shape))
-    power = np.abs(fft.rfft2(part)) ** 2
-    ky, kx = (2 * np.pi * k for k in (fft.fftfreq(len(part)), fft.rfftfreq(part.shape[1])))
-    power -= power[np.abs(ky) > NOISE_FREQUENCY][:, kx > NOISE_FREQUENCY].mean()
-    power *= (ky[:, None] ** 2 + kx**2) ** 2
-    blur_y, blur_x = (np.exp(-(np.outer(SCALES, k) ** 2)) for k in (ky, kx))
-    energy = SCALES**3 * ((blur_y @ power) * blur_x).sum(1)
+    fade, bends, fine, blur_y, blur_x = _grain_filters(*part.shape)
+    spectrum = fft.rfft2((part - part.mean()) / contrast * fade)
+    power = spectrum.real**2 + spectrum.imag**2
+    power -= power[fine].mean()
+    energy = SCALES**3 * ((blur_y @ (power * bends)) * blur_x).sum(1)
     peaks = (energy >= np.append(energy[1:], 0)) & (energy > max(CLEAR_PEAK * energy.max(), 0))
     return float(WIDTH_IN_SIGMAS * SCALES[peaks.argmax()])
+
+
+@lru_cache(maxsize=4)
+def _grain_filters(height: int, width: int) -> tuple[np.ndarray, ...]:
+    """A tile's fade; and over its spectrum the Laplacian, the noise, and each scale's blurs."""
+    ky, kx = (2 * np.pi * k for k in (fft.fftfreq(height), fft.rfftfreq(width)))
+    blurs = (np.exp(-(np.outer(SCALES, k) ** 2)) for k in (ky, kx))
+    fine = np.outer(np.abs(ky) > NOISE_FREQUENCY, kx > NOISE_FREQUENCY)
+    return np.outer(_fade(height), _fade(width)), (ky[:, None] ** 2 + kx**2) ** 2, fine, *blurs
 
 
 def extent(grain: float) -> float:
@@ -135,9 +143,11 @@ def _fade(size: int) -> np.ndarray:
 
 def busiest_part(image: np.ndarray, side: int, mask: np.ndarray | None) -> tuple[slice, slice]:
     """The tile of at most `side` pixels each way that has the most contrast inside the `mask`."""
+    if max(image.shape) <= side:
+        return slice(0, side), slice(0, side)
     coarse = image[::8, ::8].astype(float)
     coarse[~np.isfinite(coarse)] = np.nan
-    contrast = np.nan_to_num(np.abs(np.diff(coarse, append=np.nan)))
+    contrast = np.fmax(np.abs(np.diff(coarse, append=np.nan)), 0)
     if mask is not None:
         contrast *= mask[::8, ::8]
     rows, columns = (

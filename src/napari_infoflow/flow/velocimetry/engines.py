@@ -16,10 +16,11 @@ from .judging import (
     common_shift,
     compare,
     credible,
+    distance,
     find_texture,
+    flicker,
     lost,
     move_clearly,
-    quantile,
     vet,
 )
 
@@ -30,7 +31,6 @@ FAINT_TRIED = 24  # windows: enough to tell whether most of the faint ones move
 RETRIES = 3  # each carries sound shifts one window further into a lost patch
 NEW_SEED = 1  # px: a fit from a nearer start would end where the last one did
 WORSE_TIMES, WORSE_BY = 3, 0.1  # how much more mismatch agreeing with the neighbours is worth
-FLICKER = 0.05  # a change in contrast between frames that is worth fitting again for
 STAGE_JUMP = 0.25  # windows: a common shift that uses up half the reach of the search
 QUALITY_POWER = 4  # in comparing two searches, so that many chance matches lose to a few good ones
 
@@ -123,8 +123,13 @@ def _measure_pair(
         empty |= faint
     pair = pair._replace(occupied=wanted & ~empty)
     matches, good = engine.match(pair)
-    status = np.where(empty | grainy, Status.EMPTY, Status.REJECTED).astype(np.int8)
-    status[good], status[~wanted] = Status.MEASURED, Status.MASKED
+    status = np.full(good.shape, Status.REJECTED.value, np.int8)
+    for state, where in (
+        (Status.EMPTY, empty | grainy),
+        (Status.MEASURED, good),
+        (Status.MASKED, ~wanted),
+    ):
+        status[where] = state.value
     shift = np.where(good[..., None], matches.shift, np.nan)
     return Vectors(shift, matches.quality, matches.error, status, margin)
 
@@ -161,7 +166,7 @@ def _holds_cells(pair: _Pair) -> bool:
 def _match_by_fitting(pair: _Pair) -> tuple[Matches, np.ndarray]:
     """Follow the windows, and again from the frames' overall shift if the stage may have moved."""
     matches, good = _follow(pair, (0, 0))
-    far, drift = STAGE_JUMP * pair.grid.window, common_shift(matches.shift[good])
+    far, drift = STAGE_JUMP * pair.grid.window, common_shift(matches.shift, good)
     if lost(good, pair.clear) > MANY_LOST or np.abs(drift).max() > far:
         jump = _overall_shift(pair.first.small, pair.second.small)
         if np.abs(jump).max() * pair.grid.shrink > far:
@@ -179,22 +184,21 @@ def _follow(pair: _Pair, around: tuple[int, ...]) -> tuple[Matches, np.ndarray]:
     """
     seeds = pair.search(pair.occupied, around)
     matches, good = pair.fit(seeds, pair.occupied)
-    if abs((gain := float(quantile(matches.gain[good], 0.5)) or 1.0) - 1) > FLICKER:
-        matches, good = pair.fit(seeds, pair.occupied, gain=gain)
-    else:
-        gain = 1.0
+    if (gain := flicker(matches, good)) != 1:
+        ends = np.where(good[..., None], matches.shift, seeds)
+        matches, good = pair.fit(ends, pair.occupied, gain=gain)
     expected, odd = compare(matches.shift, good, pair.grid)
     for _ in range(RETRIES):
-        untried = np.abs(expected - seeds).sum(-1) > NEW_SEED
-        if not (retry := pair.occupied & (odd | ~good) & untried).any():
+        untried = distance(expected, seeds) > NEW_SEED
+        if not np.count_nonzero(retry := pair.occupied & (odd | ~good) & untried):
             break
-        seeds[retry] = expected[retry]
+        np.copyto(seeds, expected, where=retry[..., None])
         again, better = pair.fit(seeds, retry, gain=gain)
         better &= ~good | (1 - again.quality < WORSE_TIMES * (1 - matches.quality) + WORSE_BY)
-        if not better.any():
+        if not np.count_nonzero(better):
             break
         for old, new in zip(matches, again, strict=True):
-            old[better] = new[better]
+            np.copyto(old.T, new.T, where=better.T)
         good |= better
         expected, odd = compare(matches.shift, good, pair.grid)
     return matches, vet(matches, good, odd, pair.clear, pair.grid)

@@ -22,8 +22,10 @@ ROUNDING, TINY = 1e-5, 1e-12  # relative and absolute: a smaller float32 varianc
 
 # The fit.
 ROUNDS = 10  # most fits settle in two or three
-SETTLED = 0.06  # px: about the error of a good match
+SETTLED = 0.3  # of a match's standard error: what remains after a shorter move is lost in that
+FINEST, ROUGHEST = 0.06, 0.15  # px, bounds on that move: the errors of a good and of a fair match
 LONGEST_MOVE = 2  # px in a round: a smoothed frame's slopes hold no farther
+BOLDEST = 4.0  # times the fitted move, which falls short where the two frames are little alike
 LEASH = PAD - 4  # px from the seed, which keeps every read within the padding
 STIFFNESS = 0.04  # ridge on stretch and shear, relative to the window's slope energy
 SHIFT_RIDGE = 1e-4  # the same on the shift, which along a straight edge is otherwise undefined
@@ -83,8 +85,11 @@ class Matches(NamedTuple):
 
     @classmethod
     def of(cls, found: np.ndarray) -> "Matches":
-        """From (rows, columns, 5) values in the order of the fields."""
-        return cls(found[..., :2], found[..., 2], found[..., 3], found[..., 4])
+        """From (5, rows, columns) values in the order of the fields.
+
+        Shifts stay in planes, where numpy is several times as fast as along an axis of two.
+        """
+        return cls(found[:2].transpose(1, 2, 0), found[2], found[3], found[4])
 
 
 class Arithmetic(Protocol):
@@ -146,16 +151,15 @@ class Frame(NamedTuple):
 def prepare(image: np.ndarray, grid: Grid, settings: FlowSettings, arithmetic: Arithmetic) -> Frame:
     """Fill in missing pixels, apply the chosen filters, smooth and shrink."""
     pixels, known = image, None
-    as_filmed = image.dtype in (np.uint8, np.uint16) and image.flags.c_contiguous
-    if not as_filmed or settings.remove_background or settings.equalise:
+    if image.dtype.kind == "f" or settings.remove_background or settings.equalise:
         pixels, known = filled(image)
     if settings.remove_background:
         pixels = pixels - ndimage.grey_opening(ndimage.uniform_filter(pixels, 3), grid.window | 1)
     if settings.equalise:
         pixels = _equalise(pixels, 2 * grid.window + 1)
     smooth, small = arithmetic.smooth(pixels, grid.shrink)
-    small -= small.mean()
-    small /= np.sqrt(np.square(small).mean()) or 1
+    small -= small.sum() / small.size
+    small /= np.sqrt(np.square(small).sum() / small.size) or 1
     return Frame(smooth, small, known)
 
 

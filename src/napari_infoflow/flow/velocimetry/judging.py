@@ -1,5 +1,6 @@
 """The state of each window: whether it holds something, and whether to believe its match."""
 
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -40,6 +41,10 @@ MANY_LOST = 0.25  # more than divisions and cells that leave the plane explain
 MOSTLY_LOST = 0.5  # the frames are hardly related
 SCATTERED = 0.3  # windows: chance matches lie a median 0.4 from the middle of the search
 
+# A change in contrast between two frames is worth fitting again for if it passes both.
+FLICKER = 0.05
+FLICKER_SHARE = 0.05  # of the variance that the matches leave unexplained: less is lost in the rest
+
 
 class Texture(NamedTuple):
     """(rows, columns) flags."""
@@ -73,21 +78,37 @@ def credible(matches: Matches, grainy: np.ndarray, side: int) -> np.ndarray:
     """Matches that are precise enough, and better than chance would give a window of this size."""
     # Shading makes even noise correlate, so grainy windows are judged by their error instead:
     # it falls below that of unrelated noise as the root of the share left unexplained.
-    unexplained = min(1 - np.tanh(NOISE_FIT / side), MOST_UNEXPLAINED)
-    largest = np.where(grainy, NOISE_ERROR / side * np.sqrt(unexplained), LARGEST_ERROR)
-    least = np.clip(CHANCE_QUALITY / side, *LEAST_QUALITY)
+    unexplained = min(1 - math.tanh(NOISE_FIT / side), MOST_UNEXPLAINED)
+    largest = np.where(grainy, NOISE_ERROR / side * math.sqrt(unexplained), LARGEST_ERROR)
+    least = min(max(CHANCE_QUALITY / side, LEAST_QUALITY[0]), LEAST_QUALITY[1])
     return (matches.quality > least) & (matches.error < largest)
+
+
+def flicker(matches: Matches, good: np.ndarray) -> float:
+    """The usual gain of the `good` matches, or 1 if the change is too slight to affect them."""
+    gain = quantile(matches.gain[good], 0.5) or 1.0
+    if abs(gain - 1) <= FLICKER:
+        return 1.0
+    unexplained = 2 * (1 - quantile(matches.quality[good], 0.5))
+    return gain if (gain - 1) ** 2 > FLICKER_SHARE * unexplained else 1.0
 
 
 def compare(shift: np.ndarray, good: np.ndarray, grid: Grid) -> tuple[np.ndarray, np.ndarray]:
     """The median shift of each window's `good` neighbours, and whether its own is odd."""
-    known = np.full((good.shape[0] + 2, good.shape[1] + 2, 2), np.inf, np.float32)
-    np.copyto(known[1:-1, 1:-1], shift, where=good[..., None])
-    expected = np.empty(shift.shape, np.float32)
-    _medians(known, np.empty(8, np.float32), expected)
-    gap = np.hypot(*np.moveaxis(shift - expected, -1, 0))
+    known = np.full((2, good.shape[0] + 2, good.shape[1] + 2), np.inf, np.float32)
+    np.copyto(known[:, 1:-1, 1:-1], shift.transpose(2, 0, 1), where=good)
+    medians = np.empty_like(known)
+    _medians(known.ravel(), known.shape[2], medians.ravel())
+    expected = medians[:, 1:-1, 1:-1].transpose(1, 2, 0)
+    gap = distance(shift, expected)
     usual = quantile(gap[good & (gap >= 0)], USUAL_GAP)
     return expected, gap > ODD_PIXELS + min(ODD_GAPS * usual, ODD_WINDOWS * grid.window)
+
+
+def distance(shifts: np.ndarray, others: np.ndarray) -> np.ndarray:
+    """How far apart (..., 2) shifts are. Quicker than numpy's norm."""
+    squares = np.square(shifts - others)
+    return np.sqrt(squares[..., 0] + squares[..., 1])
 
 
 def lost(good: np.ndarray, clear: np.ndarray) -> float:
@@ -106,36 +127,38 @@ def vet(
     convincing = matches.quality > CONVINCING
     kept = good & (~odd | convincing)
     if (share := lost(kept, clear)) > MANY_LOST:
-        scatter = np.hypot(*(matches.shift[good] - common_shift(matches.shift[good])).T)
+        scatter = distance(matches.shift, common_shift(matches.shift, good))[good]
         if quantile(scatter, 0.5) > SCATTERED * grid.window:
             return np.zeros_like(good)
     return good & ~odd & convincing if share > MOSTLY_LOST else kept
 
 
-def common_shift(shifts: np.ndarray) -> np.ndarray:
-    """The median of (n, 2) finite shifts, or zeros if there are none."""
-    return np.array([quantile(each, 0.5) for each in shifts.T])
+def common_shift(shift: np.ndarray, good: np.ndarray) -> np.ndarray:
+    """The median of the `good` shifts, or zeros if there are none."""
+    return np.array([quantile(shift[..., axis][good], 0.5) for axis in range(2)])
 
 
 def quantile(values: np.ndarray, share: float) -> float:
     """The value that `share` of them fall below, or 0 if there are none. Quicker than numpy's."""
-    rank = int(share * values.size)
-    return np.partition(values, rank)[rank] if values.size else 0.0
+    rank, values = int(share * values.size), values.flatten()
+    if not values.size:
+        return 0.0
+    values.partition(rank)
+    return float(values[rank])
 
 
-@kernel
-def _medians(known: np.ndarray, ordered: np.ndarray, medians: np.ndarray) -> None:
-    """The median of the finite values among each cell's eight neighbours in padded `known`."""
-    for row in range(medians.shape[0]):
-        for column in range(medians.shape[1]):
-            for axis in range(2):
-                count = 0
-                for n in range(8):
-                    place = n + (n > 3)
-                    value = known[row + place // 3, column + place % 3, axis]
-                    count += value < np.inf
-                    for k in range(n):  # an insertion sort without branches
-                        ordered[k], value = min(ordered[k], value), max(ordered[k], value)
-                    ordered[n] = value
-                middle = (ordered[count // 2 if count else 0] + ordered[max(count - 1, 0) // 2]) / 2
-                medians[row, column, axis] = middle if count else np.nan
+@kernel(_nrt=False)
+def _medians(known: np.ndarray, pitch: int, medians: np.ndarray) -> None:
+    """The median of the finite values among each cell's eight neighbours in a flat, padded grid."""
+    for at in range(pitch + 1, len(known) - pitch - 1):
+        a = b = c = d = e = np.float32(np.inf)  # the five smallest so far, in order
+        count = 0
+        for n in range(8):
+            place = n + (n > 3)
+            value = known[np.uint64(at + (place // 3 - 1) * pitch + place % 3 - 1)]
+            count += value < np.inf
+            e, d = min(e, max(d, value)), min(d, max(c, value))
+            c, b, a = min(c, max(b, value)), min(b, max(a, value)), min(a, value)
+        low = d if count > 6 else c if count > 4 else b if count > 2 else a
+        high = e if count > 7 else d if count > 5 else c if count > 3 else b if count > 1 else a
+        medians[at] = (low + high) / 2 if count else np.nan

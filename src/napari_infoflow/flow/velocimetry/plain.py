@@ -124,7 +124,7 @@ def refine(
         design = np.stack(terms, 1).reshape(len(batch), len(terms), y.size * x.size // 2)
         fits = _fit(design, second, at, weights, seeds[batch], gain, rounds, stride)
         found[tuple(places[batch].T)] = fits
-    return Matches.of(found)
+    return Matches.of(found.transpose(2, 0, 1))
 
 
 def _fit(
@@ -137,7 +137,11 @@ def _fit(
     rounds: int,
     stride: int,
 ) -> np.ndarray:
-    """Each window's dy, dx, quality, error and gain, or NaNs. `at` has its flat pixel indices."""
+    """Each window's dy, dx, quality, error and gain, or NaNs. `at` has its flat pixel indices.
+
+    Where frames are little alike, a fitted move covers only part of the way. So it is divided by
+    its response: at first the quality, and then how much it shrank for each pixel of the last step.
+    """
     gram = (terms @ terms.transpose(0, 2, 1)).astype(float)
     count, total, slope = gram[:, 0, 0].clip(1), gram[:, 0, 1], gram[:, 2, 2] + gram[:, 3, 3]
     spread = gram[:, 1, 1] - total**2 / count
@@ -148,6 +152,7 @@ def _fit(
     solver[live] = np.linalg.inv((gram + ridge[..., None] * np.eye(8))[live])[:, 2:4]
 
     shift, found = seeds.copy(), np.full((len(gram), 5), np.nan)
+    step, before = np.zeros_like(shift), np.zeros_like(shift)  # the last step, and its move
     for left in range(rounds, -1, -1):
         if not len(n := np.flatnonzero(live)):
             break
@@ -162,11 +167,15 @@ def _fit(
             move = -np.einsum("nik,nk->ni", solver[n], sums) / gain[:, None]
             length = np.hypot(*move.T)
             if left:
-                shift[n] += move * np.minimum(1, frames.LONGEST_MOVE / length)[:, None]
+                shrunk = ((before[n] - move) * step[n]).sum(1) / np.square(step[n]).sum(1)
+                response = (shrunk if left < rounds else quality).clip(1 / frames.BOLDEST, 1)
+                step[n] = move / np.maximum(response, length / frames.LONGEST_MOVE)[:, None]
+                shift[n], before[n] = shift[n] + step[n], move
             noise = 4 * (1 - quality) * spread[n] / count[n] * frames.NOISE_AREA / stride
             error = np.sqrt(noise * (solver[n, 0, 2] + solver[n, 1, 3]))
         held = (gain > frames.LEAST_GAIN) & (np.abs(shift - seeds)[n].max(1) < frames.LEASH)
-        done = held & ((length < frames.SETTLED) | (left == 0))
+        settled = length < (frames.SETTLED * error).clip(frames.FINEST, frames.ROUGHEST)
+        done = held & (settled | (left == 0))
         found[n[done]] = np.column_stack([shift[n], quality, error, gain])[done]
         live[n] = held & ~done
     return found

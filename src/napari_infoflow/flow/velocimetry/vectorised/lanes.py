@@ -7,6 +7,7 @@ C-contiguous float32, with room for a whole set of lanes after the last index us
 
 import math
 import operator
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -21,6 +22,8 @@ LANES = 16
 
 # For kernels that allocate nothing. Counting references to their arrays would add half again.
 lane_kernel = kernel(_nrt=False, forceinline=True, fastmath={"contract", "arcp"})
+# For those that only kernels call: an entry from Python takes as long to compile as a small body.
+inner_kernel = partial(lane_kernel, no_cpython_wrapper=True)
 
 _operation: Any = intrinsic  # callers leave out the first argument, which type checkers miss
 _FLOAT, _INT = ir.FloatType(), ir.IntType(32)
@@ -143,4 +146,4 @@ def aligned(*shape: int) -> np.ndarray:
     """Zeros that start on a cache line, which doubles the speed of loading lanes."""
     size = math.prod(shape)
     room = np.zeros(size + LANES, np.float32)
-    return room[-room.ctypes.data // 4 % LANES :][:size].reshape(shape)
+    return room[-room.__array_interface__["data"][0] // 4 % LANES :][:size].reshape(shape)
