@@ -4,6 +4,7 @@ import pandas as pd
 import pytest
 
 from napari_infoflow import InputError, io
+from napari_infoflow.io.tables import read_text
 
 
 def header(rows):
@@ -63,3 +64,11 @@ def test_a_long_table_is_not_cut_inside_a_character(tmp_path, encoding, newline,
     rows = [title, "track,t,x,y", *(f"{'细胞' * 20},{t},1,2" for t in range(2000)), ""]
     (tmp_path / "tracks.csv").write_bytes(newline.join(rows).encode(encoding))
     assert io.read_tracks(tmp_path / "tracks.csv").track_name.tolist() == ["细胞" * 20] * 2000
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "windows-1252", "utf-16", "utf-16-le"])
+@pytest.mark.parametrize("row", [0, 20_000, 39_999])
+def test_a_long_table_keeps_a_letter_wherever_it_is(tmp_path, encoding, row):
+    lines = [f"{n},1,2.5,{'é' if n == row else 'e'}\n" for n in range(40_000)]
+    (file := tmp_path / "long.csv").write_text("".join(["t,y,x,kind\n", *lines]), encoding)
+    assert read_text(file, lambda name: name in "tyx")["kind"].iloc[row] == "é"

@@ -145,7 +145,8 @@ def _first_frame(
 
 def _complete_rows(table: pd.DataFrame, roles: dict[str, str], notes: list[str]) -> pd.DataFrame:
     """The rows with a track, a time and a position, and those as numbers."""
-    table = table[table[roles["x"]].ne(roles["x"])]  # the header again, in joined files
+    if not pd.api.types.is_numeric_dtype(table[roles["x"]]):
+        table = table[table[roles["x"]].ne(roles["x"])]  # the header again, in joined files
     table = table.dropna(how="all")
     total = len(table)
     table = table.dropna(subset=[roles[axis] for axis in "yx"])
