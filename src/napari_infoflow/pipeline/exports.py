@@ -65,8 +65,14 @@ def export(
 def add_movie(folder: Path, kind: str, *, overwrite: bool = False) -> Path:
     """Give an export its movie, if it has none. As one of its files, that never outlives it."""
     file = folder / f"{MOVIE}.{kind}"
-    if not settled(folder, SUMMARY).is_ours(file.name):
-        export(load(folder / RESULT), folder, movie=kind, overwrite=overwrite)
+    if settled(folder, SUMMARY).is_ours(file.name):
+        return file
+    with updating(folder, SUMMARY) as earlier:
+        if earlier.is_ours(RESULT) and earlier.is_ours(SUMMARY):  # the rest needs no redrawing
+            write_movie(load(folder / RESULT), earlier.stage / file.name)
+            earlier.add("files", overwrite=overwrite)
+            return file
+    export(load(folder / RESULT), folder, movie=kind, overwrite=overwrite)
     return file
 
 

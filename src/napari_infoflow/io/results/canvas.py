@@ -57,6 +57,7 @@ FORMATS: dict[str, dict[str, Any]] = {
     "png": {},
 }
 EDITABLE_TEXT: Any = {"svg.fonttype": "none", "pdf.fonttype": 42, "svg.hashsalt": "infoflow"}
+QUICK_PNG = {"compress_level": 3}  # a third of the time, for a tenth more bytes
 LAYOUT_TABLES = ["GDEF", "GPOS", "GSUB", "MATH"]
 drawing_lock = Lock()  # matplotlib's settings and fonts are shared by all threads
 
@@ -127,9 +128,9 @@ def colour_bar(axes: Axes, colours: ScalarMappable, label: str) -> None:
 
 
 def rendered(figure: Any, kind: str, dpi: int = PRINT_DPI) -> bytes:
-    content = BytesIO()
+    content, options = BytesIO(), {"pil_kwargs": QUICK_PNG} if kind == "png" else {}
     with drawing_lock, mpl.rc_context(EDITABLE_TEXT), _lean_fonts():
-        figure.savefig(content, format=kind, dpi=dpi, metadata=FORMATS[kind])
+        figure.savefig(content, format=kind, dpi=dpi, metadata=FORMATS[kind], **options)
     return content.getvalue()
 
 

@@ -76,11 +76,11 @@ class Folder:
     ) -> None:
         """Move the staged files and their record into place, and delete our obsolete ones.
 
-        With `renew` they replace our own files, and with `overwrite` any. Files to `keep` say the
-        same as the staged ones already. Like identical ones, they stay, and stay whose they were.
+        With `renew` they replace our own files, and with `overwrite` any. Files to `keep` are
+        still right. Like identical ones, they stay, and stay whose they were.
         """
         staged = self.staged()
-        kept = {name for name in staged if name in keep or self._is_identical(name)}
+        kept = {*keep, *filter(self._is_identical, staged)}
         hashes = {name: _digest(self.stage / name) for name in staged if name not in kept}
         moved = list(hashes)
         hashes |= {name: self._hashes[name] for name in kept if name in self._hashes}
@@ -93,9 +93,16 @@ class Folder:
             raise ExistsError(f"{self.path / folders[0]} is a folder. Move it, or choose another.")
         if not overwrite:
             self.check(moved, renew=renew)
-        unwritten = self._hashes.keys() - {*staged, self.record}
+        unwritten = self._hashes.keys() - {*staged, *kept, self.record}
         self._move(moved, [name for name in unwritten if _is_inside(name) and self.is_ours(name)])
         self.content, self._hashes = content, content[HASHES]
+
+    def add(self, listing: str, *, overwrite: bool) -> None:
+        """Move the staged files in beside our others, and add them to the record's `listing`."""
+        content = {key: value for key, value in self.content.items() if key != HASHES}
+        content[listing] = list(dict.fromkeys([*content.get(listing, []), *self.staged()]))
+        others = self._hashes.keys() - {*self.staged(), self.record}
+        self.commit(content, renew=True, overwrite=overwrite, keep=others)
 
     def _is_identical(self, name: str) -> bool:
         old = self.path / name

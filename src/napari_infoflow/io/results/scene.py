@@ -27,6 +27,7 @@ from .tables import maps_in
 
 MOST_PIXELS, MOST_ARROWS, MOST_TRACKS, MOST_POINTS = 1024, 32, 2000, 20_000
 MOST_MOMENTS, MOST_CAPTIONS = 24, 20
+GREY_STEP = 3  # of 255; the eye sees no finer one, and noise is slow to compress
 TRAIL = 20  # frames
 FAINT = 0.15  # of a colour scale that is clear at 0; less than this cannot be seen
 ON_PAPER = COLOURS | {"ink": "black", "ground": "white", "motion": COLOURS["blue"], "ring": "black"}
@@ -136,7 +137,8 @@ class Scene:
         if (frame := self.result.background) is not None:
             frame = frame.thin(-(-max(frame.shape) // MOST_PIXELS)).astype(np.float32).fillna(0)
             low, high = np.percentile(frame, (0.5, 99.8))
-            grey = (255 - np.interp(frame, (low, max(high, low + 1e-9)), (0, 130))).astype(np.uint8)
+            dark = np.interp(frame, (low, max(high, low + 1e-9)), (0, 130))
+            grey = (255 - GREY_STEP * np.rint(dark / GREY_STEP)).astype(np.uint8)
             self._image(axes, np.dstack([grey] * 3), self.extent)
         if (labels := self._labels(self.middle)) is not None:
             y, x = np.nonzero(find_boundaries(labels, mode="inner"))
