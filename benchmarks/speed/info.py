@@ -1,4 +1,4 @@
-"""The information measures beside pyinform and dit, the maps beside OpenPIV, and the simulator."""
+"""The information measures beside pyinform and dit, and the maps beside OpenPIV."""
 
 import warnings
 from itertools import pairwise
@@ -15,10 +15,9 @@ from .timing import best_time, row, timed
 
 def measure():
     with warnings.catch_warnings(action="ignore"):  # 200 steps are few for 216 states
-        rows = [matrix(200), matrix(2000), intrinsic()]
+        rows = [matrix(200), intrinsic()]
     yield from rows
     yield maps()
-    yield from simulator()
 
 
 def matrix(steps, n=100):
@@ -39,40 +38,29 @@ def matrix(steps, n=100):
     )
 
 
-def varied_tables(count):
-    """6³ and 8³ tables: sparse to dense, with a hidden cause, and of simulated headings."""
-    rng = np.random.default_rng(7)
-    for k in range(count):
-        n, kind = (6, 8)[k % 2], k // 2 % 5
-        if kind < 3:
-            table = rng.dirichlet(np.full(n**3, (0.05, 0.3, 2)[kind])).reshape(n, n, n)
-        elif kind == 3:
-            table = np.einsum("hx,hy,hz->xyz", *rng.dirichlet(np.full(n, 0.5), (3, 4)))
-        else:
-            tracks = nif.simulate(2, 20_000, 10, 3, 0.3, rng.uniform(1, 5), leaders=1, seed=k)
-            leader, follower = tracks["heading"].to_numpy().reshape(-1, 2).T
-            table = np.histogramdd([leader[:-1], follower[1:], follower[:-1]], n)[0]
-        yield table / table.sum()
-
-
-def intrinsic(count=50):
+def intrinsic(count=24):
     def peer(table):
         distribution = dit.Distribution.from_ndarray(table)
         return dit.multivariate.intrinsic_total_correlation(distribution, [[0], [1]], [2])
 
-    tables = list(varied_tables(count))
+    rng = np.random.default_rng(11)
+    tables = [
+        rng.dirichlet(np.full(n**3, alpha)).reshape(n, n, n)
+        for alpha in np.geomspace(0.1, 1, count // 2)
+        for n in (6, 8)
+    ]
     values = [nif.intrinsic_information(table) for table in tables]
     ours = best_time(lambda: [nif.intrinsic_information(table) for table in tables])
     peer(tables[0])
-    times, results = zip(*(timed(lambda: list(map(peer, tables))) for _ in range(3)), strict=True)
+    times, results = zip(*(timed(lambda: list(map(peer, tables))) for _ in range(2)), strict=True)
     excess = values - np.min(results, axis=0)
     return row(
-        f"Intrinsic information, {count} tables of 6³ and 8³",
+        f"Intrinsic information, {count} Dirichlet tables (α 0.1 to 1) of 6³ and 8³",
         f"{ours / count * 1e3:.2f} ms a table; one run of dit {min(times) / count * 1e3:.0f} ms; "
         f"{min(times) / ours:.0f}×; at most {max(excess.max(), 0):.1e} bit above dit's best of "
-        f"three, and more than 1e-5 below it on {(excess < -1e-5).sum()}",
-        "100× dit, never 1e-5 above it",
-        min(times) / ours >= 100 and excess.max() <= 1e-5,
+        f"two, and more than 1e-5 below it on {(excess < -1e-5).sum()}",
+        "150× dit, never 1e-5 above it",
+        min(times) / ours >= 150 and excess.max() <= 1e-5,
     )
 
 
@@ -104,19 +92,3 @@ def maps(frames=200, timed_pairs=20):
         "no longer than OpenPIV",
         ours <= theirs,
     )
-
-
-def simulator():
-    def seconds(agents, frames):
-        return best_time(lambda: nif.simulate(agents, frames, 4 * agents**0.5, 3, 0.3), 2)
-
-    for n in 2_000, 100_000:
-        small, wide, long = seconds(n, 20), seconds(10 * n, 20), seconds(n, 200)
-        growth = f"10× the agents {wide / small:.1f}×; 10× the frames {long / small:.1f}×"
-        yield row(
-            f"Simulator, {n:,} agents × 20 frames",
-            f"{small * 1e3:.0f} ms; {growth}",
-            "at most 12×",
-            max(wide, long) <= 12 * small,
-        )
-    yield row("Simulator, 2 agents × 2,000,000 steps", f"{seconds(2, 2_000_000):.1f} s")

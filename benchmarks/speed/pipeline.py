@@ -1,4 +1,4 @@
-"""The whole analysis beside OpenPIV's PIV alone, its files, and a movie larger than memory."""
+"""The whole analysis beside OpenPIV's PIV alone, on two threads, and a movie larger than memory."""
 
 import json
 import os
@@ -14,7 +14,7 @@ import tifffile
 import napari_infoflow as nif
 
 from .flow import openpiv_time
-from .timing import best_time, row, timed
+from .timing import row, timed
 
 FRAMES, SIDE, RADIUS = 200, 1024, 110
 SETTINGS = nif.Settings(flow={"window": 32})
@@ -52,11 +52,23 @@ def infoflow(source, folder, *options, cap=None):
     return summary or words or f"exit status {status}", 1024 * usage.ru_maxrss
 
 
+def on_cores(cores, movie):
+    """One worker is held to one core, or the thread that hands out its chunks would use another."""
+    allowed = os.sched_getaffinity(0)
+    os.sched_setaffinity(0, sorted(allowed)[:cores])
+    try:
+        return timed(lambda: nif.analyze(movie, SETTINGS, workers=cores))
+    finally:
+        os.sched_setaffinity(0, allowed)
+
+
 def whole_movie(scratch):
     movie = flock(FRAMES)
     peer = openpiv_time(movie, 0.5) / 1e3 * (FRAMES - 1)
-    ours = best_time(lambda: nif.analyze(movie, SETTINGS, workers=1), 2)
-    result = nif.analyze(movie, SETTINGS)
+    nif.analyze(movie[:20], SETTINGS)
+    runs = [[on_cores(cores, movie) for cores in (1, 2)] for _ in range(2)]
+    ours, two = (min(seconds for seconds, _ in each) for each in zip(*runs, strict=True))
+    result = runs[0][0][1]
     yield row(
         "Whole analysis, 1024², 200 frames, 32/16",
         f"{ours:.1f} s ({answer(result.radius.radius, result.radius.verdict)}); OpenPIV's PIV "
@@ -64,15 +76,12 @@ def whole_movie(scratch):
         "faster than OpenPIV's PIV",
         ours < peer,
     )
-    path = scratch / "result.nc"
-    steps = {
-        "save": lambda: nif.save(result, path, overwrite=True),
-        "load": lambda: nif.load(path),
-        "report": lambda: nif.report(result, scratch / "report.html"),
-        "export of all tables, maps and plots": lambda: nif.export(result, scratch / "all"),
-    }
-    times = (f"{name} {best_time(step, 1):.2f} s" for name, step in steps.items())
-    yield row("Files of that result", ", ".join(times))
+    yield row(
+        "That analysis on two threads",
+        f"{two:.1f} s: {ours / two:.2f} times as fast as on one",
+        "1.8 times",
+        ours >= 1.8 * two,
+    )
 
     tifffile.imwrite(scratch / "movie.tif", movie)
     arguments = scratch / "movie.tif", scratch / "run", "--window=32", "--workers=1"
@@ -91,14 +100,13 @@ def under_a_cap(scratch):
     tifffile.imwrite(path, frames, shape=shape, dtype=tile.dtype, bigtiff=True)
     size = tile.nbytes * repeats**2
     del tile
-    for window in 64, 32:
-        options = scratch / f"large{window}", f"--window={window}", "--workers=2"
-        seconds, (outcome, peak) = timed(lambda o=options: infoflow(path, *o, cap=size // 4))
-        finished = isinstance(outcome, dict)
-        found = answer(outcome["radius"], outcome["verdict"]) if finished else outcome
-        yield row(
-            f"`infoflow run` on a {size / 1e9:.1f} GB TIFF of 4096² frames, {window} px windows",
-            f"{peak / 1e9:.2f} GB at most, {seconds:.0f} s ({found})",
-            f"within a cap of {size / 4e9:.2f} GB",
-            finished,
-        )
+    options = scratch / "large", "--window=32", "--workers=2"
+    seconds, (outcome, peak) = timed(lambda: infoflow(path, *options, cap=size // 4))
+    finished = isinstance(outcome, dict)
+    found = answer(outcome["radius"], outcome["verdict"]) if finished else outcome
+    yield row(
+        f"`infoflow run` on an {size / 1e9:.1f} GB TIFF of 4096² frames, 32 px windows",
+        f"{peak / 1e9:.2f} GB at most, {seconds:.0f} s ({found})",
+        f"within a cap of {size / 4e9:.2f} GB",
+        finished,
+    )

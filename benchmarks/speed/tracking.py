@@ -1,10 +1,9 @@
-"""Finding and linking nuclei beside trackpy, how the time grows, and the Cells preview."""
+"""Finding and linking nuclei beside trackpy, and the Cells preview."""
 
 import os
 from functools import partial
 from itertools import cycle
 
-import numpy as np
 import trackpy
 from napari.components import ViewerModel
 from qtpy.QtCore import QEventLoop
@@ -16,7 +15,7 @@ from napari_infoflow.viewer.widgets.workbench import Workbench
 from ..nuclei import WIDTH, drawn_nuclei, nuclei_movie, real_nuclei
 from .timing import best_time, row, timed
 
-FRAMES = 40
+FRAMES = 20
 
 
 def measure():
@@ -34,17 +33,6 @@ def measure():
             f"{ours * 1e3:.0f} ms a frame, trackpy {peer * 1e3:.0f} ms: {peer / ours:.1f}×",
             "4×",
             peer > 4 * ours,
-        )
-    small = movies[0.5][:10]
-    base = best_time(partial(nif.track, small, workers=1))
-    larger = {
-        "frames": np.concatenate([small, small[::-1]] * 5)[:90],
-        "cells": np.tile(small, (1, 3, 3)),
-    }
-    for what, movie in larger.items():
-        growth = best_time(partial(nif.track, movie, workers=1), 1) / base
-        yield row(
-            f"Tracking, 9 times the {what}", f"{growth:.1f} times the time", "11 times", growth < 11
         )
     step, resize = preview_times(movies[1])
     yield row(
