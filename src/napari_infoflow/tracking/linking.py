@@ -4,6 +4,7 @@ Each link is weighed by how much likelier it is than a cell that vanishes and an
 The best set of links is taken, less those that another set nearly equals.
 """
 
+from collections import defaultdict
 from collections.abc import Iterable
 from typing import NamedTuple
 
@@ -55,6 +56,23 @@ class Linked(NamedTuple):
     doubtful: np.ndarray  # a link to it was possible, but too close a call
 
 
+class GrowingColumns:
+    """Columns that grow in place. Pieces that are joined at the end would take twice the memory,
+    and the allocator would keep theirs."""
+
+    def __init__(self) -> None:
+        self._bytes: dict[tuple[str, np.dtype], bytearray] = defaultdict(bytearray)
+
+    def extend(self, columns: dict[str, np.ndarray]) -> None:
+        for name, values in columns.items():
+            self._bytes[name, values.dtype] += values.tobytes()
+
+    def arrays(self) -> dict[str, np.ndarray]:
+        """Hand them over, and keep nothing."""
+        held, self._bytes = self._bytes, defaultdict(bytearray)
+        return {name: np.frombuffer(data, dtype) for (name, dtype), data in held.items()}
+
+
 class _Match(NamedTuple):
     """For each open track."""
 
@@ -67,7 +85,10 @@ class _Match(NamedTuple):
 def link_spots(frames: Iterable[Spots], ndim: int, diameter: float, max_gap: int) -> Linked:
     """Follow spots through `frames`. Tracks are numbered in the order in which they start."""
     linker = _Linker(ndim, diameter, max_gap)
-    return Linked(*map(np.concatenate, zip(*map(linker.add, frames), strict=True)))
+    links = GrowingColumns()
+    for spots in frames:
+        links.extend(linker.add(spots)._asdict())
+    return Linked(**links.arrays())
 
 
 class _Linker:
@@ -113,7 +134,7 @@ class _Linker:
         new["age"] += 1
         tracks["missed"] += 1
         self.open = np.concatenate([new.view(RAW)[shown], tracks.view(RAW)[waiting]]).view(OPEN)
-        return Linked(new["id"].copy(), new["parent"].copy(), doubtful)
+        return Linked(new["id"], new["parent"], doubtful)
 
     def _match(self, spots: Spots) -> _Match:
         """Predict and assign twice: from the voted steps, and then from the assigned ones."""

@@ -16,7 +16,7 @@ from ..flow.movie import EXCERPT_SIDE, EXCERPTS, as_mask, busiest_part, mask_fra
 from ..settings.tracking import TrackingSettings
 from ..work import map_chunks
 from .filters import RawFrame
-from .linking import NO_PARENT, Linked, link_spots
+from .linking import NO_PARENT, GrowingColumns, Linked, link_spots
 from .size import spot_diameter
 from .spots import Spots, faintest_cell, find_spots
 
@@ -98,13 +98,11 @@ class Tracker:
 
     def tracks(self, workers: int | None) -> pd.DataFrame:
         """As from `track`."""
-        frames: list[Spots] = []
-        links = self.link(self._spots(frames, workers))
+        found = GrowingColumns()
+        links = self.link(self._spots(found, workers))
         if not len(links.track):
             raise InputError(NO_CELLS)
-        spots = _columns(frames)
-        frames.clear()
-        diameter, depth, _ = self.finder
+        spots, (diameter, depth, _) = found.arrays(), self.finder
         if not (lasting := _lasting(links.track, spots["light"], len(self.movie))).any():
             raise InputError(
                 f"No cell of {digits(diameter)} px could be followed from frame to frame. The "
@@ -112,22 +110,22 @@ class Tracker:
             )
         return track_table(spots, links, lasting, self.movie, diameter, depth)
 
-    def _spots(self, frames: list[Spots], workers: int | None) -> Iterator[Spots]:
-        """Those of each frame as they are found. They are added to `frames` too."""
+    def _spots(self, found: GrowingColumns, workers: int | None) -> Iterator[Spots]:
+        """Those of each frame as they are found. They are added to `found` too."""
         movie, step, total = self.movie, frames_in_chunk(self.movie), 0
         spans = [(t, min(t + step, len(movie))) for t in range(0, len(movie), step)]
         chunks = ((read_frames(movie, *span), mask_frames(self.mask, *span)) for span in spans)
-        for part in map_chunks(
+        parts = map_chunks(
             self.finder.spots, chunks, total=len(spans), label="Tracking cells", workers=workers
-        ):
-            frames.extend(part)
-            total += sum(len(spots.mass) for spots in part)
-            if total / len(frames) > MOST_SPOTS / len(movie):
+        )
+        for t, spots in enumerate(spots for part in parts for spots in part):
+            found.extend(_columns(t, spots))
+            if (total := total + len(spots.mass)) / (t + 1) > MOST_SPOTS / len(movie):
                 raise InputError(
                     f"At this rate the movie holds over {MOST_SPOTS:,} spots, which is the limit. "
                     "Check the cell size, or use a crop or fewer frames."
                 )
-            yield from part
+            yield spots
 
 
 def _lasting(track: np.ndarray, light: np.ndarray, frames: int) -> np.ndarray:
@@ -229,8 +227,8 @@ def cells_in_frame(movie: xr.DataArray, mask: Any, finder: Finder, frame: int) -
     """What `find_cells` gives, without a new look at the whole movie."""
     if not 0 <= (t := frame - int(movie["t"][0])) < len(movie):
         raise InputError(f"RawFrame {frame} is outside the time range.")
-    found = finder.spots(read_frames(movie, t, t + 1), mask_frames(mask, t, t + 1))
-    return in_units(pd.DataFrame(_columns(found)), movie[t:], finder.diameter, finder.depth)
+    (spots,) = finder.spots(read_frames(movie, t, t + 1), mask_frames(mask, t, t + 1))
+    return in_units(pd.DataFrame(_columns(0, spots)), movie[t:], finder.diameter, finder.depth)
 
 
 def check_frames(movie: xr.DataArray) -> None:
@@ -238,11 +236,9 @@ def check_frames(movie: xr.DataArray) -> None:
         raise InputError("This is one frame, and tracking needs a time-lapse of at least 2.")
 
 
-def _columns(frames: list[Spots]) -> Columns:
-    columns = {"t": np.repeat(np.arange(len(frames)), [len(spots.mass) for spots in frames])}
-    for k, axis in enumerate("zyx"):
-        columns[axis] = np.concatenate([spots.points[:, k] for spots in frames])
-    return columns | {"light": np.concatenate([spots.mass for spots in frames])}
+def _columns(t: int, spots: Spots) -> Columns:
+    places = dict(zip("zyx", spots.points.T, strict=True))
+    return {"t": np.full(len(spots.mass), t), **places, "light": spots.mass}
 
 
 def in_units(
