@@ -7,9 +7,11 @@ from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import CancelledError, ThreadPoolExecutor, wait
 from contextlib import contextmanager
 from contextvars import ContextVar, copy_context
-from functools import partial
-from threading import Event
+from functools import cached_property, partial
+from threading import Event, Lock
 from typing import Any, TypeVar
+
+from threadpoolctl import ThreadpoolController
 
 from .core.errors import InputError
 
@@ -45,14 +47,16 @@ def map_chunks(
     total: int,
     label: str,
     workers: int | None = None,
+    local: bool = False,
 ) -> Iterator[T]:
     """Yield ``function(*chunk)`` for each of `total` chunks, in order.
 
     Only a few chunks are in flight at once, so a generator of chunks streams. With an active
     ``distributed.Client`` they run on its cluster, so each chunk must hold just the data it needs.
+    Work that is not worth sending there is `local`.
     """
     tell_progress(label, 0, total)
-    with _executor(workers) as (submit, width):
+    with _executor(workers, local) as (submit, width):
         pending: deque[Any] = deque()
         waiting = iter(chunks)
         try:
@@ -98,8 +102,36 @@ def side_by_side(
             _pool.reset(token)
 
 
-def _new_pool(threads: int) -> ThreadPoolExecutor:
-    return ThreadPoolExecutor(threads, thread_name_prefix="infoflow")
+class _SerialBlas:
+    """Keeps BLAS to one thread while any pool is open, since its threads would fight the pool's."""
+
+    def __init__(self) -> None:
+        self._lock, self._open = Lock(), 0
+
+    @cached_property
+    def _libraries(self) -> ThreadpoolController:
+        return ThreadpoolController()
+
+    def __enter__(self) -> None:
+        with self._lock:
+            if not self._open:
+                self._limits = self._libraries.limit(limits=1, user_api="blas")
+            self._open += 1
+
+    def __exit__(self, *_: object) -> None:
+        with self._lock:
+            self._open -= 1
+            if not self._open:
+                self._limits.restore_original_limits()
+
+
+_serial_blas = _SerialBlas()
+
+
+@contextmanager
+def _new_pool(threads: int) -> Iterator[ThreadPoolExecutor]:
+    with _serial_blas, ThreadPoolExecutor(threads, thread_name_prefix="infoflow") as pool:
+        yield pool
 
 
 def _thread_count(workers: int | None) -> int:
@@ -109,10 +141,10 @@ def _thread_count(workers: int | None) -> int:
 
 
 @contextmanager
-def _executor(workers: int | None) -> Iterator[tuple[Callable[..., Any], int]]:
+def _executor(workers: int | None, local: bool) -> Iterator[tuple[Callable[..., Any], int]]:
     """A submit function, and how many chunks keep its workers busy."""
     threads = _thread_count(workers)
-    if client := cluster():
+    if not local and (client := cluster()):
         yield partial(client.submit, pure=False), 2 * max(1, sum(client.nthreads().values()))
     elif shared := _pool.get():
         yield shared.submit, threads

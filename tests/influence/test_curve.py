@@ -5,11 +5,14 @@ import numpy as np
 import pandas as pd
 import pyinform
 import pytest
+import xarray as xr
 from hypothesis import given
 from hypothesis import strategies as st
+from scipy import signal
 
 import napari_infoflow as nif
 from benchmarks.accuracy import scenes
+from napari_infoflow.influence.radius.curve import slope_minima
 
 
 def plain_te(samples):
@@ -145,3 +148,15 @@ TRACKS = pd.DataFrame({"track_id": [0, 0, 1, 1], "t": [0, 1, 0, 1], "y": 1.0, "x
 def test_bad_input_names_its_cause(data, options, cause):
     with pytest.raises(nif.InputError, match=cause):
         nif.te_vs_cutoff(data, **options)
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_the_minima_of_a_slope_are_those_that_scipy_finds(seed):
+    slope = np.random.default_rng(seed).normal(size=60).cumsum() - 3
+    error, cutoffs = np.full(60, 0.2), np.arange(60.0)
+    curve = xr.Dataset(
+        {"slope": ("cutoff", slope), "slope_error": ("cutoff", error)}, {"cutoff": cutoffs}
+    )
+    minima = signal.find_peaks(-slope, height=1, prominence=max(1, 0.1 * np.ptp(slope[6:])))[0]
+    starts = signal.peak_widths(-slope, minima)[2]
+    assert slope_minima(curve) == pytest.approx(np.interp(starts, cutoffs, (cutoffs - 0.5).clip(0)))

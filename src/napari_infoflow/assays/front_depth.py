@@ -5,10 +5,11 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 import xarray as xr
-from scipy import stats
+from scipy import special
 from scipy.spatial import KDTree
 
 from ..core.rows import Rows, frame_steps, length, running_mean, take
+from ..core.statistics import errors_in_interval
 from ..influence import Agents
 from ..influence.agents.pairs import neighbour_pairs
 from ..influence.agents.regression import block_error
@@ -94,7 +95,7 @@ def _depth(depths: np.ndarray, sums: np.ndarray, counts: np.ndarray) -> Depth:
     others = zip((total - sums)[:, near], (number - counts)[:, near], strict=True)
     logs = np.log([_fitted(depths[near], *rest) for rest in others])
     error = np.hypot(block_error(logs - logs.mean()), _DEPTH_ERROR)
-    factor = np.exp(error * stats.t.isf(0.025, len(sums) - 1))
+    factor = np.exp(error * errors_in_interval(len(sums) - 1))
     if value > depths[-1]:
         return Depth(low=float(np.clip(value / factor, depths[-1] / 2, depths[-1])))
     return Depth(value, value / factor, value * factor)
@@ -135,7 +136,7 @@ def lead_p_value(agents: Agents, cells: pd.DataFrame, cell: float, radius: float
         return np.nan
     pulls = lead - weight * lead.sum() / weight.sum()
     error = max(block_error(np.bincount(group, pulls)) for group in groups)
-    return float(stats.t.sf(lead.sum() / error, fewest - 1)) if error else np.nan
+    return float(special.stdtr(fewest - 1, -lead.sum() / error)) if error else np.nan
 
 
 def _patches(rows: Rows) -> np.ndarray:

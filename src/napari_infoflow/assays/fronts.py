@@ -6,9 +6,9 @@ from typing import Any, Unpack
 import numpy as np
 import pandas as pd
 import xarray as xr
-from scipy import stats
 
 from ..core.data import Calibration
+from ..core.statistics import errors_in_interval
 from ..core.words import digits, moment, p_text, quantity
 from ..flow import piv
 from ..influence import Agents, Radius, as_agents
@@ -210,7 +210,7 @@ def _nothing(agents: Agents) -> xr.Dataset:
 
 
 def _margin(advance: Advance) -> float:
-    return advance.error * stats.t.isf(0.025, min(N_BLOCKS - 1, advance.duration))
+    return advance.error * errors_in_interval(min(N_BLOCKS - 1, advance.duration))
 
 
 def _advances(advance: Advance, cell: float) -> bool:

@@ -5,11 +5,12 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 import xarray as xr
-from scipy import fft, ndimage, stats
+from scipy import fft, ndimage
 
 from ..core.data import AXES, Calibration
 from ..core.errors import InputError
 from ..core.grid import Status, components, grid_spacing
+from ..core.statistics import errors_in_interval
 from ..core.words import quantity
 from ..work import tell_progress
 from .movie import as_field
@@ -314,7 +315,7 @@ def _uncertainty(distance: np.ndarray, sums: np.ndarray, counts: np.ndarray) -> 
         return np.nan
     others = zip(sums.sum(0) - sums, counts.sum(0) - counts, strict=True)
     logs = np.log([_crossing(distance, _normalised(*rest)) for rest in others])
-    return float(np.exp(stats.t.isf(0.025, n - 1) * np.sqrt(n - 1) * logs.std()))
+    return float(np.exp(errors_in_interval(n - 1) * np.sqrt(n - 1) * logs.std()))
 
 
 def _crossing(distance: np.ndarray, curve: np.ndarray) -> float:

@@ -4,9 +4,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
-from scipy.stats import false_discovery_control
 
 from ..core.errors import InputError
+from ..core.statistics import q_values
 from .agents.prepared import AGENT_NOUNS, Agents
 
 _MAP_DISCOVERY_RATE = 0.01  # strict, since one false agent would bring a whole empty map to life
@@ -92,7 +92,7 @@ def as_map(
     overall: bool,
 ) -> pd.DataFrame:
     """The table of all agents, from the values of the `measured` ones."""
-    q, noun = false_discovery_control(p_values), AGENT_NOUNS[agents.rows.kind]
+    q, noun = q_values(p_values), AGENT_NOUNS[agents.rows.kind]
     if count := np.count_nonzero(q <= _MAP_DISCOVERY_RATE):
         sentence = f"The influence on {count:,} of {len(q):,} {noun}s is above chance."
     elif overall:

@@ -9,12 +9,13 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy import stats
+from scipy import special
 
 from ..analyses import RADIUS, Column, Settings, extras
 from ..analyses.declaration import LENGTH, SPEED
 from ..core.errors import InputError
 from ..core.plot import Plot, Series
+from ..core.statistics import errors_in_interval
 from ..core.words import count, digits, p_text, quantity, readable
 from ..influence import CAUSED, LAWS, Radius
 
@@ -291,8 +292,8 @@ def _test(movies: pd.DataFrame, measure: str, condition: Any, reference: Any) ->
         squares = np.array([max(v.var(), floor.mean()) / len(v) for v, floor in groups])
         if error := np.sqrt(squares.sum()):
             freedom = error**4 / np.sum(squares**2 / [len(v) - 1 for v, _ in groups])
-            margin = error * stats.t.isf(COMPARISON_ALPHA / 2, freedom)
-            p_value = 2 * stats.t.sf(abs(difference) / error, freedom)
+            margin = error * errors_in_interval(freedom, COMPARISON_ALPHA)
+            p_value = 2 * special.stdtr(freedom, -abs(difference) / error)
     return {
         "mean": ours["value"].mean(),
         "reference_mean": theirs["value"].mean(),

@@ -10,10 +10,9 @@ from typing import NamedTuple
 import numpy as np
 from scipy import ndimage, special
 
-from ...core.kernels import kernel
-from ...core.neighbours import build_cells, gather
 from ...core.rows import Rows, frame_steps, length, take
 from ...core.words import count, digits
+from .nearby import FrameRun, near_pairs, pair_kernel
 from .scales import is_crowd, neighbour_distance, shortest_stride
 
 _SPARSEST_FRAME = 5  # agents; the mean of fewer would put each one's signal into the others
@@ -173,7 +172,7 @@ def _less_zoom_and_rotation(rows: Rows, own: np.ndarray, stride: int) -> tuple[n
 
     They stay unless they wobble: a steady spread or swirl is the cells' own.
     """
-    factors, places = _zooms(rows.starts, rows.points, own)
+    factors, places = _zooms(rows, own)
     probes = np.arange(0, len(rows), 1 + len(rows) // _PROBED_ROWS)
     later = rows.later(stride)[probes]
     changes = length(take(own, later) - own[probes]) ** 2
@@ -190,30 +189,30 @@ def _less_zoom_and_rotation(rows: Rows, own: np.ndarray, stride: int) -> tuple[n
     return own, bool(share > max(_NOTABLE_WOBBLE, _WOBBLE**2 * chance))
 
 
-@kernel
-def _zooms(starts: np.ndarray, points: np.ndarray, own: np.ndarray) -> np.ndarray:
+def _zooms(rows: Rows, own: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Each row's factor, and its place from the frame's centre.
 
     With y and x as one complex number, a zoom and a rotation are one factor.
     """
-    zooms = np.zeros((2, len(own)), np.complex64)
-    for frame in range(len(starts) - 1):
-        span = slice(starts[frame], starts[frame + 1])
-        places, steps = points[span, 1] + 1j * points[span, 2], own[span, -2] + 1j * own[span, -1]
-        known = np.isfinite(steps.real)
-        if known.sum() >= 2 * _SPARSEST_FRAME:
-            places -= places[known].mean()
-            spread = np.sum(np.abs(places[known]) ** 2) + 1e-300
-            zooms[0, span] = np.sum(places[known].conj() * steps[known]) / spread
-            zooms[1, span] = places
-    return zooms
+    sizes, known = np.diff(rows.starts), np.isfinite(own[:, 0])
+
+    def sums(values: np.ndarray) -> np.ndarray:
+        return np.add.reduceat(np.where(known, values, 0), rows.starts[:-1])
+
+    places, steps = (
+        np.array(part[:, -2:], float, order="C").view(complex)[:, 0] for part in (rows.points, own)
+    )
+    number = sums(known)
+    places -= np.repeat(sums(places) / number.clip(1), sizes)
+    factors = sums(places.conj() * steps) / (sums(places.real**2 + places.imag**2) + 1e-300)
+    return np.repeat(factors * (number >= 2 * _SPARSEST_FRAME), sizes), places
 
 
 def _remove_tile_shifts(rows: Rows, own: np.ndarray, stride: int) -> int:
     """Subtract each mosaic tile's mean step from `own`. Returns the number of tiles, or 0."""
     later, gap = rows.later(stride), shortest_stride(rows)
     # Misplaced tiles jump back at once, so they stand out in the steps' second differences.
-    jolts = (take(own, rows.later(gap)) - 2 * own + take(own, rows.later(-gap)))[:, -2:]
+    jolts = (take(own, rows.later(gap)) - 2 * own + take(own, rows.later(-gap)))[:, -2:].copy()
     if not (known := np.isfinite(jolts[:, 0])).any():
         return 0
     jolts /= np.hypot(length(jolts), np.median(length(jolts[known])) + 1e-300)[:, None]
@@ -242,7 +241,9 @@ def _seams(rows: Rows, jolts: np.ndarray, axis: int, window: float) -> np.ndarra
     window = max(window, (high - low)[1:].max() / most)
     strip = ((rows.points[:, axis] - low[axis]) * (_STRIPS / window)).astype(np.int32)
     band = ((rows.points[:, 3 - axis] - low[3 - axis]) / (2 * window)).astype(np.int32)
-    jumps, tries = _jumps(rows.starts, band, strip, jolts)
+    jumps, tries = np.zeros((2, band.max() + 1, strip.max() + 1))
+    sums = np.zeros((len(jumps), jumps.shape[1] + 2 * _STRIPS + 1, 3))
+    _add_jumps(rows.starts, band, strip, jolts, sums, jumps, tries)
     # A seam runs right across the field, so it must show in each half as well as in the whole.
     cut = tries.sum(1).cumsum().searchsorted(tries.sum() / 2) + 1
     jumps, tries = (np.array([a.sum(0), a[:cut].sum(0), a[cut:].sum(0)]) for a in (jumps, tries))
@@ -258,33 +259,44 @@ def _seams(rows: Rows, jolts: np.ndarray, axis: int, window: float) -> np.ndarra
     return low[axis] + np.array(tops) * window / _STRIPS
 
 
-@kernel
-def _jumps(
-    starts: np.ndarray, band: np.ndarray, strip: np.ndarray, jolts: np.ndarray
-) -> tuple[np.ndarray, np.ndarray]:
-    """[band, strip]: the summed squared difference between the windows before and after it."""
-    n_strips = strip.max() + 1
-    sums = np.empty((band.max() + 1, n_strips + 2 * _STRIPS + 1, 3))
-    jumps, tries = np.zeros((len(sums), n_strips)), np.zeros((len(sums), n_strips))
+@pair_kernel
+def _add_jumps(
+    starts: np.ndarray,
+    band: np.ndarray,
+    strip: np.ndarray,
+    jolts: np.ndarray,
+    sums: np.ndarray,
+    jumps: np.ndarray,
+    tries: np.ndarray,
+) -> None:
+    """[band, strip]: the summed squared difference between the windows before and after it.
+
+    `sums` is room for one frame's running count and jolts along each band.
+    """
     for frame in range(len(starts) - 1):
-        sums[:] = 0
         for i in range(starts[frame], starts[frame + 1]):
             if np.isfinite(jolts[i, 0]):
-                for k, value in enumerate((1.0, jolts[i, 0], jolts[i, 1])):
-                    sums[band[i], strip[i] + _STRIPS + 1, k] += value
-        for at, line in enumerate(sums):
+                slot = sums[band[i], strip[i] + _STRIPS + 1]
+                slot[0], slot[1], slot[2] = (
+                    slot[0] + 1,
+                    slot[1] + jolts[i, 0],
+                    slot[2] + jolts[i, 1],
+                )
+        for at in range(len(sums)):
+            line = sums[at]
             for s in range(1, len(line)):
                 for k in range(3):
                     line[s, k] += line[s - 1, k]
-            for s in range(n_strips):
-                a, b, c = s, s + _STRIPS, s + 2 * _STRIPS
-                before, after = line[b, 0] - line[a, 0], line[c, 0] - line[b, 0]
+            for s in range(jumps.shape[1]):
+                a, b, c = line[s], line[s + _STRIPS], line[s + 2 * _STRIPS]
+                before, after = b[0] - a[0], c[0] - b[0]
                 if before and after:
+                    y = (b[1] - a[1]) * after - (c[1] - b[1]) * before
+                    x = (b[2] - a[2]) * after - (c[2] - b[2]) * before
                     tries[at, s] += 1
-                    for k in (1, 2):
-                        gap = (line[b, k] - line[a, k]) * after - (line[c, k] - line[b, k]) * before
-                        jumps[at, s] += gap**2 / (before * after * (before + after))
-    return jumps, tries
+                    jumps[at, s] += (y * y + x * x) / (before * after * (before + after))
+            for s in range(len(line)):
+                line[s, 0] = line[s, 1] = line[s, 2] = 0
 
 
 def confusion_distance(rows: Rows) -> tuple[float, tuple[str, ...]]:
@@ -293,15 +305,14 @@ def confusion_distance(rows: Rows) -> tuple[float, tuple[str, ...]]:
     Swapped and merged spots show as tracks that start, end or jump far more often where a
     neighbour is that close.
     """
-    n_frames = len(rows.starts) - 1
-    frames = np.arange(1, n_frames - 1)[:: 1 + len(rows) // _PROBED_ROWS]
+    probed = np.zeros(len(rows.starts) - 1, bool)
+    probed[1 : -1 : 1 + len(rows) // _PROBED_ROWS] = True
     lengths = length(less_frame_mean(rows, frame_steps(rows)))
-    if not (len(frames) and is_crowd(rows, np.isfinite(lengths))):
+    if not (probed.any() and is_crowd(rows, np.isfinite(lengths))):
         return 0.0, ()
-    probes, nearest = _nearest(
-        rows.starts, frames, rows.points, rows.box, neighbour_distance(rows, 3)
-    )
-    probes, nearest = probes[order := nearest.argsort()], nearest[order]
+    chosen = np.repeat(probed, np.diff(rows.starts))
+    nearest = _nearest(rows, chosen, neighbour_distance(rows, 3))
+    probes, nearest = np.flatnonzero(chosen)[order := nearest.argsort()], nearest[order]
     before, after = rows.later(-1)[probes], rows.later(1)[probes]
     longest = np.fmax(lengths[probes], take(lengths, before))
     jumps = longest > np.quantile(np.nan_to_num(longest), 0.96)
@@ -327,21 +338,9 @@ def _where_frequent(distances: np.ndarray, mishaps: np.ndarray) -> float:
     return float(distances[best]) if frequent else 0.0
 
 
-@kernel
-def _nearest(
-    starts: np.ndarray, frames: np.ndarray, points: np.ndarray, box: np.ndarray, reach: float
-) -> tuple[np.ndarray, np.ndarray]:
-    """The rows of some frames, and the distance to each one's nearest neighbour, up to `reach`."""
-    sizes = starts[frames + 1] - starts[frames]
-    probes, nearest, done = np.empty(sizes.sum(), np.int64), np.full(sizes.sum(), reach**2), 0
-    found, squared = np.empty(sizes.max() + 1, np.int32), np.empty(sizes.max() + 1)
-    for frame in frames:
-        first = starts[frame]
-        cells = build_cells(points[first : starts[frame + 1]], reach, box)
-        for i in cells.order:
-            for n in range(gather(cells, points[first + i], reach, found, squared)):
-                if found[n] != i:
-                    nearest[done] = min(nearest[done], squared[n])
-            probes[done] = first + i
-            done += 1
-    return probes, np.sqrt(nearest)
+def _nearest(rows: Rows, chosen: np.ndarray, reach: float) -> np.ndarray:
+    """The distance from each `chosen` row to its nearest neighbour, up to `reach`."""
+    squared = np.full(len(rows), reach**2)
+    for pairs in near_pairs(FrameRun(rows.starts, rows.points, rows.box), chosen, reach):
+        np.minimum.at(squared, pairs.owners, pairs.squared)
+    return np.sqrt(squared[chosen])

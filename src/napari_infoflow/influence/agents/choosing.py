@@ -9,7 +9,7 @@ import xarray as xr
 
 from ...settings.influence import AgentInputs, AgentOptions, SignalSettings, with_agent_options
 from .prepared import FEWEST_BLOCKS, Agents, TimedSettings, prepare
-from .regression import correlation, pooled, regress, ring_grams, thinned
+from .regression import correlation, pooled, regress, ring_grams
 from .scales import neighbour_distance, shortest_stride
 
 STRIDES, LAGS = (1, 2, 3, 4, 6, 8), (1, 2, 3, 4, 5, 6, 8, 10, 14)
@@ -116,7 +116,7 @@ def _evidence(agents: Agents, near: float, mixed: float) -> tuple[float, float]:
     inner = max(agents.footprint, mixed)
     outer = max(near + agents.footprint - agents.rows.footprint, 1.5 * inner)
     edges = np.array([inner, (inner + outer) / 2, outer])
-    grams = pooled([ring_grams(agents, edges, thinned(agents, _TRIAL_SAMPLES))])
+    grams = pooled([ring_grams(agents, edges, _TRIAL_SAMPLES)])
     if grams.n_blocks < FEWEST_BLOCKS:
         return 0.0, 1.0
     trials = []
@@ -126,6 +126,6 @@ def _evidence(agents: Agents, near: float, mixed: float) -> tuple[float, float]:
             fit = regress(matrices, shape[None])
             # Steps that neighbours take back again are a shake of the picture, and no law.
             shake = columns is grams.signal and agents.source.kind.is_direction and fit.value[0] < 0
-            trials.append((1.0 if shake else fit.p[0], correlation(matrices, shape) ** 2))
+            trials.append((1.0 if shake else fit.p[0], correlation(matrices.sum(0), shape) ** 2))
     p_value, information = min(trials)
     return information, float(len(trials) * p_value)

@@ -5,11 +5,9 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from ...core.errors import InputError
-from ...core.kernels import kernel
-from ...core.neighbours import build_cells, gather
 from ...info.transfer import table_transfer
-from .pairs import Rings, as_rings, ring_of, scratch
-from .prepared import Agents, FrameRun
+from .nearby import FrameRun, Pairs, Rings, as_rings, near_pairs, pair_kernel, ring_of
+from .prepared import Agents
 
 MOST_IN_MATRIX = 40  # more cannot be read, and take minutes
 _SURROGATES = 20
@@ -35,7 +33,8 @@ def count_tables(
     `sources` and `responses` replace the agents' own symbols and response codes.
     """
     sources = agents.source.symbols if sources is None else sources
-    responses = np.where(agents.targets, agents.responses if responses is None else responses, -1)
+    responses = agents.responses if responses is None else responses
+    responses = np.where(agents.sample(among=responses >= 0), responses, -1).astype(np.int32)
     size = int(np.prod(agents.table_shape))
     codes = np.where(sources < 0, -1, sources.astype(np.int32) * (size // agents.settings.bins))
     tables = np.zeros((agents.n_blocks, len(edges), size), np.int64)
@@ -48,34 +47,36 @@ def count_codes(
     agents: Agents, edges: np.ndarray, sources: np.ndarray, targets: np.ndarray, size: int
 ) -> Iterator[tuple[int, np.ndarray]]:
     """Yield blocks, each perhaps several times, with counts [ring, source code + target code]."""
-    rings = as_rings(np.maximum(np.r_[0, edges], agents.footprint))
+    rings, inner = as_rings(edges), agents.footprint
     chunks = agents.map(
-        _count, lambda rows: (rings, sources[rows], targets[rows], size), "Counting neighbours"
+        _count,
+        lambda rows: (rings, inner, sources[rows], targets[rows], size),
+        "Counting neighbours",
     )
     for block, _, counts in chunks:
-        if not agents.footprint:  # then agents in the very same place are a pair too
-            counts[1] += counts[0]
-        yield block, counts[1:]
+        yield block, counts
 
 
-@kernel
 def _count(
-    run: FrameRun, rings: Rings, sources: np.ndarray, targets: np.ndarray, size: int
+    run: FrameRun, rings: Rings, inner: float, sources: np.ndarray, targets: np.ndarray, size: int
 ) -> np.ndarray:
     """counts[ring, source code + target code] over ordered pairs; a code of -1 is no sample."""
     counts = np.zeros((len(rings.squared_edges), size), np.int64)
-    found, squared = scratch(run)
-    for frame in range(len(run.starts) - 1):
-        first, last = run.starts[frame], run.starts[frame + 1]
-        cells = build_cells(run.points[first:last], rings.reach, run.box)
-        for i in first + cells.order:
-            if targets[i] >= 0:
-                for n in range(gather(cells, run.points[i], rings.reach, found, squared)):
-                    j = np.uint64(first + found[n])
-                    hit = (j != np.uint64(i)) & (sources[j] >= 0)
-                    code = np.uint64(max(sources[j], 0) + targets[i])
-                    counts[np.uint64(ring_of(rings, squared[n])), code] += hit
+    for pairs in near_pairs(run, targets >= 0, rings.reach, inner):
+        _add_counts(pairs, rings, sources, targets, counts)
     return counts
+
+
+@pair_kernel
+def _add_counts(
+    pairs: Pairs, rings: Rings, sources: np.ndarray, targets: np.ndarray, counts: np.ndarray
+) -> None:
+    for n in range(len(pairs.targets)):
+        target = targets[pairs.targets[n]]
+        for pair in range(np.uint64(pairs.starts[n]), np.uint64(pairs.starts[n + 1])):
+            source = sources[np.uint64(pairs.others[pair])]
+            ring = np.uint64(ring_of(rings, pairs.squared[pair]))
+            counts[ring, np.uint64(max(source, 0) + target)] += source >= 0
 
 
 def transfer_with_baseline(agents: Agents, tables: np.ndarray) -> tuple[np.ndarray, ...]:

@@ -1,80 +1,30 @@
-"""Pairs of agents: who is near whom, in rings of distance, and their series side by side."""
+"""Pairs of agents: who is near whom, and their series side by side."""
 
 from collections.abc import Hashable, Iterator
-from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from ...core.errors import InputError
-from ...core.kernels import kernel
-from ...core.neighbours import build_cells, gather, nearest_image
+from ...core.neighbours import nearest_image
 from ...core.rows import take
-from .prepared import Agents, FrameRun
-
-_LOOKUP = 2048
+from .nearby import FrameRun, near_pairs
+from .prepared import Agents
 
 PROBES = 16  # frames of each cell's life in which its neighbours are looked up
 
 
-class Rings(NamedTuple):
-    """Ring k holds the distances above edge k - 1, up to and including edge k."""
-
-    reach: float
-    squared_edges: np.ndarray
-    lookup: np.ndarray  # the innermost ring that a slice of squared distances can be in
-    per_squared: float
-
-
-def as_rings(edges: np.ndarray) -> Rings:
-    """Rings with these outer edges, which rise."""
-    squared = np.asarray(edges, float) ** 2
-    slices = (np.arange(_LOOKUP + 1) - 1e-6) * squared[-1] / _LOOKUP
-    lookup = np.searchsorted(squared, slices).astype(np.uint16)
-    return Rings(float(edges[-1]), squared, lookup, _LOOKUP / float(squared[-1]))
-
-
-@kernel(inline="always")
-def ring_of(rings: Rings, squared: float) -> int:
-    ring = np.int64(rings.lookup[np.uint64(squared * rings.per_squared)])
-    while squared > rings.squared_edges[np.uint64(ring)]:
-        ring += 1
-    return int(ring)
-
-
-@kernel
-def scratch(run: FrameRun) -> tuple[np.ndarray, np.ndarray]:
-    """The buffers that `gather` needs for any frame of the run."""
-    most = 0
-    for frame in range(len(run.starts) - 1):
-        most = max(most, run.starts[frame + 1] - run.starts[frame])
-    return np.empty(most + 1, np.int32), np.empty(most + 1)
-
-
-@kernel
-def _pairs(run: FrameRun, inner: float, outer: float, chosen: np.ndarray) -> np.ndarray:
-    pairs, count = np.empty((1024, 2), np.int32), 0
-    found, squared = scratch(run)
-    for frame in range(len(run.starts) - 1):
-        first, last = run.starts[frame], run.starts[frame + 1]
-        cells = build_cells(run.points[first:last], outer, run.box)
-        for i in first + cells.order:
-            if chosen[i]:
-                near = gather(cells, run.points[i], outer, found, squared)
-                while count + near > len(pairs):
-                    pairs = np.concatenate((pairs, pairs))
-                for n in range(near):
-                    if first + found[n] != i and (inner == 0 or squared[n] > inner * inner):
-                        pairs[count, 0], pairs[count, 1] = i, first + found[n]
-                        count += 1
-    return pairs[:count]
-
-
 def neighbour_pairs(agents: Agents, radius: float, chosen: np.ndarray) -> Iterator[np.ndarray]:
     """Yield (m, 2) arrays of a `chosen` row and a neighbour's row, beyond the resolution limit."""
-    limits = float(agents.footprint), float(radius)
-    for _, rows, pairs in agents.map(_pairs, lambda rows: (*limits, chosen[rows]), "Pairing"):
+    limits = radius, agents.footprint
+    for _, rows, pairs in agents.map(_listed, lambda rows: (chosen[rows], *limits), "Pairing"):
         yield pairs + rows.start
+
+
+def _listed(run: FrameRun, chosen: np.ndarray, outer: float, inner: float) -> np.ndarray:
+    batches = near_pairs(run, chosen, outer, inner)
+    listed = (np.column_stack([pairs.owners, pairs.others]) for pairs in batches)
+    return np.concatenate([np.empty((0, 2), np.int32), *listed])
 
 
 def neighbour_lists(

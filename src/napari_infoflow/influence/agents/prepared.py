@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import pairwise
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 import pandas as pd
@@ -16,12 +16,14 @@ from ...settings.influence import AgentInputs, SignalSettings
 from ...work import map_chunks
 from .artefacts import confusion_distance, repeats_note, trusted_motion, without_repeats
 from .measuring import measured_rows
+from .nearby import FrameRun
 from .scales import is_crowd, neighbour_distance
 from .signals import Signal, as_signal
 
 T = TypeVar("T")
 MOST_BLOCKS = 24
 FEWEST_BLOCKS = 6  # with fewer, the spread between blocks is no measure of error
+MOST_SAMPLES = 1_000_000  # more would add time, and no precision that matters
 _CHUNK_ROWS = 50_000
 _THIN_FROM = 300_000
 AGENT_NOUNS = {"cells": "cell", "regions": "region", "labels": "label"}
@@ -37,14 +39,6 @@ class TimedSettings(SignalSettings):
 
     lag: int
     stride: int
-
-
-class FrameRun(NamedTuple):
-    """Where the rows of a run of whole frames are: the first argument of every kernel."""
-
-    starts: np.ndarray  # first row of each frame, and then the number of rows
-    points: np.ndarray
-    box: np.ndarray
 
 
 @dataclass(frozen=True, eq=False)
@@ -185,6 +179,14 @@ class Agents:
             inward = np.minimum(places - places.min(0), places.max(0) - places).min(1)
             if np.mean(inside := inward > _RIM * self.spot_width) > 0.5:
                 chosen &= inside
+        return chosen
+
+    def sample(self, most: int = MOST_SAMPLES, among: np.ndarray | bool = True) -> np.ndarray:
+        """Whether each row is one of about `most` of the `targets`, `among` some rows."""
+        chosen = self.targets & among
+        if (number := np.count_nonzero(chosen)) > 1.5 * most:
+            draws = np.random.default_rng(self.settings.seed).random(number, np.float32)
+            chosen[chosen] = draws < most / number
         return chosen
 
     @cached_property

@@ -5,9 +5,10 @@ from typing import Any, Unpack
 import numpy as np
 import pandas as pd
 import xarray as xr
-from scipy import special, stats
+from scipy import special
 
 from ...core.errors import InputError
+from ...core.statistics import q_values
 from ...settings.influence import AgentOptions, with_agent_options
 from ..agents.choosing import as_agents
 from ..agents.counts import pair_transfer
@@ -59,7 +60,7 @@ def region_matrix(data: Any, **options: Unpack[AgentOptions]) -> xr.Dataset:
     scale = spread[tested] ** 2 / baseline[tested]
     scale = np.maximum(scale, np.median(scale)) if tested.any() else scale
     p = special.gammaincc(baseline[tested] / scale, raw[tested].clip(0) / scale)
-    q[tested] = stats.false_discovery_control(p)
+    q[tested] = q_values(p)
     columns = {"te": raw - baseline, "te_raw": raw, "baseline": baseline, "q": q}
     ids = agents.rows.ids.to_numpy()
     return xr.Dataset(
@@ -123,7 +124,7 @@ def strongest_links(
     # Frames that resemble each other make all links scatter more, and so each is worth less.
     z = total / np.sqrt(squares * _scatter(total**2 / squares, frames))
     untried = np.ones(round(len(z) * (len(rows) / max(1, chosen.sum()) - 1)))
-    q = stats.false_discovery_control(np.r_[special.ndtr(-z), untried])[: len(z)]
+    q = q_values(np.r_[special.ndtr(-z), untried])[: len(z)]
     best = np.argsort(-z, kind="stable")[: min(count, int((z > 0).sum()))]
     shown = np.array([np.flatnonzero(link == n)[frames[n] // 2] for n in best], int)
     ends = {"source": sources[shown], "target": targets[shown]}
@@ -141,4 +142,4 @@ def strongest_links(
 def _scatter(z_squared: np.ndarray, frames: np.ndarray) -> float:
     """The variance of the lasting links' z scores, from their median, but at least 1."""
     lasting = z_squared[frames >= 2 * _PRIOR_FRAMES]
-    return max(1, np.median(lasting) / stats.chi2.median(1)) if len(lasting) >= _MANY_LINKS else 1
+    return max(1, np.median(lasting) / special.chdtri(1, 0.5)) if len(lasting) >= _MANY_LINKS else 1

@@ -7,13 +7,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ...core.kernels import kernel
-from ...core.neighbours import build_cells, gather
 from ...core.rows import take
 from ...info.transfer import local_transfer
 from ..agents.counts import count_tables
-from ..agents.pairs import neighbour_pairs, scratch
-from ..agents.prepared import Agents, FrameRun
+from ..agents.nearby import FrameRun, Pairs, near_pairs, pair_kernel
+from ..agents.pairs import neighbour_pairs
+from ..agents.prepared import Agents
 from .terms import FittedLaws
 
 _CHANCE = 1.1  # mean squared z scores reach this among some hundreds of equals
@@ -53,34 +52,31 @@ def local_lookups(agents: Agents, radius: float) -> LocalTransfer:
     return LocalTransfer(local_transfer(np.array(tables)).reshape(2, -1), codes)
 
 
-@kernel
 def _flows(run: FrameRun, inner: float, outer: float, local: LocalTransfer) -> np.ndarray:
-    forward, backward, codes = local.bits[0], local.bits[1], local.codes
-    flows = np.zeros((len(codes), 4), np.float32)
-    found, squared = scratch(run)
-    for frame in range(len(run.starts) - 1):
-        first, last = run.starts[frame], run.starts[frame + 1]
-        cells = build_cells(run.points[first:last], outer, run.box)
-        for i in first + cells.order:
-            if codes[i, 0] < 0:
-                continue
-            outflow = inflow = reversed_net = count = 0.0
-            for n in range(gather(cells, run.points[i], outer, found, squared)):
-                j = first + found[n]
-                if j != i and codes[j, 0] >= 0 and (inner == 0 or squared[n] > inner * inner):
-                    outflow += forward[codes[i, 0] + codes[j, 1]]
-                    inflow += forward[codes[j, 0] + codes[i, 1]]
-                    reversed_net += backward[codes[i, 2] + codes[j, 3]]
-                    reversed_net -= backward[codes[j, 2] + codes[i, 3]]
-                    count += 1
-            if count:
-                flows[i, 0], flows[i, 1], flows[i, 2] = (
-                    np.sqrt(count),
-                    outflow / count,
-                    inflow / count,
-                )
-                flows[i, 3] = (outflow - inflow - reversed_net) / count
+    flows = np.zeros((4, len(local.codes)), np.float32)
+    for pairs in near_pairs(run, local.codes[:, 0] >= 0, outer, inner):
+        _write_flows(pairs, local, flows)
     return flows
+
+
+@pair_kernel
+def _write_flows(pairs: Pairs, local: LocalTransfer, flows: np.ndarray) -> None:
+    forward, backward = local.bits[0], local.bits[1]
+    for n in range(len(pairs.targets)):
+        i = pairs.targets[n]
+        own = local.codes[i]
+        outflow = inflow = reversed_net = count = 0.0
+        for pair in range(np.uint64(pairs.starts[n]), np.uint64(pairs.starts[n + 1])):
+            other = local.codes[np.uint64(pairs.others[pair])]
+            if other[0] >= 0:
+                outflow += forward[np.uint64(own[0] + other[1])]
+                inflow += forward[np.uint64(other[0] + own[1])]
+                reversed_net += backward[np.uint64(own[2] + other[3])]
+                reversed_net -= backward[np.uint64(other[2] + own[3])]
+                count += 1
+        if count:
+            flows[0, i], flows[1, i], flows[2, i] = np.sqrt(count), outflow / count, inflow / count
+            flows[3, i] = (outflow - inflow - reversed_net) / count
 
 
 class Flows(NamedTuple):
@@ -137,6 +133,6 @@ def _table_flows(agents: Agents, radius: float) -> Flows:
     for _, rows, chunk in agents.map(
         _flows, lambda rows: (*limits, local._replace(codes=local.codes[rows])), "Ranking leaders"
     ):
-        flows[:, rows] = chunk.T
+        flows[:, rows] = chunk
     weight, outflow, inflow, net = flows
     return Flows(weight, outflow, inflow, net)

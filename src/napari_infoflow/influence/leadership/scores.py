@@ -8,9 +8,10 @@ from typing import Any, Unpack
 
 import numpy as np
 import pandas as pd
-from scipy import ndimage, special, stats
+from scipy import ndimage, special
 
 from ...core.errors import InputError
+from ...core.statistics import q_values
 from ...core.words import count, digits
 from ...settings.influence import AgentOptions, with_agent_options
 from ..agents.choosing import as_agents
@@ -222,7 +223,7 @@ def _agent_q(t: np.ndarray, freedom: np.ndarray) -> np.ndarray:
     """Benjamini-Hochberg q-values of one-sided t tests; 1 for agents that are too brief to test."""
     q, tested = np.ones(len(t)), freedom > 0
     if tested.any():
-        q[tested] = stats.false_discovery_control(special.stdtr(freedom[tested], -t[tested]))
+        q[tested] = q_values(special.stdtr(freedom[tested], -t[tested]))
     return q
 
 

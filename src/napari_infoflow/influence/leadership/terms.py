@@ -11,19 +11,18 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ...core.kernels import kernel
-from ...core.neighbours import build_cells
-from ..agents.pairs import ring_of, scratch
-from ..agents.prepared import Agents, FrameRun
+from ..agents.nearby import FrameRun, Pairs, pair_kernel, ring_of
+from ..agents.prepared import Agents
 from ..agents.regression import (
     Design,
     Grams,
     Model,
-    inverse,
+    column_batches,
+    components,
+    direction,
+    offset,
     regress,
-    thinned,
-    towards,
-    write_columns,
+    residuals,
 )
 from ..agents.scales import is_crowd
 from ..radius.controls import Order, time_order
@@ -63,43 +62,36 @@ class FittedLaws:
             return None
         inner = min(agents.resolution, radius / 2)
         edges = np.linspace(inner, radius, _N_RINGS + 1)
-        model, groups = Model(agents, edges), thinned(agents, _FITTED_SAMPLES)
-        total = (grams := model.grams(groups)[0]).matrices.sum(0)
-        residual = np.r_[1, -inverse(total[1:, 1:]) @ total[1:, 0]]
-        samples = max(np.count_nonzero(groups == 0) * agents.rows.ndim, 1)
+        model, chosen = Model(agents, edges), agents.sample(_FITTED_SAMPLES)
+        total = (grams := model.grams(chosen)).total
+        residual = residuals(total, np.arange(0), None)[:, 0]
+        samples = max(np.count_nonzero(chosen) * agents.rows.ndim, 1)
         variance = max(residual @ total @ residual / samples, 1e-30)
         weights = -residual[[grams.signal, grams.towards]]
-        signal, direction = weights * _scored_rings(grams, weights, edges)
-        if (
-            not direction.any()
-            and time_order([agents], inner, radius, agents.reach) == Order.DELAYED
-        ):
+        signal, towards = weights * _scored_rings(grams, weights, edges)
+        if not towards.any() and time_order([agents], inner, radius, agents.reach) == Order.DELAYED:
             return None
-        return cls(model, Terms(residual, signal, direction, float(1 / variance / np.log(2))))
+        return cls(model, Terms(residual, signal, towards, float(1 / variance / np.log(2))))
 
     def flows(self) -> np.ndarray:
         """Each row's number of neighbours, and its summed products as a source and as a target."""
         flows = np.zeros((3, len(self.model.agents.rows)), np.float32)
         for _, rows, (sums, _, _) in self._pass(np.zeros(flows.shape[1], bool)):
-            flows[:, rows] = sums.T
+            flows[:, rows] = sums
         return flows
 
     def links(self, chosen: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """`chosen` rows, a neighbour's row for each, and the flow to it less the flow back."""
-        parts = [(pairs + rows.start, bits) for _, rows, (_, pairs, bits) in self._pass(chosen)]
-        (sources, targets), bits = (
-            np.hstack([p.T for p, _ in parts]),
-            np.hstack([b for _, b in parts]),
-        )
-        size = np.int64(len(chosen))
-        keys, pair = np.unique(sources * size + targets, return_inverse=True)
-        return *np.divmod(keys, size), np.bincount(pair, bits, len(keys))
+        parts = [(ends + rows.start, bits) for _, rows, (_, ends, bits) in self._pass(chosen)]
+        (sources, targets), bits = (np.hstack(each) for each in zip(*parts, strict=True))
+        return sources, targets, bits
 
     def _pass(self, chosen: np.ndarray) -> Iterator[tuple[int, slice, Any]]:
         agents = self.model.agents
+        everyone = np.ones(len(agents.rows), bool)
 
         def arguments(rows: slice) -> tuple:
-            return self.model.design(rows), self.terms, agents.responses[rows] >= 0, chosen[rows]
+            return self.model.design(rows, everyone), self.terms, chosen[rows]
 
         return agents.map(_products, arguments, "Ranking leaders")
 
@@ -124,52 +116,52 @@ def _scored_rings(grams: Grams, weights: np.ndarray, edges: np.ndarray) -> np.nd
     return np.outer([False, True], touching) if touching.any() else following
 
 
-@kernel
 def _products(
-    run: FrameRun, design: Design, terms: Terms, valid: np.ndarray, chosen: np.ndarray
+    run: FrameRun, design: Design, terms: Terms, chosen: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Sums [row, (neighbours, as source, as target)], and the signed products of `chosen` rows."""
-    sums, columns = np.zeros((len(valid), 3), np.float32), np.empty((3, len(terms.residual)))
-    pairs, bits, count = np.empty((64, 2), np.int32), np.empty(64), 0
-    found, squared = buffers = scratch(run)
-    rings, steps = design.rings, design.sources
-    for frame in range(len(run.starts) - 1):
-        first, last = run.starts[frame], run.starts[frame + 1]
-        cells = build_cells(run.points[first:last], rings.reach, run.box)
-        for i in first + cells.order:
-            if not valid[i]:
+    """Sums [(neighbours, as source, as target), row], and the links of the `chosen` rows."""
+    size, linked = len(chosen), chosen.any()
+    sums, keys, signed = np.zeros((3, size), np.float32), [np.zeros(0, int)], [np.zeros(0)]
+    for pairs, columns in column_batches(run, design):
+        left = (columns.reshape(-1, design.n_columns) @ terms.residual).astype(np.float32)
+        bits = np.zeros(len(pairs.others))
+        _write_products(run, design, terms, pairs, left.reshape(len(columns), -1), bits, sums)
+        if linked:
+            ends = pairs.others, pairs.owners
+            for (source, target), sign in (ends, 1), (ends[::-1], -1):
+                kept = np.flatnonzero(chosen[source] & (bits != 0))
+                keys.append(source[kept] * np.int64(size) + target[kept])
+                signed.append(sign * bits[kept])
+    links, link = np.unique(np.concatenate(keys), return_inverse=True)
+    return sums, np.array(np.divmod(links, size)), np.bincount(link, np.concatenate(signed))
+
+
+@pair_kernel
+def _write_products(
+    run: FrameRun,
+    design: Design,
+    terms: Terms,
+    pairs: Pairs,
+    left: np.ndarray,
+    bits: np.ndarray,
+    sums: np.ndarray,
+) -> None:
+    """Multiply each pair's term by what is `left` of its target, into `bits` and the `sums`."""
+    rings = design.rings
+    for n in range(len(pairs.targets)):
+        i, (rz, ry, rx) = pairs.targets[n], components(left, n)
+        for pair in range(np.uint64(pairs.starts[n]), np.uint64(pairs.starts[n + 1])):
+            j = pairs.others[pair]
+            if not design.chosen[j]:
                 continue
-            near = write_columns(run, design, cells, first, i, buffers, columns)
-            rz = ry = rx = 0.0
-            for k, weight in enumerate(terms.residual):
-                rz, ry, rx = (
-                    rz + weight * columns[0, k],
-                    ry + weight * columns[1, k],
-                    rx + weight * columns[2, k],
-                )
-            while count + 2 * near > len(bits):
-                pairs, bits = np.concatenate((pairs, pairs)), np.concatenate((bits, bits))
-            for n in range(near):
-                j = first + found[n]
-                if j == i or not valid[j]:
-                    continue
-                uz, uy, ux, apart = towards(run, design, i, j)
-                a = terms.signal[ring_of(rings, squared[n])]
-                b = terms.towards[ring_of(rings, apart)] if apart < rings.reach**2 else 0.0
-                if a == 0 and b == 0:
-                    continue
-                z, y = a * steps[j, 0, 0] + b * uz, a * steps[j, 0, 1] + b * uy
-                x = a * steps[j, 0, 2] + b * ux
-                product = ((rz + z) * z + (ry + y) * y + (rx + x) * x) * terms.per_bit
-                sums[i, 0] += 1
-                sums[j, 1] += product
-                sums[i, 2] += product
-                for source, target, sign in ((j, i, 1), (i, j, -1)):
-                    if chosen[source]:
-                        pairs[count, 0], pairs[count, 1], bits[count] = (
-                            source,
-                            target,
-                            sign * product,
-                        )
-                        count += 1
-    return sums, pairs[:count], bits[:count]
+            z, y, x = offset(run, design, i, j)
+            uz, uy, ux, apart = direction(z, y, x)
+            a = terms.signal[ring_of(rings, pairs.squared[pair])]
+            b = terms.towards[ring_of(rings, apart)] if apart < rings.reach**2 else 0.0
+            if a or b:
+                sz, sy, sx = components(design.sources[0], j)
+                z, y, x = a * sz + b * uz, a * sy + b * uy, a * sx + b * ux
+                bits[pair] = product = ((rz + z) * z + (ry + y) * y + (rx + x) * x) * terms.per_bit
+                sums[0, i] += 1
+                sums[1, j] += product
+                sums[2, i] += product

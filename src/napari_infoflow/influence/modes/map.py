@@ -8,13 +8,12 @@ import pandas as pd
 from scipy.special import entr
 
 from ...core.kernels import kernel
-from ...core.neighbours import build_cells, gather
 from ...info.intrinsic import QUICK, Effort, Unbiased, unbiased
 from ...settings.influence import AgentOptions, with_agent_options
 from ...work import map_chunks
 from ..agents.choosing import as_agents
-from ..agents.pairs import scratch
-from ..agents.prepared import Agents, FrameRun
+from ..agents.nearby import FrameRun, near_pairs
+from ..agents.prepared import Agents
 from ..parts import as_map, flows_overall, steadied, too_few_samples
 from ..radius.estimate import Radius, neighbourhood
 
@@ -162,19 +161,14 @@ def _neighbour_symbols(agents: Agents, radius: float) -> np.ndarray:
     return counts
 
 
-@kernel
 def _count_symbols(
     run: FrameRun, inner: float, outer: float, symbols: np.ndarray, responses: np.ndarray, bins: int
 ) -> np.ndarray:
     counts = np.zeros((len(symbols), bins), np.int32)
-    found, squared = scratch(run)
-    for frame in range(len(run.starts) - 1):
-        first, last = run.starts[frame], run.starts[frame + 1]
-        cells = build_cells(run.points[first:last], outer, run.box)
-        for i in range(first, last):
-            if responses[i] >= 0:
-                for n in range(gather(cells, run.points[i], outer, found, squared)):
-                    j = first + found[n]
-                    if j != i and symbols[j] >= 0 and (inner == 0 or squared[n] > inner * inner):
-                        counts[i, symbols[j]] += 1
+    for pairs in near_pairs(run, responses >= 0, outer, inner):
+        # Each target has a slot for each symbol, and one before them for the missing ones.
+        size = len(pairs.targets) * (bins + 1)
+        slots = np.repeat(np.arange(1, size, bins + 1), np.diff(pairs.starts))
+        slots += symbols.take(pairs.others)
+        counts[pairs.targets] = np.bincount(slots, minlength=size).reshape(-1, bins + 1)[:, 1:]
     return counts

@@ -7,8 +7,8 @@ import numpy as np
 
 from ...core.rows import length
 from ..agents.prepared import FEWEST_BLOCKS, Agents
-from ..agents.regression import Coefficients, Grams, Model, pooled, regress, thinned
-from .profile import SURE, Drop
+from ..agents.regression import Coefficients, Grams, Model, pooled, regress
+from .profile import SURE, Drop, RingProfile
 
 _SAMPLES, _RINGS = 100_000, 5
 _ROAMING = 0.6  # reaches; cells that stray farther from their mean place have no usual one
@@ -28,7 +28,7 @@ class Order(IntEnum):
 
 
 def _pooled_sample(models: Iterable[Model]) -> Grams:
-    return pooled([model.grams(thinned(model.agents, _SAMPLES))[0] for model in models])
+    return pooled([model.grams(model.agents.sample(_SAMPLES)) for model in models])
 
 
 def time_order(movies: Sequence[Agents], start: float, radius: float, reach: float) -> Order:
@@ -72,7 +72,7 @@ def time_order(movies: Sequence[Agents], start: float, radius: float, reach: flo
     return Order.SIMULTANEOUS if now > far_more * before and -lead > _CLEAR_ERRORS else Order.OPEN
 
 
-def is_anchored(movies: Sequence[Agents], drop: Drop) -> bool:
+def is_anchored(movies: Sequence[Agents], profile: RingProfile, drop: Drop) -> bool:
     """Does a cell answer where its neighbours usually are, rather than where they are now?
 
     Then it returns to its own anchor, of which the neighbours are only landmarks.
@@ -80,7 +80,6 @@ def is_anchored(movies: Sequence[Agents], drop: Drop) -> bool:
     probes = (agents.strayed[:: 1 + len(agents.rows) // _SAMPLES] for agents in movies)
     if np.median(length(np.concatenate([*probes]))) > _ROAMING * drop.end:
         return False
-    profile = drop.profile
     edges = np.r_[np.linspace(profile.edges[0], drop.end, _RINGS + 1), 2 * drop.end]
     grams = _pooled_sample(Model(agents, edges, usual=True) for agents in movies)
     shape = np.interp(edges[1:-1] - np.diff(edges[:-1]) / 2, profile.middles, drop.shape)

@@ -9,7 +9,6 @@ from typing import Any, Literal, Unpack
 import numpy as np
 import xarray as xr
 from numpy.typing import ArrayLike
-from scipy.signal import find_peaks, peak_widths
 
 from ...core.errors import InputError
 from ...info.transfer import table_transfer
@@ -148,9 +147,16 @@ def slope_minima(curve: xr.Dataset) -> tuple[float, ...]:
     if len(slope) < 5:
         return ()
     least = np.maximum(_DIP_ERRORS * error, _DIP_SHARE * np.ptp(slope[len(slope) // 10 :]))
-    minima, _ = find_peaks(-slope, height=_DIP_ERRORS * error, prominence=least)
-    starts = peak_widths(-slope, minima, rel_height=0.5)[2]
-    return tuple(np.interp(starts, np.arange(len(slope)), distance).tolist())
+    radii, inner = [], slope[1:-1]
+    minima = (inner < slope[:-2]) & (inner <= slope[2:]) & (inner <= -_DIP_ERRORS * error[1:-1])
+    for k in np.flatnonzero(minima) + 1:
+        before, after = slope[k::-1] - slope[k], slope[k:] - slope[k]
+        # A dip is as deep as the lower of its rims, which end where the slope is lower still.
+        depth = min(side[np.minimum.accumulate(side) >= 0].max() for side in (before, after))
+        if depth >= least[k]:
+            fall = slice((rim := (before >= depth / 2).argmax()) - 1, rim + 1)
+            radii.append(float(np.interp(depth / 2, before[fall], distance[k::-1][fall])))
+    return tuple(radii)
 
 
 def convexity_radius(curve: xr.Dataset, *, width: int = 8, margin: float = 1e-3) -> float | None:

@@ -201,7 +201,7 @@ def _as_dataset(survey: Survey) -> xr.Dataset:
         if survey.grams.n_blocks < 2:
             return np.full((2, len(distance)), np.nan)
         fit = survey.profile(law).bands(*cuts[1:-1])
-        return scale * np.where(fit.error > 0, [fit.value, fit.error], np.nan)
+        return scale * np.where(fit.error > 0, [fit.value, fit.error], np.nan)[:, 0]
 
     columns = dict(zip(("weight", "error"), measured("follow", 1), strict=True))
     follow = survey.findings["follow"]

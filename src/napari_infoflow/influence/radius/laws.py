@@ -4,13 +4,14 @@ Neighbours are also gauges of whatever carries or drives them all. Only three th
 a sharp edge, a delay, and a short-range response to where the neighbours are.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Literal, NamedTuple
 
 import numpy as np
 
+from ..agents.groups import GroupSamples
 from ..agents.prepared import FEWEST_BLOCKS, Agents
 from ..agents.regression import Grams, pooled, ring_grams
 from ..agents.scales import neighbour_distance
@@ -26,6 +27,7 @@ N_RINGS = 40
 _HIDDEN_RINGS = 5, 2  # inside the resolution limit of windows, and of tracks
 _MOST_NEIGHBOURS = 1200
 _MOST_PASSES = 5
+_AGENT_PLACES = 4  # one agent's interval is wide, so its bootstrap tries one place in so many
 _BLUR = 0.2  # the width of a sharp edge seen through PIV windows, in footprints
 _SOFTNESS = 0.02, 0.05, 0.1, 0.17, 0.27, 0.4, 0.6  # from an edge to a fade from the very start
 
@@ -38,7 +40,7 @@ _NEAREST = 1.1  # resolution limits; a nearer drop cannot be told from the limit
 _WIDEST_INTERVAL = 2.5  # the ratio of its ends, past which it names no radius
 # The least sharpness, and the least less SURE errors. A smooth fade gives about 0.3.
 _SHARP = 0.6, 0.5  # out of a fade's reach
-_STEEP = 0.12, 0.45  # bands half as wide, and the least sharpness across them; a fade gives half
+_STEEP = 0.45  # the least steepness; a fade gives half as much
 _SHARP_ERROR = 0.2  # with more, placing the drop to suit the noise makes a fade look sharp
 _DOMINANT = 0.3  # a correlation that leaves noise no say in where the drop is placed
 _SHOULDER = 0.15  # of the plateau; a fade leaves more just beyond its steepest part
@@ -82,8 +84,8 @@ class Survey:
 
     movies: Sequence[Agents]
     edges: np.ndarray
-    grams: Grams
-    whole: "Survey | None" = None  # if this is of a few agents, that of all of them
+    grams: Grams | GroupSamples
+    whole: "Survey | None" = None  # if each agent has a regression of its own, that of them all
 
     @classmethod
     def within(cls, movies: Sequence[Agents], reach: float) -> "Survey":
@@ -127,12 +129,12 @@ class Survey:
         bounds = np.r_[0, self.edges]
         first = min(bounds.searchsorted(max(start, self.limit) * (1 - 1e-9)), len(bounds) - 4)
         columns = self.grams.signal if law == "follow" else self.grams.towards
-        power = self.grams.matrices.sum(0).diagonal()
+        grams = self.grams.of(columns[first:], columns[:first] if alone else None)
         return RingProfile(
-            self.grams.of(columns[first:], columns[:first] if alone else None),
+            grams if self.whole else grams[:, None],
             bounds[first:],
             -1 if law == "push" else 1,
-            power[columns[first:]] / power[0],
+            self._power[:, columns[first:]] / self._power[:, :1].clip(1e-300),
             _BLUR * self.footprint,
             contact=law == "push",
         )
@@ -148,80 +150,126 @@ class Survey:
 
     @cached_property
     def _judged(self) -> tuple[dict[str, Finding], list[Drop]]:
-        first = self.movies[0]
         findings = dict.fromkeys(LAWS, Finding("unresolved", obstacle="unmeasured"))
-        measured = LAWS if len(self.grams.towards) else ("follow",)
-        if first.rows.kind == "labels" and len(first.rows.ids) < _FEWEST_LABELS:
-            return findings | {"follow": Finding("unresolved", obstacle="distances")}, []
-        if self.grams.n_blocks < FEWEST_BLOCKS:
-            return findings | dict.fromkeys(measured, Finding("unresolved", obstacle="samples")), []
         drops: list[Drop] = []
-        if "push" in measured:
-            findings["push"] = self._force("push", 0, False, drops)
-        pushed = findings["push"].reach if findings["push"].verdict in CAUSED else 0
-        findings["follow"] = self._follow(pushed, drops)
-        if "pull" in measured:
-            followed = findings["follow"].verdict in CAUSED
-            findings["pull"] = self._force("pull", pushed, followed, drops)
+        # Each law is sought beyond those before it.
+        for law in ("push", "follow", "pull") if len(self.grams.towards) else ("follow",):
+            (findings[law],) = self.each(law, findings, drops)
         return findings, drops
 
-    def _force(self, law: str, pushed: float, followed: bool, drops: list[Drop]) -> Finding:
+    def each(self, law: str, others: dict[str, Finding], drops: list[Drop]) -> Iterable[Finding]:
+        """Each regression's finding, given the `others`. Those above chance add to the `drops`."""
+        rows, number = self.movies[0].rows, len(self._power)
+        if rows.kind == "labels" and len(rows.ids) < _FEWEST_LABELS:
+            return [Finding("unresolved", obstacle="distances")] * number
+        if self.grams.n_blocks < FEWEST_BLOCKS:
+            return [Finding("unresolved", obstacle="samples")] * number
+        pushed = others["push"].reach if law != "push" and others["push"].verdict in CAUSED else 0
+        if law == "follow":
+            return self._follows(pushed, drops)
+        followed = law == "pull" and others["follow"].verdict in CAUSED
+        return self._forces(law, pushed, followed, drops)
+
+    def _drops(
+        self, profile: RingProfile, p_values: np.ndarray, softness: tuple[float, ...] = ()
+    ) -> dict[int, Drop]:
+        seed, every = self.movies[0].settings.seed, _AGENT_PLACES if self.whole else 1
+        return profile.drops(p_values <= RADIUS_ALPHA, seed, softness, every)
+
+    def _forces(
+        self, law: str, pushed: float, followed: bool, drops: list[Drop]
+    ) -> Iterator[Finding]:
         """A push, or a pull beyond `pushed`. `followed` says that following has a cause."""
         start = max(pushed, self.mixed_up) if law == "pull" else 0
-        profile, seed = self.profile(law, start), self.movies[0].settings.seed
-        p_value, bound = profile.presence
-        if p_value > RADIUS_ALPHA:
-            return _absent(p_value, bound)
-        drop = profile.drop(seed, _SOFTNESS)
+        profile = self.profile(law, start)
+        p_values = profile.p_values(profile.sign)
+        best = self._drops(profile, p_values, _SOFTNESS)
         # A weak pull shows too little of its shape: it is taken as sharp unless it clearly is not.
-        if law == "pull" and np.mean(drop.gains > 1.02 * (sharp := profile.drop(seed)).gains) < 0.9:
-            drop = sharp
+        for n, sharp in self._drops(profile, p_values).items() if law == "pull" else ():
+            if np.mean(best[n].gains > 1.02 * sharp.gains) < 0.9:
+                best[n] = sharp
         # Following gauges the flow, whose convergence looks like a pull, unless it has a cause.
-        gauge = abs(self.profile("follow", start).bands(drop.end).value[0])
-        strong = drop.correlation > SMALL_CORRELATION
-        apart = abs(drop.weight) > _GAUGE * gauge or (followed and strong)
-        echoes = (pushed or self.mixed_up) and drop.correlation < _FAINT
-        echoes = echoes or (pushed and not (strong or (apart and drop.falls)))
-        if drop.least_inner <= 0 or echoes or drop.end < max(ECHO * start, _NEAREST * self.limit):
-            return _absent(p_value, bound)
-        if law == "push" and not self.whole and is_anchored(self.movies, drop):
-            return _absent(p_value, bound)
-        drops.append(drop)
-        found = self._sized(drop, p_value, 1.5 * self.step)
-        if found.obstacle:
-            return Finding("unresolved", p_value, obstacle=found.obstacle)
-        clear = apart and (strong or (drop.correlation > _FAINT and p_value < RADIUS_ALPHA / 10))
-        penned = law == "pull" and self.profile("follow").thinning(drop.end) < _ISLANDS
-        if penned or not (drop.least_inner > CONTACT_WEIGHT or clear or _is_edge(drop)):
-            return found
-        return found._replace(verdict="edge" if _is_sharp(drop, (_SHARP[0], 0.3)) else "gradual")
+        ends = np.array([best[n].end if n in best else 0 for n in range(len(p_values))])
+        gauges = abs(self.profile("follow", start).bands(ends).value[:, 0]) if best else ends
 
-    def _follow(self, pushed: float, drops: list[Drop]) -> Finding:
+        def judged(n: int, drop: Drop, p_value: float) -> Finding | None:
+            strong = drop.correlation > SMALL_CORRELATION
+            apart = abs(drop.weight) > _GAUGE * gauges[n] or (followed and strong)
+            echoes = (pushed or self.mixed_up) and drop.correlation < _FAINT
+            echoes = echoes or (pushed and not (strong or (apart and drop.falls)))
+            if (
+                drop.least_inner <= 0
+                or echoes
+                or drop.end < max(ECHO * start, _NEAREST * self.limit)
+            ):
+                return None
+            if law == "push" and not self.whole and is_anchored(self.movies, profile, drop):
+                return None
+            drops.append(drop)
+            found = self._sized(drop, p_value, 1.5 * self.step)
+            if found.obstacle:
+                return Finding("unresolved", p_value, obstacle=found.obstacle)
+            clear = apart and (
+                strong or (drop.correlation > _FAINT and p_value < RADIUS_ALPHA / 10)
+            )
+            penned = law == "pull" and self._neighbours.thinning(n, drop.end) < _ISLANDS
+            if penned or not (
+                drop.least_inner > CONTACT_WEIGHT or clear or _is_edge(drop, profile)
+            ):
+                return found
+            return found._replace(
+                verdict="edge" if _is_sharp(drop, (_SHARP[0], 0.3)) else "gradual"
+            )
+
+        for n, p_value in enumerate(p_values.tolist()):
+            found = judged(n, best[n], p_value) if n in best else None
+            yield found or _absent(p_value, profile.bounds[n])
+
+    @cached_property
+    def _power(self) -> np.ndarray:
+        """[regression, column]: the sums of squares."""
+        return np.atleast_2d(np.einsum("...ii->...i", self.grams.total))
+
+    @cached_property
+    def _neighbours(self) -> RingProfile:
+        return self.profile("follow")
+
+    def _follows(self, pushed: float, drops: list[Drop]) -> Iterator[Finding]:
         """Following, beyond the contact of cells that push within `pushed`."""
         first = self.movies[0]
         start = max(ECHO * min(pushed, _TOUCHING * self.spacing) if pushed else 0, self.mixed_up)
         profile = self.profile("follow", start)
         tested = self.profile("follow", alone=True) if self.footprint else profile
-        if tested.grams[:, 0, 0].sum() <= 1e-9 * self.grams.matrices[:, 0, 0].sum():
-            return Finding("unresolved", obstacle="samples")
-        (p_value, bound), (p_against, _) = (replace(tested, sign=n).presence for n in (1, -1))
-        if p_against < p_value and not first.source.kind.is_direction:
-            profile, p_value = replace(profile, sign=-1), p_against
-        if p_value > RADIUS_ALPHA:
-            if not self.whole and any(agents.target.as_one for agents in self.movies):
-                return Finding("together", p_value, obstacle="far")
-            # A shake that neighbours share is taken back in the next step.
-            if not pushed and p_against < RADIUS_ALPHA**2:
-                return Finding("unresolved", p_against, obstacle="jitter")
-            return _absent(p_value, bound)
-        power = self.grams.matrices.sum(0).diagonal()[self.grams.signal]
-        if np.count_nonzero(power) < _FEWEST_RINGS:
-            return Finding("unresolved", p_value, obstacle="distances")
-        drop = profile.drop(first.settings.seed)
-        drops.append(drop)
-        if pushed and drop.end < ECHO * max(start, pushed) and not drop.lingers:
-            return _absent(p_value, bound)
-        unseen = drop.levels.t[0] < SURE and (self.footprint or first.confusion[0])
+        p_with, p_against = tested.p_values(1), tested.p_values(-1)
+        inhibits = (p_against < p_with) & (not first.source.kind.is_direction)
+        p_values = np.where(inhibits, p_against, p_with)
+        best = self._drops(profile, np.where(inhibits, 1, p_values))
+        best |= self._drops(replace(profile, sign=-1), np.where(inhibits, p_values, 1))
+        for n, (p_value, power) in enumerate(zip(p_values.tolist(), self._power, strict=True)):
+            if tested.total[n, 0, 0] <= 1e-9 * power[0]:
+                yield Finding("unresolved", obstacle="samples")
+            elif n not in best:
+                if not self.whole and any(agents.target.as_one for agents in self.movies):
+                    yield Finding("together", p_value, obstacle="far")
+                # A shake that neighbours share is taken back in the next step.
+                elif not pushed and p_against[n] < RADIUS_ALPHA**2:
+                    yield Finding("unresolved", float(p_against[n]), obstacle="jitter")
+                else:
+                    yield _absent(p_value, tested.bounds[n])
+            elif np.count_nonzero(power[self.grams.signal]) < _FEWEST_RINGS:
+                yield Finding("unresolved", p_value, obstacle="distances")
+            else:
+                drops.append(drop := best[n])
+                if pushed and drop.end < ECHO * max(start, pushed) and not drop.lingers:
+                    yield _absent(p_value, tested.bounds[n])
+                else:
+                    yield self._following(profile, drop, p_value, profile.correlations[n])
+
+    def _following(
+        self, profile: RingProfile, drop: Drop, p_value: float, overall: float
+    ) -> Finding:
+        """Whether following that is above chance, with an `overall` correlation, has a cause."""
+        unseen = drop.inner_t < SURE and (self.footprint or self.movies[0].confusion[0])
         if drop.end < _NEAREST * max(self.limit, self.mixed_up) or (unseen and not drop.lingers):
             return Finding("unresolved", p_value, obstacle="near")
         found = self._sized(drop, p_value, 0.1 * self.footprint)
@@ -231,11 +279,11 @@ class Survey:
         else:
             order = time_order(self.movies, profile.edges[0], radius, self.reach)
         # A steady flow shows a faint delay too, as it carries a cell to where the others have been.
-        strength = drop.correlation if drop.falls else profile.correlation
+        strength = drop.correlation if drop.falls else overall
         delayed = order == Order.DELAYED and strength > SMALL_CORRELATION
         if found.obstacle:
             return Finding("unresolved", p_value, obstacle=found.obstacle) if delayed else found
-        sharp = _is_edge(drop) and order > Order.SIMULTANEOUS
+        sharp = _is_edge(drop, profile) and order > Order.SIMULTANEOUS
         if sharp or (order >= Order.EARLIER and _is_sharp(drop, _CLOSE_CALL)):
             return found._replace(verdict="edge")
         return found._replace(verdict="gradual") if delayed else found
@@ -253,20 +301,19 @@ class Survey:
 def _absent(p_value: float, bound: float) -> Finding:
     if bound > SMALL_CORRELATION:
         return Finding("unresolved", p_value, obstacle="samples")
-    return Finding("none", p_value, correlation=bound)
+    return Finding("none", p_value, correlation=float(bound))
 
 
 def _is_sharp(drop: Drop, least: tuple[float, float]) -> bool:
-    share, error = drop.sharpness()
-    return bool(share > least[0] and share - SURE * error > least[1])
+    return drop.sharpness > least[0] and drop.sharpness - SURE * drop.sharpness_error > least[1]
 
 
-def _is_edge(drop: Drop) -> bool:
+def _is_edge(drop: Drop, profile: RingProfile) -> bool:
     """Whether the drop is so sharp that it shows a cause by itself."""
-    (share, error), steepness = drop.sharpness(), drop.sharpness(_STEEP[0])[0]
-    if drop.correlation > _DOMINANT and min(share, steepness) > _SHARP[0]:
-        return bool(share - error > _SHARP[1] and drop.shoulder < _SHOULDER)
-    steep = drop.profile.blur or steepness > _STEEP[1]  # windows blur it
+    share, error = drop.sharpness, drop.sharpness_error
+    if drop.correlation > _DOMINANT and min(share, drop.steepness) > _SHARP[0]:
+        return share - error > _SHARP[1] and drop.shoulder < _SHOULDER
+    steep = profile.blur or drop.steepness > _STEEP  # windows blur it
     return bool(steep and _is_sharp(drop, _SHARP) and error < _SHARP_ERROR)
 
 

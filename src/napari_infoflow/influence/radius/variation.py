@@ -9,10 +9,10 @@ import xarray as xr
 
 from ...core.rows import frame_steps
 from ...settings.influence import AgentOptions, with_agent_options
-from ...work import tell_progress
 from ..agents.choosing import as_agents
+from ..agents.groups import GroupSamples, map_groups
 from ..agents.prepared import FEWEST_BLOCKS, Agents
-from ..agents.regression import Coefficients, Model, regress, thinned
+from ..agents.regression import Coefficients, Model, regress
 from ..agents.signals import unit_vectors
 from .estimate import OBSTACLES, Radius, interaction_radius, neighbourhood, speed_of_weight
 from .laws import CAUSED, Finding, Survey, headline, ring_edges, surveyed
@@ -21,7 +21,6 @@ SECTORS = ("ahead", "side", "behind")
 _MAP_SECTORS, _MAP_RINGS, _MAP_PIXELS = 6, 6, 61
 _MAP_REACH = 1.5  # radii, so that the end of the domain is seen
 _SAMPLES_PER_COLUMN = 2  # with fewer, a fit to one agent follows its noise
-_BATCH = 64
 _DIRECTION_ALPHA = 0.01  # the chance of doubting a circle that is true
 _ALIKE = 0.1  # in large data a lesser difference is significant, but of no consequence
 
@@ -63,14 +62,14 @@ def agent_radii(data: Any, **options: Unpack[AgentOptions]) -> pd.DataFrame:
     # Far enough for agents whose radius is well above the common one.
     edges = ring_edges([agents], np.clip(agents.reach, whole.reach, 1.5 * whole.reach))
     model = Model(agents, edges)
-    worthwhile = np.flatnonzero(samples * rows.ndim >= _SAMPLES_PER_COLUMN * model.n_columns)
-    for first in range(0, len(worthwhile), _BATCH):
-        batch = worthwhile[first : first + _BATCH]
-        place = np.full(len(samples), -1)
-        place[batch] = np.arange(len(batch))
-        for n, grams in enumerate(model.grams(place[group][rows.agent])):
-            tell_progress("Fitting each radius", first + n, len(worthwhile))
-            findings[batch[n]] = Survey([agents], edges, grams, whole).findings[law]
+    worthwhile = samples * rows.ndim >= _SAMPLES_PER_COLUMN * model.n_columns
+
+    def judged(batch: GroupSamples) -> list[Finding]:
+        return list(Survey([agents], edges, batch, whole).each(law, whole.findings, []))
+
+    of_rows = np.where(worthwhile[group], group, -1)[rows.agent]
+    for n, finding in map_groups(judged, model, of_rows, "Fitting each radius"):
+        findings[n] = finding
     sizes = np.array([(f.reach, f.low, f.high) for f in findings], float)
     verdicts = np.array([finding.verdict for finding in findings])
     radius, low, high = np.where(np.isin(verdicts, CAUSED), sizes.T, np.nan)[:, group]
@@ -198,7 +197,7 @@ def _by_sector(agents: Agents, law: str, edges: np.ndarray, sectors: int) -> Coe
     steps = frame_steps(agents.rows, agents.settings.stride)
     facing, inner = unit_vectors(steps, steps), min(agents.resolution, edges[0] / 1.05)
     model = Model(agents, np.r_[inner / 2, inner, edges], facing, sectors)
-    grams = model.grams(np.where(np.isfinite(facing[:, 0]), thinned(agents), -1))[0]
+    grams = model.grams(agents.sample(among=np.isfinite(facing[:, 0])))
     if grams.n_blocks < FEWEST_BLOCKS:
         return None
     columns = (grams.signal if law == "follow" else grams.towards)[2 * sectors :]
