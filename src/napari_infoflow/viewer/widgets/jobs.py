@@ -12,7 +12,8 @@ from ...core.errors import InputError
 from ...work import watch
 
 COMPILING = "Preparing the fast code for this computer. This happens only the first time…"
-POLL_MS = 5
+# A quick job is delivered at once. A long one is asked less often, which leaves it Python's lock.
+POLL_MS, SLOWEST_POLL_MS, QUICK_POLLS = 5, 50, 100
 
 
 def plain_message(error: Exception) -> str:
@@ -37,7 +38,7 @@ class _Job(threading.Thread, event.Listener):
         self.work, self.done, self.inputs = work, done, inputs
         self.progress = ("Working", 0, 0)
         self.compiling: list[None] = []  # one entry for each kernel under way
-        self.cancelled = False
+        self.cancelled, self.polls = False, 0
         self.result: Any = None
         self.error: Exception | None = None
 
@@ -76,7 +77,6 @@ class JobRunner(QObject):
         super().__init__(parent)
         self._jobs: list[_Job] = []  # the one under way, then the one that waits
         self._timer = QTimer(self)
-        self._timer.setInterval(POLL_MS)
         self._timer.timeout.connect(self._poll)
         if app := QCoreApplication.instance():
             app.aboutToQuit.connect(self.stop)
@@ -96,7 +96,7 @@ class JobRunner(QObject):
         self._jobs.append(_Job(work, done, list(inputs)))
         if len(self._jobs) == 1:
             self._jobs[0].start()
-            self._timer.start()
+            self._timer.start(POLL_MS)
             self.busy_changed.emit(True)
 
     def cancel(self) -> None:
@@ -120,6 +120,9 @@ class JobRunner(QObject):
     def _poll(self) -> None:
         job = self._jobs[0]
         if job.is_alive():
+            job.polls += 1
+            if job.polls == QUICK_POLLS:
+                self._timer.setInterval(SLOWEST_POLL_MS)
             if job.compiling:
                 self.progressed.emit(COMPILING, 0, 0)
             else:
@@ -128,6 +131,7 @@ class JobRunner(QObject):
         del self._jobs[0]
         if self._jobs:
             self._jobs[0].start()
+            self._timer.start(POLL_MS)
             return
         self._timer.stop()
         self.busy_changed.emit(False)
