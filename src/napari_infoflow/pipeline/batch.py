@@ -1,5 +1,6 @@
 """The same analysis of many inputs."""
 
+import gc
 import hashlib
 import time
 from collections.abc import Iterable, Iterator
@@ -217,6 +218,7 @@ def _here(jobs: list[Job], workers: int | None) -> Iterator[dict[str, Any]]:
         work.tell_progress(LABEL, number, len(jobs))
         with work.watch(relay):
             row = _attempt(*job, workers=workers)
+        gc.collect(1)  # its figures, which the command line would leave for long
         if cancelled:
             raise cancelled[0]
         yield row

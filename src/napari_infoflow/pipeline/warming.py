@@ -27,7 +27,7 @@ AHEAD_OF_A_CLICK = (
     ("cells", "leaders"),
     ("radius",),
 )
-BESIDE_A_RUN = (("cells", "leaders", "radius"), ("radius",), ("leaders",))  # it starts with flow
+BESIDE_A_RUN = (("radius", "leaders", "cells"), ("cells",), ("leaders",))  # it starts with flow
 
 
 @cache
