@@ -1,6 +1,7 @@
 """Particle image velocimetry: a movie in, a field of velocities out, and the window to use."""
 
 from collections.abc import Iterator
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -35,7 +36,9 @@ MOST_VECTORS = 10**9
 # The automatic window is the smallest that follows the motion, since it resolves the most.
 WINDOWS = (16, 24, 32, 48, 64, 96, 128)
 GRAINS_IN_WINDOW = 2  # so that a window holds a cell's edges, and not just its flat middle
-TOLERATED = 0.15  # share of vectors in trouble: cells that divide or leave cause some at any size
+TOLERATED = 0.16  # share of vectors in trouble: cells that divide or leave cause some at any size
+HOPELESS = 0.35, 0.2  # the share after one trial pair, and after two, that ends a window's trial
+CONFLUENT = 0.8  # of the windows are occupied: the texture runs on from each to the next
 NEARLY_BEST = TOLERATED / 2  # less of a gain is not worth the resolution that a larger window costs
 PRECISE_PIXELS, PRECISE_SHARE = 1.0, 0.25  # an error below either leaves a shift its direction
 NEAR_LIMIT = 0.4  # windows: the search ends at 0.5, so somewhat faster cells are being missed
@@ -209,24 +212,42 @@ def window_from_images(excerpts: list[Excerpt], grain: float, settings: FlowSett
     candidates = [window for window in fitting if window >= GRAINS_IN_WINDOW * grain] or fitting[
         -1:
     ]
-    trouble = {}
+    middle_first = np.roll(range(len(excerpts)), -(len(excerpts) // 2))
+    tried = cache(lambda n, window: _trial(excerpts[n], window, settings))
+
+    def trouble(window: int, pairs: int = len(excerpts)) -> float:
+        troubled, occupied = sum(tried(n, window) for n in middle_first[:pairs])
+        return troubled / occupied if occupied else 1.0
+
     for done, window in enumerate(candidates):
         tell_progress("Choosing the window", done, len(candidates))
-        trouble[window] = _trouble(excerpts, window, settings)
-        if trouble[window] <= TOLERATED:
+        hopeful = (trouble(window, n) <= limit for n, limit in enumerate(HOPELESS, 1))
+        if all(hopeful) and trouble(window) <= TOLERATED:
             return window
-    return next(w for w in candidates if trouble[w] <= min(trouble.values()) + NEARLY_BEST)
+    acceptable = min(map(trouble, candidates)) + NEARLY_BEST
+    return next(window for window in candidates if trouble(window) <= acceptable)
 
 
-def _trouble(excerpts: list[Excerpt], window: int, settings: FlowSettings) -> float:
-    """The share of occupied windows that are lost, imprecise, or near the limit of the search."""
-    grid = Grid.over(excerpts[0].images[0].shape, window, 0.5)
-    engine, occupied, sound = own_method(named_engine(settings.engine)), 0, 0
-    for excerpt in excerpts:
-        (vectors,) = measure_frames(*excerpt, grid, settings, engine)
-        drift = common_shift(vectors.shift, vectors.status == Status.MEASURED)
-        reach = np.abs(vectors.shift - drift).max(-1)
-        allowed = np.maximum(PRECISE_PIXELS, PRECISE_SHARE * np.abs(vectors.shift).max(-1))
-        sound += int(((vectors.error < allowed) & (reach < NEAR_LIMIT * window)).sum())
-        occupied += int(np.isin(vectors.status, (Status.MEASURED, Status.REJECTED)).sum())
-    return 1 - sound / occupied if occupied else 1.0
+def _trial(excerpt: Excerpt, window: int, settings: FlowSettings) -> np.ndarray:
+    """How many occupied windows are in trouble, and how many there are, on a grid without overlap.
+
+    That grid is quick, but harsh on separate cells, which lose the neighbours that see them too.
+    So where those fail, they get a second trial with overlap.
+    """
+    for overlap in 0, 0.5:
+        grid = Grid.over(excerpt.images[0].shape, window, overlap)
+        troubled, occupied = _count_trouble(excerpt, grid, settings)
+        if troubled < TOLERATED * occupied or occupied > CONFLUENT * grid.rows * grid.columns:
+            break
+    return np.array([troubled, occupied]) * (1 - overlap) ** 2
+
+
+def _count_trouble(excerpt: Excerpt, grid: Grid, settings: FlowSettings) -> tuple[int, int]:
+    """The windows that are lost, imprecise or near the limit of the search, and all occupied."""
+    (vectors,) = measure_frames(*excerpt, grid, settings, own_method(named_engine(settings.engine)))
+    measured = vectors.status == Status.MEASURED.value
+    reach = np.abs(vectors.shift - common_shift(vectors.shift, measured)).max(-1)
+    allowed = np.maximum(PRECISE_PIXELS, PRECISE_SHARE * np.abs(vectors.shift).max(-1))
+    sound = np.count_nonzero((vectors.error < allowed) & (reach < NEAR_LIMIT * grid.window))
+    occupied = np.count_nonzero(measured | (vectors.status == Status.REJECTED.value))
+    return int(occupied - sound), int(occupied)

@@ -206,8 +206,9 @@ def _follow(pair: _Pair, around: tuple[int, ...]) -> tuple[Matches, np.ndarray]:
 
 def _overall_shift(first: np.ndarray, second: np.ndarray) -> tuple[int, ...]:
     """The whole-pixel shift that best lays one frame over the other, however large."""
-    spectrum = fft.rfft2(second) * fft.rfft2(first).conj()
-    match = fft.irfft2(spectrum / (np.sqrt(np.abs(spectrum)) + 1e-9), first.shape)
+    shape = [fft.next_fast_len(size, real=True) for size in first.shape]
+    spectrum = fft.rfft2(second, shape) * fft.rfft2(first, shape).conj()
+    match = fft.irfft2(spectrum * (1 / (np.sqrt(np.abs(spectrum)) + 1e-9)), shape)
     peak = np.unravel_index(match.argmax(), match.shape)
     return tuple(int(at + n // 2) % n - n // 2 for at, n in zip(peak, match.shape, strict=True))
 
