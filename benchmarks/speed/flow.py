@@ -1,4 +1,7 @@
-"""PIV beside OpenPIV and OpenCV, its threads and memory, and the alignment score's growth."""
+"""PIV beside its peers and on real movies, its threads and memory, and the alignment score."""
+
+from itertools import pairwise
+from pathlib import Path
 
 import cv2
 import dask.array as da
@@ -7,24 +10,38 @@ import xarray as xr
 from openpiv.pyprocess import extended_search_area_piv
 
 from napari_infoflow.flow import alignment, piv, summarise
+from napari_infoflow.io import read_stack
 from napari_infoflow.simulation import simulate
 
+from ..accuracy.real import FOLDER
 from ..scenes import DIM, rms_error, vortex_movie
-from .timing import best_time, peak_megabytes, row
+from .timing import best_time, peak_megabytes, row, timed
 
 SIDE, PAIRS = 1024, 16
+REAL = {"fly_epithelium": "", "bacterial_monolayer": "monolayer.tif"}
 
 
 def measure():
     movie = vortex_movie(PAIRS + 1, SIDE)
     yield from against_peers(movie)
     yield dim_scene()
+    if FOLDER:
+        real = {
+            name: np.asarray(read_stack(Path(FOLDER, "movies", name, file)))
+            for name, file in REAL.items()
+        }
+        yield from map(real_against_dis, real, real.values())
+        yield from map(choosing_the_window, real, real.values())
+        yield rejected("bacterial_monolayer", real["bacterial_monolayer"])
     there_and_back = np.concatenate([movie[1:], movie[-2::-1]])
-    for frames in 32, 200:
-        yield threads(there_and_back[np.arange(frames) % len(there_and_back)])
+    yield threads(there_and_back[np.arange(129) % len(there_and_back)])
     yield streaming(movie)
-    yield alignment_growth("agents", (10_000, 10), (100_000, 10))
-    yield alignment_growth("frames", (10_000, 10), (10_000, 100))
+    yield alignment_growth()
+
+
+def in_turn(*functions, repeats=9):
+    """The shortest time of each. They take turns, so that a slow spell of the machine hits all."""
+    return np.min([[timed(function)[0] for function in functions] for _ in range(repeats)], 0)
 
 
 def ours(movie, overlap=0.5):
@@ -44,14 +61,27 @@ def openpiv_time(movie, overlap):
     )
 
 
-def dis(movie, preset):
-    """Milliseconds and RMS error of OpenCV's DIS optical flow, sampled on our grid."""
+def dis(preset):
+    """OpenCV's DIS optical flow on one thread, as a function of two 8-bit frames."""
     cv2.setNumThreads(1)
-    pair = (movie[:2] * (255 / movie[:2].max())).astype(np.uint8)
-    method, at = cv2.DISOpticalFlow_create(preset), np.arange(16, SIDE - 15, 16)
-    flow = method.calc(*pair, None)[np.ix_(at, at)]
-    error = rms_error(flow[..., 1], flow[..., 0], at, at, SIDE)
-    return 1e3 * best_time(lambda: method.calc(*pair, None), 5), error
+    method = cv2.DISOpticalFlow_create(preset)
+    return lambda first, second: method.calc(first, second, None)
+
+
+def in_8_bits(movie):
+    return (movie * (255 / movie.max())).astype(np.uint8)
+
+
+def beside_dis(movie, repeats=9):
+    """Milliseconds a pair for the whole of `piv`, and for DIS fast on frames made ready for it."""
+    fast, frames = dis(cv2.DISOPTICAL_FLOW_PRESET_FAST), in_8_bits(movie)
+
+    def peer():
+        for pair in pairwise(frames):
+            fast(*pair)
+
+    seconds = in_turn(lambda: piv(movie, 32, workers=1), peer, repeats=repeats)
+    return 1e3 * seconds / (len(movie) - 1)
 
 
 def against_peers(movie):
@@ -64,9 +94,10 @@ def against_peers(movie):
             f"{factor}×, 0.10 px",
             peer / time >= factor and error <= 0.1,
         )
-    time, error, _ = ours(movie)
-    fast, _ = dis(movie, cv2.DISOPTICAL_FLOW_PRESET_FAST)
-    _, medium = dis(movie, cv2.DISOPTICAL_FLOW_PRESET_MEDIUM)
+    (time, fast), error = beside_dis(movie, 4), ours(movie)[1]
+    at = np.arange(16, SIDE - 15, 16)
+    flow = dis(cv2.DISOPTICAL_FLOW_PRESET_MEDIUM)(*in_8_bits(movie[:2]))[np.ix_(at, at)]
+    medium = rms_error(flow[..., 1], flow[..., 0], at, at, SIDE)
     yield row(
         "PIV against OpenCV's DIS",
         f"{time:.1f} ms, DIS fast {fast:.1f} ms; error {error:.3f} px, DIS medium {medium:.3f} px",
@@ -81,10 +112,34 @@ def dim_scene():
     return row("PIV, sparse and dim scene", measured, "0.25 px", error <= 0.25)
 
 
+def real_against_dis(name, movie):
+    time, fast = beside_dis(movie)
+    measured = f"{time:.2f} ms a pair, DIS fast {fast:.2f} ms: {fast / time:.2f}×"
+    return row(f"PIV at 32/16 of `{name}`", measured, "2× DIS fast", fast / time >= 2)
+
+
+def choosing_the_window(name, movie):
+    part = movie[:20]
+    window = piv(part).window
+    chosen, given = in_turn(lambda: piv(part, workers=1), lambda: piv(part, window, workers=1))
+    added = chosen / given - 1
+    measured = f"adds {added:.0%} ({1e3 * (chosen - given):.0f} ms) to choose {window} px"
+    return row(f"Choosing the window, 20 frames of `{name}`", measured, "25%", added <= 0.25)
+
+
+def rejected(name, movie):
+    """The share rejected, and how often the movie played backwards gives the opposite vector."""
+    forward, back = piv(movie, 32), piv(movie[::-1], 32)
+    gap = np.hypot(*(forward[v].values + back[v].values[::-1] for v in ("vy", "vx")))
+    share, agreeing = summarise(forward).rejected, (gap[np.isfinite(gap)] < 2).mean()
+    measured = f"{share:.1%}; {agreeing:.0%} of the rest agree within 2 px when played backwards"
+    return row(f"Vectors rejected at 32/16 in `{name}`", measured, "5.5%", share <= 0.055)
+
+
 def threads(movie):
-    one, two = (best_time(lambda n=n: piv(movie, 32, workers=n)) for n in (1, 2))
-    case = f"PIV of {len(movie)} frames on two threads"
-    return row(case, f"{one / two:.2f}× one thread", "1.7×", one / two >= 1.7)
+    one, two = in_turn(*(lambda n=n: piv(movie, 32, workers=n) for n in (1, 2)), repeats=3)
+    case = f"PIV of {len(movie)} frames of 1024² on two threads"
+    return row(case, f"{one / two:.2f}× one thread", "1.8×", one / two >= 1.8)
 
 
 def streaming(movie, frames=100):
@@ -99,17 +154,17 @@ def streaming(movie, frames=100):
     return row("PIV of a lazy 4096² movie", measured, "a quarter of the movie", peak <= size / 4)
 
 
-def alignment_growth(what, small, large):
-    (time, memory), (long, more) = (alignment_cost(*size) for size in (small, large))
+def alignment_growth():
+    (time, memory), (long, more) = (alignment_cost(agents) for agents in (10_000, 100_000))
     return row(
-        f"Alignment score, 10× the {what}",
+        "Alignment score, from 10,000 to 100,000 cells",
         f"{long / time:.1f}× the time ({long:.2f} s), {more / memory:.1f}× the memory",
         "at most 12×",
         max(long / time, more / memory) <= 12,
     )
 
 
-def alignment_cost(agents, pairs):
+def alignment_cost(agents, pairs=10):
     """Seconds and megabytes at a fixed density of agents and of vectors."""
     box = 24 * np.sqrt(agents)
     tracks, at = simulate(agents, pairs + 1, box, 0), np.arange(0, box, 16)

@@ -149,6 +149,12 @@ def test_the_window_grows_with_size_and_speed(sigma, speed, least, most):
     assert least <= suggest_window(render(tracks, sigma=sigma)) <= most
 
 
+def test_a_blank_pair_amid_the_movie_does_not_widen_the_window():
+    movie = render(simulate(260, 7, 384, 0))
+    movie[3] = 0
+    assert suggest_window(movie) == 16
+
+
 def test_tracks_suggest_a_window_of_one_cell():
     tracks = simulate(100, 3, 384)
     assert suggest_window(render(tracks), tracks) == 38

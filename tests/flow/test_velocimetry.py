@@ -15,6 +15,7 @@ from napari_infoflow.flow.velocimetry import (
     vectorised,
 )
 from napari_infoflow.flow.velocimetry.frames import prepare
+from napari_infoflow.flow.velocimetry.judging import compare
 from napari_infoflow.settings.flow import FlowSettings
 
 SHIFT, SHAPE = (2.3, -3.6), (131, 173)
@@ -73,6 +74,39 @@ def test_the_fit_agrees(frames, grid, wanted, how, holes):
     assert np.isfinite(ours.quality[wanted]).mean() > 0.6
     for pair in zip(ours, defined, strict=True):
         np.testing.assert_allclose(*pair, rtol=1e-3, atol=1e-3)
+
+
+def test_a_fit_of_frames_that_are_little_alike_soon_forgets_its_start(sliding):
+    """Else a neighbour that supplies the start would leave its mark on the vector."""
+    shape = (256, 256)
+    movie = sliding(SHIFT, shape) + sliding((0, 0), shape, seed=1) * [[[1]], [[0]]]
+    movie[1] += sliding(shape=shape, seed=2)[0]
+    grid = Grid.over(shape, 32, 0.5)
+    first, second = (prepare(image, grid, FlowSettings(), plain).smooth for image in movie)
+    wanted = np.ones((grid.rows, grid.columns), bool)
+    starts = (np.full((*wanted.shape, 2), np.add(SHIFT, off), np.float32) for off in (-1, 1))
+    one, other = (
+        vectorised.refine(first, second, None, grid, seeds, wanted, rounds=3).shift
+        for seeds in starts
+    )
+    assert np.median(np.linalg.norm(one - other, axis=-1)) < 0.1
+
+
+@pytest.mark.parametrize("known", [0.15, 0.5, 1])
+def test_neighbours_are_compared_by_their_median(known):
+    rng = np.random.default_rng(3)
+    shift, good = rng.normal(size=(9, 7, 2)).astype(np.float32), rng.random((9, 7)) < known
+    expected, _ = compare(shift, good, Grid(16, 8, 9, 7))
+    for y, x in np.ndindex(good.shape):
+        ring = np.abs(np.indices(good.shape) - [[[y]], [[x]]]).max(0) == 1
+        median = np.median(shift[ring & good], 0) if (ring & good).any() else np.nan
+        np.testing.assert_allclose(expected[y, x], median, atol=1e-6)
+
+
+def test_every_type_of_pixel_shares_one_compiled_blur(movie, grid):
+    for dtype in "u1", "u2", "f4", "f8":
+        prepare(movie[0].astype(dtype), grid, FlowSettings(), vectorised)
+    assert len(vectorised.coarse._blur.signatures) == 1
 
 
 def test_the_whole_method_agrees_also_where_there_is_nothing(movie, grid):

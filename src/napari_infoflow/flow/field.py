@@ -216,7 +216,7 @@ def window_from_images(excerpts: list[Excerpt], grain: float, settings: FlowSett
     tried = cache(lambda n, window: _trial(excerpts[n], window, settings))
 
     def trouble(window: int, pairs: int = len(excerpts)) -> float:
-        troubled, occupied = sum(tried(n, window) for n in middle_first[:pairs])
+        troubled, occupied = np.sum([tried(n, window) for n in middle_first[:pairs]], 0)
         return troubled / occupied if occupied else 1.0
 
     for done, window in enumerate(candidates):
@@ -224,7 +224,7 @@ def window_from_images(excerpts: list[Excerpt], grain: float, settings: FlowSett
         hopeful = (trouble(window, n) <= limit for n, limit in enumerate(HOPELESS, 1))
         if all(hopeful) and trouble(window) <= TOLERATED:
             return window
-    acceptable = min(map(trouble, candidates)) + NEARLY_BEST
+    acceptable = max(min(map(trouble, candidates)) + NEARLY_BEST, TOLERATED)
     return next(window for window in candidates if trouble(window) <= acceptable)
 
 

@@ -249,26 +249,33 @@ def velocity_correlation(field: xr.Dataset | pd.DataFrame) -> xr.DataArray:
     """
     field = as_field(field, spread=False)
     vy, vx = components(field)
-    padded = [fft.next_fast_len(2 * size) for size in vy.shape[1:]]
-    n_blocks = min(MOST_BLOCKS, len(vy))
-    power = np.zeros((n_blocks, 2, *padded))
-    for t in range(len(vy)):
-        velocity = vy[t].astype(float) + 1j * vx[t]
-        if (measured := np.isfinite(velocity)).any():
-            fluctuation = np.where(measured, velocity - velocity[measured].mean(), 0)
-            power[t * n_blocks // len(vy)] += np.abs(fft.fft2([fluctuation, measured], padded)) ** 2
-        tell_progress("Correlating velocities", t + 1, len(vy))
-    products, pairs = fft.ifft2(power).real.reshape(n_blocks, 2, -1).swapaxes(0, 1)
-    pairs = pairs.round()
-
     gaps = grid_spacing(field["y"], field["x"])
+    n_rings = int((gaps * vy.shape[1:]).max() / 2 / gaps.min()) + 1
+    room = np.minimum(vy.shape[1:], np.ceil(n_rings * gaps.min() / gaps)).astype(int)
+    padded = [fft.next_fast_len(size, real=True) for size in room + vy.shape[1:]]
     dy, dx = (fft.fftfreq(size, 1 / size) * gap for size, gap in zip(padded, gaps, strict=True))
     apart = np.hypot(dy[:, None], dx).ravel()
     ring = np.rint(apart / gaps.min()).astype(int)
-    sums, counts = (np.array([np.bincount(ring, row) for row in w]) for w in (products, pairs))
-    kept = np.flatnonzero(counts.sum(0)[: int((gaps * vy.shape[1:]).max() / 2 / gaps.min()) + 1])
+    near = np.flatnonzero(ring < n_rings)
+
+    n_blocks = min(MOST_BLOCKS, len(vy))
+    sums, counts, lengths = np.zeros((3, n_blocks, n_rings))
+    for block in range(n_blocks):
+        power = np.zeros((3, padded[0], padded[1] // 2 + 1))
+        for t in np.flatnonzero(np.arange(len(vy)) * n_blocks // len(vy) == block):
+            power += _power(vy[t], vx[t], padded)
+            tell_progress("Correlating velocities", int(t) + 1, len(vy))
+        products, pairs = (
+            fft.irfft2(each, padded).take(near) for each in (power[0] + power[1], power[2])
+        )
+        pairs = pairs.round()
+        sums[block], counts[block], lengths[block] = (
+            np.bincount(ring[near], each, n_rings)
+            for each in (products, pairs, apart[near] * pairs)
+        )
+    kept = np.flatnonzero(counts.sum(0))
     sums, counts = sums[:, kept], counts[:, kept]
-    distance = np.bincount(ring, apart * pairs.sum(0))[kept] / counts.sum(0)
+    distance = lengths.sum(0)[kept] / counts.sum(0)
     curve = _normalised(sums.sum(0), counts.sum(0))
     length = _crossing(distance, curve)
     factor = _uncertainty(distance, sums[counts.any(1)], counts[counts.any(1)])
@@ -302,6 +309,17 @@ def _order(vy: np.ndarray, vx: np.ndarray, reach: int) -> np.ndarray:
     )
     enough = moving & (np.rint(share * side**2) >= FEWEST_DIRECTIONS)
     return np.minimum(np.hypot(y, x) / np.where(enough, share, np.nan), 1)
+
+
+def _power(vy: np.ndarray, vx: np.ndarray, padded: list[int]) -> np.ndarray:
+    """The power spectra of a frame's two fluctuations, and of where it has a vector."""
+    measured = np.isfinite(vy) & np.isfinite(vx)
+    planes = np.zeros((3, *vy.shape))
+    if measured.any():
+        velocity = np.array([vy[measured], vx[measured]], float)
+        planes[:2, measured], planes[2] = velocity - velocity.mean(1, keepdims=True), measured
+    spectra = fft.fft(fft.rfft(planes, padded[1]), padded[0], axis=1)
+    return spectra.real**2 + spectra.imag**2
 
 
 def _normalised(sums: np.ndarray, counts: np.ndarray) -> np.ndarray:

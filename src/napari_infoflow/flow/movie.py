@@ -23,6 +23,8 @@ SCALES = np.geomspace(0.7, 24, 62)  # px, 6% apart
 CLEAR_PEAK = 0.5  # of the highest: a weaker peak at a finer scale is detail within the cells
 NOISE_FREQUENCY = 2  # radians a pixel: optics pass little above it, so the rest is the camera's
 NEAREST = 6  # neighbours, which say how crowded a cell is
+PROBED_FRAMES, PROBED_CELLS = 10, 50_000  # at most so many frames, which hold about so many cells
+PROBES = 2000  # cells in a frame: their median is good to 1%
 MOST_PLACES = 20_000_000  # in a field that is made from tracks
 WIDTH_IN_SIGMAS = 2.355  # a Gaussian's full width at half maximum
 
@@ -202,9 +204,15 @@ def spacing_in_pixels(stack: xr.DataArray, cells: Rows) -> float:
 
 def local_spacing(cells: Rows) -> float:
     """The side of the square that holds one cell where the cells are; NaN if they are too few."""
-    frames = np.unique(np.linspace(0, len(cells.starts) - 2, 10, dtype=int))
+    count = min(PROBED_FRAMES, 1 + PROBED_CELLS * (len(cells.starts) - 1) // len(cells))
+    probed = ((np.arange(count) + 0.5) * len(cells) / count).astype(int)
+    frames = np.unique(np.searchsorted(cells.starts, probed, "right") - 1)
     groups = [cells.points[cells.starts[t] : cells.starts[t + 1], 1:] for t in frames]
-    apart = [KDTree(each).query(each, [NEAREST + 1])[0] for each in groups if len(each) > NEAREST]
+    apart = [
+        KDTree(each, balanced_tree=False).query(each[:: 1 + len(each) // PROBES], [NEAREST + 1])[0]
+        for each in groups
+        if len(each) > NEAREST
+    ]
     return float(np.median(np.vstack(apart)) * np.sqrt(np.pi / NEAREST)) if apart else np.nan
 
 
@@ -226,13 +234,24 @@ def as_field(data: xr.Dataset | pd.DataFrame, *, spread: bool = True) -> xr.Data
     spacing = next(side for side in (local_spacing(cells), size.max() / 10, 1.0) if side > 0)
     pitch = max(spacing if spread else spacing / 3, size.max() * np.sqrt(len(t) / MOST_PLACES))
     y, x = (np.arange(a, a + n + pitch / 2, pitch) for a, n in zip(low, size, strict=True))
-    grid = np.stack(np.meshgrid(y, x, indexing="ij"), -1)
     values = np.empty((2, len(t), len(y), len(x)), np.float32)
     for n, rows in enumerate(np.split(np.arange(len(places)), starts[1:])):
-        reach = pitch if spread else pitch / 2 * (1 + 1e-9)
-        _, found = KDTree(places[rows]).query(
-            grid, p=2 if spread else np.inf, distance_upper_bound=reach
-        )
-        values[:, n] = np.vstack([velocity[rows], [np.nan] * 2]).T[:, found]
+        found = (_nearest if spread else _own)((places[rows] - low) / pitch, (len(y), len(x)))
+        values[:, n] = np.vstack([velocity[rows], [np.nan] * 2]).T.take(found, 1)
     components = {"vy": (AXES, values[0]), "vx": (AXES, values[1])}
     return xr.Dataset(components, {"t": t, "y": y, "x": x}, cells.calibration.attrs)
+
+
+def _nearest(cells: np.ndarray, shape: tuple[int, int]) -> np.ndarray:
+    """For each whole place, the index of the nearest cell within 1, or else their number."""
+    places = np.moveaxis(np.indices(shape), 0, -1)
+    return KDTree(cells, balanced_tree=False).query(places, distance_upper_bound=1)[1]
+
+
+def _own(cells: np.ndarray, shape: tuple[int, int]) -> np.ndarray:
+    """The same, among the cells that round to that place."""
+    whole = np.minimum(np.rint(cells), np.subtract(shape, 1))
+    nearest_last = np.argsort(-np.abs(cells - whole).max(1))
+    found = np.full(shape, len(cells))
+    found[tuple(whole[nearest_last].astype(int).T)] = nearest_last
+    return found

@@ -12,8 +12,8 @@ from ..core.data import Calibration, as_stack
 from ..core.errors import InputError
 from ..core.grid import components, grid_spacing
 from ..core.kernels import kernel
-from ..core.neighbours import as_points, build_cells, gather
-from ..core.rows import Rows
+from ..core.neighbours import build_cells, gather
+from ..core.rows import Rows, length
 from ..settings.flow import LARGEST_WINDOW, SMALLEST_WINDOW, EngineName, FlowSettings
 from ..settings.options import with_options
 from ..work import map_chunks, tell_progress
@@ -286,27 +286,35 @@ def _frame(
     box: np.ndarray,
 ) -> np.ndarray:
     """The (y, x) terms of one frame."""
-    length, speed = np.hypot(*steps.T), np.hypot(vy, vx, dtype=float)
-    moving, (rows, columns) = length > 0, np.nonzero(speed > 0)
-    origins = as_points(np.column_stack([y[rows], x[columns]]))
-    headings = steps[moving] / length[moving, None]
-    mean = np.full((*vy.shape, 2), np.nan)
-    mean[rows, columns] = _mean_headings(origins, points[moving], headings, float(radius), box)
-    return (vy * mean[..., 0] + vx * mean[..., 1]) / speed
+    lengths = length(steps)
+    moving = np.flatnonzero(lengths > 0)
+    headings = steps.take(moving, 0) / lengths.take(moving)[:, None]
+    vy, vx, y, x = (np.array(each, float, order="C") for each in (vy, vx, y, x))
+    terms = np.empty(vy.shape)
+    _cosines(vy, vx, y, x, points.take(moving, 0), headings, float(radius), box, terms)
+    return terms
 
 
 @kernel
-def _mean_headings(
-    origins: np.ndarray, points: np.ndarray, headings: np.ndarray, radius: float, box: np.ndarray
-) -> np.ndarray:
-    """The mean unit vector of the cells within `radius` of each origin, or NaN."""
-    cells = build_cells(points, radius, box)
+def _cosines(
+    vy: np.ndarray,
+    vx: np.ndarray,
+    y: np.ndarray,
+    x: np.ndarray,
+    points: np.ndarray,
+    headings: np.ndarray,
+    radius: float,
+    box: np.ndarray,
+    terms: np.ndarray,
+) -> None:
+    """The mean cosine between each vector and the cells within `radius` of it, or NaN."""
+    cells, origin = build_cells(points, radius, box), np.zeros(3)
     found, squared = np.empty(len(points) + 1, np.int32), np.empty(len(points) + 1)
-    mean = np.empty((len(origins), 2))
-    for n in range(len(origins)):
-        count, y, x = gather(cells, origins[n], radius, found, squared), 0.0, 0.0
-        for near in range(count):
-            y += headings[found[near], 0]
-            x += headings[found[near], 1]
-        mean[n, 0], mean[n, 1] = y / count, x / count
-    return mean
+    for row in range(len(y)):
+        for column in range(len(x)):
+            down, across, origin[1], origin[2] = vy[row, column], vx[row, column], y[row], x[column]
+            speed, total = np.sqrt(down * down + across * across), 0.0
+            count = gather(cells, origin, radius, found, squared) if speed > 0 else 0
+            for near in range(count):
+                total += down * headings[found[near], 0] + across * headings[found[near], 1]
+            terms[row, column] = total / (count * speed)
