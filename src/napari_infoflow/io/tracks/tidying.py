@@ -153,7 +153,7 @@ def _complete_rows(table: pd.DataFrame, roles: dict[str, str], notes: list[str])
     table = table.assign(**{roles[r]: numbers(table[roles[r]]) for r in "tzyx" if r in roles})
     if "z" in roles and table[roles["z"]].isna().all():
         table = table.drop(columns=roles.pop("z"))
-    placed = np.isfinite(table[[roles[role] for role in "tzyx" if role in roles]]).all(axis=1)
+    placed = np.all([np.isfinite(table[roles[role]]) for role in "tzyx" if role in roles], axis=0)
     if missing := total - placed.sum():
         notes.append(f"{missing} rows without a time or a position were left out.")
     ids = table[roles["track_id"]]
