@@ -15,6 +15,7 @@ import psutil
 
 from .. import influence, io
 from ..analyses import extras
+from ..assays import waves
 from ..core.errors import InputError
 from ..flow import piv
 from ..io.files import sample_path
@@ -68,8 +69,12 @@ def others() -> None:
     field, agents = piv(_movie(), 48), influence.as_agents(_tracks(), lag=1, workers=1)
     for declaration in extras():
         data = field if declaration.takes == "field" else _tracks()
-        with suppress(InputError):  # the sample has no wound and no waves
+        with suppress(InputError):  # this sample has no wound and no reporter
             declaration.run(data, agents, REACH, declaration.preset)
+
+
+def assays() -> None:
+    waves(io.read_tracks(sample_path("waves_tracks.csv")), signal="reporter")
 
 
 def done() -> None:
@@ -77,7 +82,7 @@ def done() -> None:
         mark.touch()
 
 
-STAGES = {stage.__name__: stage for stage in (flow, cells, radius, leaders, movies, others, done)}
+STAGES = {stage.__name__: stage for stage in (flow, cells, radius, leaders, movies, others, assays, done)}
 
 
 def _end_with(served: int) -> None:

@@ -23,7 +23,7 @@ SWITCH = "INFOFLOW_WARM_UP"  # 0 turns it off
 PACKAGE = Path(__file__).parents[1]
 # The stages of `rehearsal` that each process takes. Each starts where no other does.
 AHEAD_OF_A_CLICK = (
-    ("flow", "radius", "leaders", "cells", "movies", "others", "done"),
+    ("flow", "radius", "leaders", "cells", "movies", "others", "assays", "done"),
     ("cells", "leaders"),
     ("radius",),
 )
