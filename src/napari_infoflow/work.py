@@ -75,7 +75,8 @@ def side_by_side(
 ) -> tuple[T, U]:
     """Run two jobs whose chunks share the `workers`, so that each fills the other's pauses.
 
-    The watcher is called on this thread alone. It hears of `first`, and then of `second`.
+    With one worker they take turns. The watcher is called on this thread alone:
+    it hears of `first`, and then of `second`.
     """
     if (threads := _thread_count(workers)) == 1 or cluster():
         return first(), second()

@@ -60,14 +60,17 @@ def analyze(
     """
     settings = as_settings(settings)
     data = as_data(source, settings)
-    if provenance is None:
-        replays = mask is None and regions is None and image is None
-        provenance = provenance_of(
-            source if is_path(source) else data, settings if replays else None
-        )
     inputs = _Inputs.of(source, data, settings, mask, regions, image)
-    data = inputs.measured(settings, workers)
-    tracks, route = inputs.tracks(settings, workers)
+    replayed = settings if mask is None and regions is None and image is None else None
+    origin = source if is_path(source) else data
+    # Two passes over a file would compete for its reader, and double the frames in memory.
+    loaded = isinstance(data, xr.DataArray) and data.chunks is None
+    measured, followed = side_by_side(
+        lambda: (provenance or provenance_of(origin, replayed), inputs.measured(settings, workers)),
+        lambda: inputs.tracks(settings, workers),
+        workers if loaded else 1,
+    )
+    (provenance, data), (tracks, route) = measured, followed
     bare = Result(
         field=data if isinstance(data, xr.Dataset) else None,
         tracks=data if isinstance(data, pd.DataFrame) else tracks,
@@ -84,9 +87,9 @@ def analyze(
     of_cells = partial(
         _cells_influence, inputs._replace(data=tracks, regions=None), settings, workers
     )
-    if len(tracks) + data["vy"].size > MOST_AT_ONCE or inputs.image is not None:  # one reader
-        return _with_cells(main(), *of_cells())
-    found, cells = side_by_side(main, of_cells, workers)
+    # Likewise, both would read any signal's image.
+    in_turn = len(tracks) + data["vy"].size > MOST_AT_ONCE or inputs.image is not None
+    found, cells = side_by_side(main, of_cells, 1 if in_turn else workers)
     return _with_cells(found, *cells)
 
 

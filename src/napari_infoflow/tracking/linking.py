@@ -109,18 +109,21 @@ class _Linker:
         if len(tracks) and len(new):
             match = self._match(spots)
             linked = match.spot >= 0
-            for pair, whole in self._merges(match, spots):
-                linked[pair] = False
-                one, other = tracks[pair]
-                if one["parent"] == other["parent"] != NO_PARENT and one["age"] <= self.max_gap:
-                    new["id"][whole], waiting[pair] = one["parent"], False  # it never divided
-                elif waiting[pair].all():
+            parent, young = tracks["parent"], tracks["age"] <= self.max_gap
+            for one, other, whole in self._merges(match, spots):
+                linked[one] = linked[other] = False
+                if parent[one] == parent[other] != NO_PARENT and young[one]:
+                    new["id"][whole] = parent[one]  # it never divided
+                elif waiting[one] and waiting[other]:
                     shown[whole] = False
+                    continue
                 else:
-                    new["clump"][whole], waiting[pair] = True, False
-            for mother, pair in self._divisions(match, spots, linked):
-                linked[mother] = waiting[mother] = False
-                new["parent"][pair] = NO_PARENT if tracks["clump"][mother] else tracks["id"][mother]
+                    new["clump"][whole] = True
+                waiting[one] = waiting[other] = False
+            mothers, daughters = self._divisions(match, spots, linked)
+            linked[mothers] = waiting[mothers] = False
+            named = np.where(tracks["clump"][mothers], NO_PARENT, tracks["id"][mothers])
+            new["parent"][daughters] = named[:, None]
             doubtful[match.spot[linked & match.doubtful]] = True
             waiting &= ~linked
             linked &= ~match.doubtful
@@ -193,7 +196,7 @@ class _Linker:
         mass = np.log(RESHAPED + (1 - RESHAPED) * np.exp(mass))
         return place + mass - np.log(TURNOVER) - MISSED * (tracks["missed"] > 0)[:, None]
 
-    def _merges(self, match: _Match, spots: Spots) -> Iterable[tuple[list[int], int]]:
+    def _merges(self, match: _Match, spots: Spots) -> list[list[int]]:
         """Two tracks, and the one spot that they have run together in."""
         owner = owners(match.spot, len(spots.mass))
         lost = np.flatnonzero(match.spot < 0)
@@ -201,12 +204,12 @@ class _Linker:
         pairs = np.column_stack([lost, owner[whole]])
         parts = Spots(match.predicted, self.open["mass"])
         fits = (owner[whole] >= 0) & self._compare(parts, pairs, spots, whole)[0]
-        return zip(pairs[fits].tolist(), whole[fits], strict=True)
+        return np.column_stack([pairs, whole])[fits].tolist()
 
     def _divisions(
         self, match: _Match, spots: Spots, linked: np.ndarray
-    ) -> Iterable[tuple[int, list[int]]]:
-        """A track, and the two spots that it has become."""
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Tracks, and the (n, 2) spots that they have become."""
         free = owners(match.spot, len(spots.mass)) < 0
         first = np.where(match.spot < 0, match.options[:, 0], match.spot)
         able = (linked | (match.spot < 0) & free[first]) & (self.open["missed"] == 0)
@@ -217,10 +220,12 @@ class _Linker:
         cells = Spots(match.predicted, self.open["mass"])
         fits = np.logical_or(*self._compare(spots, pairs, cells, mothers))
         used: set[int] = set()
-        for mother, pair in zip(mothers[fits], pairs[fits].tolist(), strict=True):
+        for n, pair in zip(np.flatnonzero(fits), pairs[fits].tolist(), strict=True):
             if used.isdisjoint(pair):
                 used.update(pair)
-                yield mother, pair
+            else:
+                fits[n] = False
+        return mothers[fits], pairs[fits]
 
     def _compare(
         self, parts: Spots, pairs: np.ndarray, wholes: Spots, which: np.ndarray
@@ -242,4 +247,8 @@ class _Linker:
 
 def _log_density(distance: np.ndarray, scale: np.ndarray | float, ndim: int) -> np.ndarray:
     """That of Student's t, but for its constant."""
-    return -(TAILS + ndim) / 2 * np.log1p((distance / scale) ** 2 / TAILS) - ndim * np.log(scale)
+    density = np.square(distance / (scale * np.sqrt(TAILS)))
+    np.log1p(density, out=density)  # in place: fresh memory for a million cells is slow
+    density *= -(TAILS + ndim) / 2
+    density -= ndim * np.log(scale)
+    return density

@@ -22,6 +22,7 @@ NEARNESS = 0.04  # of all votes, for each spacing stepped: in a lattice, the sho
 WEAK_SUPPORT, BETTER_SUPPORT = 0.5, 0.1  # shares of the votes: when to look for a stage's jump
 PROBES = 48  # cells that vote on such a jump
 JUMP_CELLS = 20_000  # round the middle, among which it is sought: that allows 80 spacings
+BLOCK = 8192  # cells whose arrays stay in the processor's cache
 LANES = 128  # cells whose votes are counted side by side
 
 
@@ -86,23 +87,27 @@ def _search(
 
 def voted_steps(cells: Spots, crowding: Crowding, spots: Spots) -> np.ndarray:
     """Each cell's likeliest (n, 3) step to one of the `spots`."""
+    along = np.ascontiguousarray(spots.points.T)
 
     def vote(shift: np.ndarray) -> tuple[np.ndarray, float]:
         places = cells.points + shift
         options, apart = nearest(spots.points, places, NEIGHBOURS)
-        ballots = np.empty((4, *options.shape), np.float32)
-        for axis in range(3):
-            ballots[axis] = spots.points[:, axis].take(options) - places[:, axis, None]
-        change = np.log(spots.mass).take(options) - np.log(cells.mass)[:, None]
-        alike = ballots[3] = 1 / (1 + (change / UNLIKE) ** 2)
-        votes = np.zeros(options.shape, np.float32)
+        ballots, votes = np.empty((4, *options.shape), np.float32), np.zeros_like(apart, np.float32)
+        blocks = [slice(start, start + BLOCK) for start in range(0, len(places), BLOCK)]
+        for rows in blocks:
+            for axis in range(3):
+                ballots[axis, rows] = along[axis].take(options[rows]) - places[rows, axis, None]
+            change = np.log(spots.mass.take(options[rows]) / cells.mass[rows, None])
+            ballots[3, rows] = 1 / (1 + (change / UNLIKE) ** 2)
         sharpness = (1 / (SHARED * crowding.spacing) ** 2).astype(np.float32)
         lanes = np.empty((4, options.shape[1] + 1, LANES), np.float32)
         _vote(ballots, crowding.neighbours, sharpness, lanes, votes)
-        share = (votes + alike) * (1 + alike) / (2 * (crowding.neighbours.shape[1] + 1))
-        share -= apart * (NEARNESS / crowding.spacing[:, None])
-        winner = np.arange(len(share)), share.argmax(1)
-        return spots.points.take(options[winner], 0) - cells.points, share[winner].mean()
+        for rows in blocks:
+            alike = ballots[3, rows]
+            share = (votes[rows] + alike) * (1 + alike) / (2 * (crowding.neighbours.shape[1] + 1))
+            votes[rows] = share - apart[rows] * (NEARNESS / crowding.spacing[rows, None])
+        winner = np.arange(len(votes)), votes.argmax(1)
+        return spots.points.take(options[winner], 0) - cells.points, votes[winner].mean()
 
     steps, support = vote(np.zeros(3))
     if support < WEAK_SUPPORT and crowding.neighbours.size:

@@ -82,9 +82,19 @@ def _background(coarse: np.ndarray, width: np.ndarray) -> np.ndarray:
     window = np.rint(BACKGROUND_WIDTH * width).astype(int) | 1
     window[0] = 1  # each plane has its own
     rim = [(side // 2, side // 2) for side in window]
-    floor = ndimage.grey_opening(np.pad(coarse, rim, "edge"), window, mode="nearest")
+    floor = np.pad(coarse, np.multiply(rim, 3), "edge")
+    for extreme, axis in product((np.minimum, np.maximum), (1, 2)):  # an opening
+        floor = _running(extreme, floor, window[axis], axis)
     floor = ndimage.uniform_filter(floor, window // 2 | 1)
     return floor[tuple(slice(a, a + n) for (a, _), n in zip(rim, coarse.shape, strict=True))]
+
+
+def _running(extreme: np.ufunc, image: np.ndarray, side: int, axis: int) -> np.ndarray:
+    """The `extreme` of each whole run of `side` pixels, in a fraction of scipy's time."""
+    image, covered = image.swapaxes(0, axis), 1
+    while step := min(covered, side - covered):
+        image, covered = extreme(image[:-step], image[step:]), covered + step
+    return image.swapaxes(0, axis)
 
 
 def faintest_cell(frames: list[np.ndarray], diameter: float, depth: float) -> float:
