@@ -2,7 +2,7 @@
 
 from collections.abc import Collection
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, reduce
 from typing import Any, Literal
 
 import numpy as np
@@ -62,6 +62,11 @@ class Rows:
         return np.r_[0, np.flatnonzero(np.diff(self.frame)) + 1, len(self)]
 
     @cached_property
+    def bounds(self) -> np.ndarray:
+        """The least and the greatest z, y, x."""
+        return np.transpose([(places.min(), places.max()) for places in self.points.T])
+
+    @cached_property
     def following(self) -> np.ndarray:
         """Each agent's next row, or -1."""
         return _link(self.agent, len(self.ids))
@@ -104,7 +109,7 @@ class Rows:
 def take(values: np.ndarray, rows: np.ndarray) -> np.ndarray:
     """``values[rows]``, missing (NaN, or -1 for integers) where the row is -1."""
     taken = values.take(rows, axis=0)
-    taken[rows < 0] = np.nan if values.dtype.kind == "f" else -1
+    taken[np.nonzero(rows < 0)] = np.nan if values.dtype.kind == "f" else -1
     return taken
 
 
@@ -201,7 +206,7 @@ def _track_rows(
     frame = tracks["t"].to_numpy(float, na_value=np.nan)
     points = as_points(tracks[axes].to_numpy(float, na_value=np.nan))
     usable = _in_range(frame, frames) & tracks["track_id"].notna().to_numpy()
-    kept = np.flatnonzero(usable & np.isfinite(points.sum(1)))
+    kept = np.flatnonzero(usable & complete(points))
     agent, ids = pd.factorize(tracks["track_id"].iloc[kept], sort=True)
     if not len(ids):
         raise InputError("There is nothing to analyse: no track has a position.")
@@ -253,7 +258,7 @@ def _field_rows(field: xr.Dataset, frames: tuple[int, int] | None, box: Any) -> 
     calibration = Calibration.of(field)
     steps = np.column_stack([field[name].to_numpy().ravel() for name in ("vy", "vx")]).astype(float)
     steps *= calibration.frame_interval
-    steps[~np.isfinite(steps.sum(1))] = np.nan
+    steps[~complete(steps)] = np.nan
     masked = None
     if "status" in field:
         status = field["status"].to_numpy().ravel()
@@ -286,18 +291,26 @@ def frame_steps(rows: Rows, frames: int = 1) -> np.ndarray:
     if rows.steps is not None:
         later = (take(rows.steps, rows.later(n)) for n in range(1, frames))
         return sum(later, start=rows.steps.copy())
-    positions = rows.points[:, 3 - rows.ndim :]
-    steps = take(positions, rows.later(frames))
-    steps -= positions
-    for step, position, side in zip(steps.T, positions.T, rows.box[3 - rows.ndim :], strict=True):
-        if side:
+    later, steps = rows.later(frames), np.empty((len(rows), rows.ndim))
+    unknown = later < 0
+    for axis in range(-rows.ndim, 0):
+        position = rows.points[:, axis].copy()
+        step = position.take(later) - position
+        step[later < 0] = np.nan
+        if side := rows.box[axis]:
             step -= side * np.rint(step / side)
-        elif (leaps := abs(step) > np.ptp(position) / 2).any():
+        elif (leaps := abs(step) > np.ptp(rows.bounds[:, axis]) / 2).any():
             # A leap across the whole field is a wrap round an unknown box, or a tracking error.
-            step[leaps & (abs(step) > 10 * np.nanmean(abs(np.where(leaps, 0, step))))] = np.nan
-    steps[np.isnan(steps.sum(1))] = np.nan
+            unknown |= leaps & (abs(step) > 10 * np.nanmean(abs(np.where(leaps, 0, step))))
+        steps[:, axis] = step
+    steps[np.flatnonzero(unknown)] = np.nan
     return steps
 
 
 def length(vectors: np.ndarray) -> np.ndarray:
-    return np.sqrt(np.einsum("ij,ij->i", vectors, vectors))
+    return np.sqrt(reduce(np.add, (component**2 for component in vectors.T)))
+
+
+def complete(vectors: np.ndarray) -> np.ndarray:
+    """Which of some (n, k) vectors are finite. numpy is slow to reduce along a short last axis."""
+    return reduce(np.logical_and, np.isfinite(vectors).T)

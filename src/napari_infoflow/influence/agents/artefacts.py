@@ -215,7 +215,8 @@ def _remove_tile_shifts(rows: Rows, own: np.ndarray, stride: int) -> int:
     jolts = (take(own, rows.later(gap)) - 2 * own + take(own, rows.later(-gap)))[:, -2:].copy()
     if not (known := np.isfinite(jolts[:, 0])).any():
         return 0
-    jolts /= np.hypot(length(jolts), np.median(length(jolts[known])) + 1e-300)[:, None]
+    sizes = length(jolts)
+    jolts /= np.sqrt(sizes**2 + np.median(sizes[known]) ** 2 + 1e-300)[:, None]
     window = neighbour_distance(rows, 4)
     seams = [_seams(rows, jolts, axis, window) for axis in (1, 2)]
     if (n_tiles := (len(seams[0]) + 1) * (len(seams[1]) + 1)) == 1:
@@ -237,7 +238,7 @@ def _remove_tile_shifts(rows: Rows, own: np.ndarray, stride: int) -> int:
 def _seams(rows: Rows, jolts: np.ndarray, axis: int, window: float) -> np.ndarray:
     """The places along an axis at which cells on the two sides jolt apart, frame after frame."""
     most = 4 * np.sqrt(np.diff(rows.starts).max())  # windows; stray positions must cost no memory
-    low, high = rows.points.min(0), rows.points.max(0)
+    low, high = rows.bounds
     window = max(window, (high - low)[1:].max() / most)
     strip = ((rows.points[:, axis] - low[axis]) * (_STRIPS / window)).astype(np.int32)
     band = ((rows.points[:, 3 - axis] - low[3 - axis]) / (2 * window)).astype(np.int32)

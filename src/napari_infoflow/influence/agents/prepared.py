@@ -175,8 +175,8 @@ class Agents:
             chosen &= ((y + rows.frame) % every == 0) & ((x + rows.frame // every) % every == 0)
         if self.spot_width and not rows.box.any():
             # Unseen cells push those at the picture's edge inward, which would look like a pull.
-            places = rows.points[:, 1:]
-            inward = np.minimum(places - places.min(0), places.max(0) - places).min(1)
+            (_, y, x), ((_, top, left), (_, bottom, right)) = rows.points.T, rows.bounds
+            inward = np.minimum.reduce([y - top, bottom - y, x - left, right - x])
             if np.mean(inside := inward > _RIM * self.spot_width) > 0.5:
                 chosen &= inside
         return chosen

@@ -19,7 +19,8 @@ def is_crowd(rows: Rows, measured: np.ndarray) -> bool:
     """Whether a typical frame has enough independent agents to tell drift from their own motion."""
     if not measured.any():
         return False
-    counts = np.median(rows.sum_by_frame(measured)[measured])
+    counts = np.add.reduceat(measured, rows.starts[:-1], dtype=float)
+    counts = np.quantile(counts, 0.5, weights=counts, method="inverted_cdf")
     if rows.grid is not None and rows.footprint:
         counts *= min(1, (rows.pitch / rows.footprint) ** 2 * 2)
     return bool(counts >= DRIFT_FROM)
@@ -53,7 +54,7 @@ def neighbour_distance(rows: Rows, count: int, share: float = 1) -> float:
 
 def diameter(rows: Rows) -> float:
     """A distance that takes in every pair."""
-    return float(np.linalg.norm(np.ptp(rows.points, axis=0)) * _OFF_LATTICE) or 1.0
+    return float(np.linalg.norm(np.ptp(rows.bounds, axis=0)) * _OFF_LATTICE) or 1.0
 
 
 def spacing(rows: Rows) -> float:
