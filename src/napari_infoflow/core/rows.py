@@ -289,8 +289,8 @@ def windows_apart(footprint: float, pitch: float) -> int:
 def frame_steps(rows: Rows, frames: int = 1) -> np.ndarray:
     """Each row's (n, ndim) displacement over `frames`; NaN at a track's end and across a gap."""
     if rows.steps is not None:
-        later = (take(rows.steps, rows.later(n)) for n in range(1, frames))
-        return sum(later, start=rows.steps.copy())
+        further = (take(rows.steps, rows.later(n)) for n in range(1, frames))
+        return sum(further, start=rows.steps.copy())
     later, steps = rows.later(frames), np.empty((len(rows), rows.ndim))
     unknown = later < 0
     for axis in range(-rows.ndim, 0):

@@ -6,7 +6,7 @@ import numpy as np
 
 from ...core.errors import InputError
 from ...info.transfer import table_transfer
-from .nearby import FrameRun, Pairs, Rings, as_rings, near_pairs, pair_kernel, ring_of
+from .nearby import FrameRun, Pairs, Rings, as_rings, near_pairs, pair_kernel
 from .prepared import Agents
 
 MOST_IN_MATRIX = 40  # more cannot be read, and take minutes
@@ -63,20 +63,19 @@ def _count(
     """counts[ring, source code + target code] over ordered pairs; a code of -1 is no sample."""
     counts = np.zeros((len(rings.squared_edges), size), np.int64)
     for pairs in near_pairs(run, targets >= 0, rings.reach, inner):
-        _add_counts(pairs, rings, sources, targets, counts)
+        _add_counts(pairs, rings.of(pairs.squared), sources, targets, counts)
     return counts
 
 
 @pair_kernel
 def _add_counts(
-    pairs: Pairs, rings: Rings, sources: np.ndarray, targets: np.ndarray, counts: np.ndarray
+    pairs: Pairs, rings: np.ndarray, sources: np.ndarray, targets: np.ndarray, counts: np.ndarray
 ) -> None:
     for n in range(len(pairs.targets)):
         target = targets[pairs.targets[n]]
         for pair in range(np.uint64(pairs.starts[n]), np.uint64(pairs.starts[n + 1])):
             source = sources[np.uint64(pairs.others[pair])]
-            ring = np.uint64(ring_of(rings, pairs.squared[pair]))
-            counts[ring, np.uint64(max(source, 0) + target)] += source >= 0
+            counts[rings[pair], np.uint64(max(source, 0) + target)] += source >= 0
 
 
 def transfer_with_baseline(agents: Agents, tables: np.ndarray) -> tuple[np.ndarray, ...]:

@@ -122,4 +122,4 @@ def _samples(model: Model, place: np.ndarray, samples: np.ndarray) -> np.ndarray
 
 
 def _columns(run: FrameRun, design: Design) -> list[tuple[np.ndarray, np.ndarray]]:
-    return [(p.targets.copy(), c.astype(np.float32)) for p, c in column_batches(run, design)]
+    return [(p.targets.copy(), c.astype(np.float32)) for p, c, *_ in column_batches(run, design)]

@@ -100,20 +100,30 @@ class Rings(NamedTuple):
     reach: float
     squared_edges: np.ndarray
     lookup: np.ndarray  # the innermost ring that a slice of squared distances can be in
-    per_squared: float
+
+    def of(self, squared: np.ndarray) -> np.ndarray:
+        """The ring of each squared distance; one past the last if it is farther, or NaN."""
+        rings = np.empty(len(squared), np.uint32)
+        _write_rings(self.squared_edges, self.lookup, squared, rings)
+        return rings
 
 
 def as_rings(edges: np.ndarray) -> Rings:
     """Rings with these outer edges, which rise."""
     squared = np.asarray(edges, float) ** 2
     slices = (np.arange(_LOOKUP + 1) - 1e-6) * squared[-1] / _LOOKUP
-    lookup = np.searchsorted(squared, slices).astype(np.uint16)
-    return Rings(float(edges[-1]), squared, lookup, _LOOKUP / float(squared[-1]))
+    return Rings(float(edges[-1]), squared, np.searchsorted(squared, slices).astype(np.uint16))
 
 
-@pair_kernel(forceinline=True)
-def ring_of(rings: Rings, squared: float) -> int:
-    ring = np.int64(rings.lookup[np.uint64(np.int64(squared * rings.per_squared))])
-    while squared > rings.squared_edges[np.uint64(ring)]:
-        ring += 1
-    return int(ring)
+@pair_kernel
+def _write_rings(
+    squared_edges: np.ndarray, lookup: np.ndarray, squared: np.ndarray, rings: np.ndarray
+) -> None:
+    outermost, per_squared = squared_edges[-1], _LOOKUP / squared_edges[-1]
+    for pair in range(len(squared)):
+        ring, distance = np.uint64(len(squared_edges)), squared[pair]
+        if distance <= outermost:
+            ring = np.uint64(lookup[np.uint64(np.int64(distance * per_squared))])
+            while distance > squared_edges[ring]:
+                ring += np.uint64(1)
+        rings[pair] = ring

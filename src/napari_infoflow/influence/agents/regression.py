@@ -12,7 +12,7 @@ chunks and movies. Errors come from leaving out blocks of time and space. The co
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -20,7 +20,7 @@ from scipy import special
 
 from ...core.neighbours import nearest_image
 from ...core.rows import take
-from .nearby import FrameRun, Pairs, Rings, as_rings, near_pairs, pair_kernel, ring_of
+from .nearby import FrameRun, Pairs, Rings, as_rings, near_pairs, pair_kernel
 from .prepared import MOST_SAMPLES, Agents
 
 _OWN_STEPS = 3  # which average out the noise of a position
@@ -155,19 +155,62 @@ class Model:
         return Grams(matrices[matrices[..., 0, 0] > 0], self.signal, self.towards)
 
 
-def column_batches(run: FrameRun, design: Design) -> Iterator[tuple[Pairs, np.ndarray]]:
-    """The targets of a run with their pairs, and their columns as [target, axis, column]."""
-    room = np.empty((0, design.own.shape[2], design.n_columns))
-    for pairs in near_pairs(run, design.chosen, design.rings.reach):
-        if len(room) < len(pairs.targets):
-            room = np.empty((len(pairs.targets), *room.shape[1:]))
-        _write_columns(run, design, pairs, room)
-        yield pairs, room[: len(pairs.targets)]
+class Batch(NamedTuple):
+    """Some targets of a run, and where the other of each of their pairs is."""
+
+    pairs: Pairs
+    columns: np.ndarray  # [target, axis, column]
+    ring: np.ndarray
+    ring_after: np.ndarray  # once any whole steps are taken
+    towards: np.ndarray  # [axis, pair]: the unit vector, after any whole steps
+
+
+def column_batches(run: FrameRun, design: Design) -> Iterator[Batch]:
+    rings, n_columns, chosen, place, own, sources, coupling, step, facing, cosines, strayed = design
+    n_own, _, n_axes = own.shape
+    n_rings, n_sectors = len(rings.squared_edges), len(cosines) + 1
+    signal, places = n_own + (n_rings + 1) // 2 * bool(step), n_rings * n_sectors
+    known = np.isfinite(sources[..., 0]).all(0)
+    signals = np.where(known, sources.mT, 0).copy()  # [source, axis, row]
+    steps = np.where(known[:, None], sources[0], np.float32(np.nan))
+    own, ones = np.nan_to_num(own).transpose(1, 2, 0), known[None].astype(np.float32)
+    for pairs in near_pairs(run, chosen, rings.reach):
+        columns = np.zeros((len(pairs.targets), n_axes, n_columns))
+        columns[..., :n_own] = own[place[pairs.targets]]
+        add, each = (
+            partial(_add_by_slot, columns, pairs.starts),
+            np.arange(len(pairs.others), dtype=np.int32),
+        )
+        ring = after = rings.of(pairs.squared)
+        towards, sector = _NO_ROWS, np.uint32(0)
+        if step or coupling != _SAME or n_sectors > 1:
+            towards, apart = _bearings(run, pairs, step, steps, _NO_ROWS)
+        if n_sectors > 1:
+            cosine = (towards[-facing.shape[1] :] * facing.T.take(pairs.owners, 1)).sum(0)
+            sector = (cosine < cosines[:, None]).sum(0, np.uint32)
+        slot = ring * n_sectors + sector if n_sectors > 1 else ring
+        for source, values in enumerate(signals):
+            which = pairs.others
+            if coupling == _TOWARDS:
+                values, which = values.take(which, 1) * towards[-n_axes:], each
+            elif coupling == _APPROACH:
+                approach = values.take(which, 1) * towards[-len(values) :]
+                values, which = -approach.sum(0, keepdims=True), each
+            add(signal + source, len(signals), slot, places, values, which)
+        if step:
+            add(n_own, 1, ring >> 1, signal - n_own, ones, pairs.others)
+            columns[..., n_own:signal] = columns[:, :1, n_own:signal] * columns[..., 1:2]
+            first, after = signal + places * len(signals), rings.of(apart)
+            add(first, 1, after * n_sectors + sector, places, towards[-n_axes:], each)
+            if len(strayed):
+                usual, apart = _bearings(run, pairs, step, steps, strayed)
+                add(first + places, 1, rings.of(apart), places, usual[-n_axes:], each)
+        yield Batch(pairs, columns, ring, after, towards[-n_axes:])
 
 
 def _grams_by_tile(run: FrameRun, design: Design, tiles: np.ndarray, n_tiles: int) -> np.ndarray:
     grams = np.zeros((n_tiles, design.n_columns, design.n_columns))
-    for pairs, columns in column_batches(run, design):
+    for pairs, columns, *_ in column_batches(run, design):
         present = np.flatnonzero(np.bincount(own := tiles[pairs.targets]))
         for tile in present:
             part = columns[own == tile] if len(present) > 1 else columns
@@ -195,7 +238,7 @@ def _evened(grams: Grams) -> np.ndarray:
 
 
 @pair_kernel(forceinline=True)
-def components(vectors: np.ndarray, row: int) -> tuple[Any, Any, Any]:
+def _components(vectors: np.ndarray, row: int) -> tuple[Any, Any, Any]:
     """One of some (row, axis) vectors as z, y, x; a scalar takes the last."""
     n, at = vectors.shape[1], np.uint64(row)
     z = vectors[at, 0] if n > 2 else np.float32(0)
@@ -203,93 +246,70 @@ def components(vectors: np.ndarray, row: int) -> tuple[Any, Any, Any]:
     return z, y, vectors[at, np.uint64(n - 1)]
 
 
-@pair_kernel(forceinline=True)
-def _add(columns: np.ndarray, column: int, z: float, y: float, x: float) -> None:
-    """Add a vector to one target's [axis, column] values."""
-    n, at = len(columns), np.uint64(column)
-    if n > 2:
-        columns[0, at] += z
-    if n > 1:
-        columns[np.uint64(n - 2), at] += y
-    columns[np.uint64(n - 1), at] += x
+def _bearings(
+    run: FrameRun, pairs: Pairs, step: float, steps: np.ndarray, strayed: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """Each pair's [z y x, pair] unit vector to the other, and squared distance, after the `steps`.
 
-
-@pair_kernel(forceinline=True)
-def offset(run: FrameRun, design: Design, i: int, j: int) -> tuple[float, float, float]:
-    """The z, y, x vector from row i to j, after any whole steps."""
-    here, there, box = run.points[np.uint64(i)], run.points[np.uint64(j)], run.box
-    z, y, x = there[0] - here[0], there[1] - here[1], there[2] - here[2]
-    if box[2]:
-        z, y, x = nearest_image(z, box[0]), nearest_image(y, box[1]), nearest_image(x, box[2])
-    step, steps = design.step, design.sources[0]
-    if step:
-        az, ay, ax = components(steps, i)
-        bz, by, bx = components(steps, j)
-        z, y, x = z + step * (bz - az), y + step * (by - ay), x + step * (bx - ax)
-    return z, y, x
-
-
-@pair_kernel(forceinline=True)
-def direction(z: float, y: float, x: float) -> tuple[float, float, float, float]:
-    """A vector's unit vector, and its squared length."""
-    squared = z * z + y * y + x * x
-    per_length = 1 / np.sqrt(max(squared, 1e-300))
-    return z * per_length, y * per_length, x * per_length, squared
+    The other is first moved back by as far as it has `strayed`, if that has any rows.
+    """
+    towards, squared = np.empty((3, len(pairs.others)), np.float32), np.empty(len(pairs.others))
+    _write_bearings(run, pairs, step, steps, strayed, *towards, squared)
+    return towards, squared
 
 
 @pair_kernel
-def _write_columns(run: FrameRun, design: Design, pairs: Pairs, written: np.ndarray) -> None:
-    rings, n_columns, _, place, own, sources, coupling, step, facing, cosines, strayed = design
-    n_own, n_sources, n_sectors = len(own), len(sources), len(cosines) + 1
-    n_rings, outermost = len(rings.squared_edges), rings.squared_edges[-1]
-    signal = n_own + (n_rings + 1) // 2 * (step > 0)
-    towards = signal + n_rings * n_sectors * n_sources
+def _write_bearings(
+    run: FrameRun,
+    pairs: Pairs,
+    step: float,
+    steps: np.ndarray,
+    strayed: np.ndarray,
+    zs: np.ndarray,
+    ys: np.ndarray,
+    xs: np.ndarray,
+    squared: np.ndarray,
+) -> None:
+    depth, height, width = run.box[0], run.box[1], run.box[2]
     for n in range(len(pairs.targets)):
-        i, columns = pairs.targets[n], written[n]
-        for axis in range(len(columns)):
-            for column in range(n_columns):
-                columns[axis, column] = 0
+        i = pairs.targets[n]
+        (pz, py, px), (az, ay, ax) = _components(run.points, i), _components(steps, i)
         for pair in range(np.uint64(pairs.starts[n]), np.uint64(pairs.starts[n + 1])):
-            j = pairs.others[pair]
-            if np.isnan(sources[0, np.uint64(j), 0] + sources[n_sources - 1, np.uint64(j), 0]):
-                continue
-            ring = ring_of(rings, pairs.squared[pair])
-            sector, uz, uy, ux = 0, 0.0, 0.0, 0.0
-            if step or coupling != _SAME or n_sectors > 1:
-                z, y, x = offset(run, design, i, j)
-                uz, uy, ux, apart = direction(z, y, x)
-                if n_sectors > 1:
-                    fz, fy, fx = components(facing, i)
-                    for cosine in cosines:
-                        sector += uz * fz + uy * fy + ux * fx < cosine
-                if step:
-                    columns[0, np.uint64(n_own + (ring >> 1))] += 1
-                    if apart < outermost:
-                        _add(
-                            columns,
-                            towards + ring_of(rings, apart) * n_sectors + sector,
-                            uz,
-                            uy,
-                            ux,
-                        )
-                if len(strayed):
-                    sz, sy, sx = components(strayed, j)
-                    sz, sy, sx, apart = direction(z - sz, y - sy, x - sx)
-                    if apart < outermost:
-                        _add(columns, towards + n_rings + ring_of(rings, apart), sz, sy, sx)
-            for source in range(n_sources):
-                z, y, x = components(sources[np.uint64(source)], j)
-                if coupling == _TOWARDS:
-                    z, y, x = x * uz, x * uy, x * ux
-                elif coupling == _APPROACH:
-                    x = -z * uz - y * uy - x * ux
-                _add(columns, signal + (ring * n_sectors + sector) * n_sources + source, z, y, x)
-        for axis in range(len(columns) - 1, -1, -1):  # the first holds the counts, so it is last
-            for column in range(n_own):
-                value = own[column, place[i], axis]
-                columns[axis, column] = 0 if np.isnan(value) else value
-            for column in range(n_own, signal):
-                columns[axis, column] = columns[0, column] * columns[axis, 1]
+            j = np.uint64(pairs.others[pair])
+            z, y, x = run.points[j, 0] - pz, run.points[j, 1] - py, run.points[j, 2] - px
+            if width:
+                z, y, x = nearest_image(z, depth), nearest_image(y, height), nearest_image(x, width)
+            if step:
+                bz, by, bx = _components(steps, j)
+                z, y, x = z + step * (bz - az), y + step * (by - ay), x + step * (bx - ax)
+            if len(strayed):
+                bz, by, bx = _components(strayed, j)
+                z, y, x = z - bz, y - by, x - bx
+            zs[pair], ys[pair], xs[pair] = z, y, x
+    for k in range(len(xs)):  # on its own, this takes many roots at once
+        squared[k] = apart = zs[k] * zs[k] + ys[k] * ys[k] + xs[k] * xs[k]
+        per_length = np.float32(1) / np.sqrt(apart + np.float32(1e-36))
+        zs[k], ys[k], xs[k] = zs[k] * per_length, ys[k] * per_length, xs[k] * per_length
+
+
+@pair_kernel
+def _add_by_slot(
+    columns: np.ndarray,
+    starts: np.ndarray,
+    first: int,
+    stride: int,
+    slots: np.ndarray,
+    n_slots: int,
+    vectors: np.ndarray,
+    which: np.ndarray,
+) -> None:
+    """Add each pair's ``vectors[:, which]`` to its target's column ``first + stride * slot``."""
+    for n in range(len(columns)):
+        for axis in range(len(vectors)):
+            sums, values = columns[n, axis], vectors[axis]
+            for pair in range(np.uint64(starts[n]), np.uint64(starts[n + 1])):
+                if slots[pair] < n_slots:
+                    sums[np.uint64(first + stride * slots[pair])] += values[np.uint64(which[pair])]
 
 
 class Coefficients(NamedTuple):

@@ -11,16 +11,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..agents.nearby import FrameRun, Pairs, pair_kernel, ring_of
+from ..agents.nearby import FrameRun, pair_kernel
 from ..agents.prepared import Agents
 from ..agents.regression import (
+    Batch,
     Design,
     Grams,
     Model,
     column_batches,
-    components,
-    direction,
-    offset,
     regress,
     residuals,
 )
@@ -122,10 +120,11 @@ def _products(
     """Sums [(neighbours, as source, as target), row], and the links of the `chosen` rows."""
     size, linked = len(chosen), chosen.any()
     sums, keys, signed = np.zeros((3, size), np.float32), [np.zeros(0, int)], [np.zeros(0)]
-    for pairs, columns in column_batches(run, design):
-        left = (columns.reshape(-1, design.n_columns) @ terms.residual).astype(np.float32)
+    for batch in column_batches(run, design):
+        pairs, columns = batch.pairs, batch.columns
+        left = (columns.reshape(-1, design.n_columns) @ terms.residual).reshape(len(columns), -1)
         bits = np.zeros(len(pairs.others))
-        _write_products(run, design, terms, pairs, left.reshape(len(columns), -1), bits, sums)
+        _write_products(batch, terms, design.chosen, design.sources[0], left, bits, sums)
         if linked:
             ends = pairs.others, pairs.owners
             for (source, target), sign in (ends, 1), (ends[::-1], -1):
@@ -138,30 +137,27 @@ def _products(
 
 @pair_kernel
 def _write_products(
-    run: FrameRun,
-    design: Design,
+    batch: Batch,
     terms: Terms,
-    pairs: Pairs,
+    valid: np.ndarray,
+    steps: np.ndarray,
     left: np.ndarray,
     bits: np.ndarray,
     sums: np.ndarray,
 ) -> None:
     """Multiply each pair's term by what is `left` of its target, into `bits` and the `sums`."""
-    rings = design.rings
+    pairs, _, ring, ring_after, towards = batch
     for n in range(len(pairs.targets)):
-        i, (rz, ry, rx) = pairs.targets[n], components(left, n)
+        count = received = 0.0
         for pair in range(np.uint64(pairs.starts[n]), np.uint64(pairs.starts[n + 1])):
-            j = pairs.others[pair]
-            if not design.chosen[j]:
-                continue
-            z, y, x = offset(run, design, i, j)
-            uz, uy, ux, apart = direction(z, y, x)
-            a = terms.signal[ring_of(rings, pairs.squared[pair])]
-            b = terms.towards[ring_of(rings, apart)] if apart < rings.reach**2 else 0.0
-            if a or b:
-                sz, sy, sx = components(design.sources[0], j)
-                z, y, x = a * sz + b * uz, a * sy + b * uy, a * sx + b * ux
-                bits[pair] = product = ((rz + z) * z + (ry + y) * y + (rx + x) * x) * terms.per_bit
-                sums[0, i] += 1
+            j, after = np.uint64(pairs.others[pair]), ring_after[pair]
+            a = terms.signal[ring[pair]]
+            b = terms.towards[after] if after < len(terms.towards) else 0.0
+            if valid[j] and (a or b):
+                product = 0.0
+                for axis in range(len(towards)):
+                    term = a * steps[j, axis] + b * towards[axis, pair]
+                    product += (left[n, axis] + term) * term * terms.per_bit
+                bits[pair], count, received = product, count + 1, received + product
                 sums[1, j] += product
-                sums[2, i] += product
+        sums[0, pairs.targets[n]], sums[2, pairs.targets[n]] = count, received
