@@ -2,6 +2,7 @@ import threading
 from itertools import count
 
 import pytest
+from threadpoolctl import threadpool_info, threadpool_limits
 
 from napari_infoflow.work import map_chunks, side_by_side, tell_progress, watch
 
@@ -37,3 +38,15 @@ def test_the_second_job_is_heard_on_this_thread_and_can_be_cancelled():
 def test_an_error_in_either_job_is_raised(order):
     with pytest.raises(ZeroDivisionError):
         side_by_side(*[int, lambda: 1 / 0][::order], 2)
+
+
+def test_blas_has_one_thread_in_a_chunk_and_gets_its_own_back():
+    def threads():
+        return {each["num_threads"] for each in threadpool_info() if "numpy" in each["filepath"]}
+
+    with threadpool_limits(2, "blas"):
+        before = threads()
+        first, second = (map_chunks(threads, [(), ()], total=2, label="") for _ in range(2))
+        inside = [next(first), next(second), *first, *second]  # the first to open closes first
+        assert inside == [{min(1, n) for n in before}] * 4
+        assert threads() == before

@@ -12,20 +12,13 @@ from SFI.trajectory.dataset import time_series_extra
 from SFI.utils.neighbors import build_neighbor_csr, pad_neighbor_csr
 
 import napari_infoflow as nif
-from napari_infoflow.simulation import PRESETS
 
 from ..accuracy.scenes import as_array, bare
+from .influence import sheet
 from .timing import best_time, row, timed
 
 KERNELS, WIDTH = 9, 8.0  # tents every 8 px, which end at 80, for forces and again for alignment
 SKIN = 12.0  # more than a pair's distance changes over the frames of one of SFI's estimates
-
-
-def sheet(n_agents=500, frames=100):
-    preset = PRESETS["Sheet"]
-    size = {"n_agents": n_agents, "frames": frames}
-    size["box"] = preset.box * np.sqrt(n_agents / preset.n_agents)
-    return bare(nif.simulate(**preset.model_dump() | size))
 
 
 def _tent(centre, distance):
@@ -67,7 +60,7 @@ def peer_fit(data, basis):
 
 def measure():
     """Both use all cores. SFI's time leaves out its neighbour lists, and XLA's compilation."""
-    tracks = sheet()
+    tracks = bare(sheet(500, 100))
     ours = best_time(partial(nif.interaction_radius, tracks), 5)
     fit = partial(peer_fit, peer_data(tracks), peer_basis(tracks.attrs["box"]))
     with TemporaryDirectory() as compiled:

@@ -69,11 +69,13 @@ class Rows:
     @cached_property
     def following(self) -> np.ndarray:
         """Each agent's next row, or -1."""
-        return _link(self.agent, len(self.ids))
+        following = np.empty(len(self), np.int32)
+        _link(self.agent, np.full(len(self.ids), -1, np.int32), following)
+        return following
 
     def later(self, frames: int) -> np.ndarray:
         """The same agent's row exactly `frames` later (or earlier, if negative), or -1."""
-        ahead = _follow(self.following, self.time, abs(frames))
+        _follow(self.following, self.time, abs(frames), ahead := np.empty_like(self.following))
         if frames >= 0:
             return ahead
         behind = np.full_like(ahead, -1)
@@ -100,7 +102,8 @@ class Rows:
 
     def table(self, **columns: Any) -> pd.DataFrame:
         """A table by agent, of each one's position half-way through its rows and `columns`."""
-        middle = _middle_rows(self.agent, np.bincount(self.agent, minlength=len(self.ids)))
+        middle = np.zeros(len(self.ids), np.int64)
+        _find_rows(self.agent, np.bincount(self.agent, minlength=len(middle)) // 2, middle)
         table = pd.DataFrame(self.coordinates(middle) | columns, index=self.ids)
         table.attrs = self.calibration.attrs | {"kind": self.kind}
         return table
@@ -114,52 +117,52 @@ def take(values: np.ndarray, rows: np.ndarray) -> np.ndarray:
 
 
 @kernel
-def _link(agent: np.ndarray, n_agents: int) -> np.ndarray:
-    following, upcoming = np.empty(len(agent), np.int32), np.full(n_agents, -1, np.int32)
+def _link(agent: np.ndarray, upcoming: np.ndarray, following: np.ndarray) -> None:
     for row in range(len(agent) - 1, -1, -1):
         following[row], upcoming[agent[row]] = upcoming[agent[row]], row
-    return following
 
 
 @kernel
-def _follow(following: np.ndarray, frame: np.ndarray, frames: int) -> np.ndarray:
-    ahead = np.empty_like(following)
+def _follow(following: np.ndarray, frame: np.ndarray, frames: int, ahead: np.ndarray) -> None:
     for row in range(len(frame)):
         other = row
         while other >= 0 and frame[other] < frame[row] + frames:
             other = following[other]
         ahead[row] = other if other >= 0 and frame[other] == frame[row] + frames else -1
-    return ahead
 
 
 @kernel
-def _middle_rows(agent: np.ndarray, counts: np.ndarray) -> np.ndarray:
-    middle, seen = np.zeros_like(counts), np.zeros_like(counts)
+def _find_rows(agent: np.ndarray, to_skip: np.ndarray, found: np.ndarray) -> None:
+    """Each agent's row after so many of its own."""
     for row in range(len(agent)):
-        if seen[agent[row]] == counts[agent[row]] // 2:
-            middle[agent[row]] = row
-        seen[agent[row]] += 1
-    return middle
+        if to_skip[agent[row]] == 0:
+            found[agent[row]] = row
+        to_skip[agent[row]] -= 1
 
 
 def running_mean(rows: Rows, values: np.ndarray, memory: float) -> np.ndarray:
     """Each agent's mean of its (n, k) `values` so far, in which older ones fade by `memory`."""
-    return _running_mean(rows.agent, len(rows.ids), values, memory)
+    means, running = np.zeros((len(rows.ids), values.shape[1])), np.zeros_like(values)
+    _running_mean(rows.agent, values, memory, means, np.zeros(len(means)), running)
+    return running
 
 
 @kernel
 def _running_mean(
-    agent: np.ndarray, n_agents: int, values: np.ndarray, memory: float
-) -> np.ndarray:
-    means, weight = np.zeros((n_agents, values.shape[1])), np.zeros(n_agents)
-    running = np.zeros_like(values)
-    for row, who in enumerate(agent):
+    agent: np.ndarray,
+    values: np.ndarray,
+    memory: float,
+    means: np.ndarray,
+    weight: np.ndarray,
+    running: np.ndarray,
+) -> None:
+    for row in range(len(agent)):
         if not np.isnan(values[row, 0]):
+            who = agent[row]
             weight[who] = memory * weight[who] + 1
             for k in range(values.shape[1]):
                 means[who, k] += (values[row, k] - means[who, k]) / weight[who]
                 running[row, k] = means[who, k]
-    return running
 
 
 def as_rows(

@@ -52,7 +52,7 @@ def near_pairs(
     limits = float(inner**2 or -1), float(outer)
     frame, done, cells = 0, 0, build_cells(run.points[:0], 1.0, run.box)
     while frame < len(run.starts) - 1:
-        frame, done, cells, n = _fill(batch, run, chosen, *limits, frame, done, cells)
+        frame, done, cells, n = _fill(batch, _BATCH_PAIRS, run, chosen, *limits, frame, done, cells)
         if n:
             starts, count = batch.starts[: n + 1], batch.starts[n]
             yield Pairs(batch.targets[:n], starts, batch.others[:count], batch.squared[:count])
@@ -61,6 +61,7 @@ def near_pairs(
 @kernel
 def _fill(
     batch: Pairs,
+    most: int,
     run: FrameRun,
     chosen: np.ndarray,
     least_squared: float,
@@ -80,7 +81,7 @@ def _fill(
             i = first + cells.order[place]
             if not chosen[i]:
                 continue
-            if n == len(targets) or starts[n] > _BATCH_PAIRS:
+            if n == len(targets) or starts[n] > most:
                 return frame, place, cells, n
             found, apart = others[starts[n] :], squared[starts[n] :]
             kept = np.uint64(0)

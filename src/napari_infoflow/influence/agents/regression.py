@@ -155,17 +155,17 @@ class Model:
         return Grams(matrices[matrices[..., 0, 0] > 0], self.signal, self.towards)
 
 
-class Batch(NamedTuple):
+class Columns(NamedTuple):
     """Some targets of a run, and where the other of each of their pairs is."""
 
     pairs: Pairs
-    columns: np.ndarray  # [target, axis, column]
+    values: np.ndarray  # [target, axis, column]
     ring: np.ndarray
     ring_after: np.ndarray  # once any whole steps are taken
     towards: np.ndarray  # [axis, pair]: the unit vector, after any whole steps
 
 
-def column_batches(run: FrameRun, design: Design) -> Iterator[Batch]:
+def column_batches(run: FrameRun, design: Design) -> Iterator[Columns]:
     rings, n_columns, chosen, place, own, sources, coupling, step, facing, cosines, strayed = design
     n_own, _, n_axes = own.shape
     n_rings, n_sectors = len(rings.squared_edges), len(cosines) + 1
@@ -205,7 +205,7 @@ def column_batches(run: FrameRun, design: Design) -> Iterator[Batch]:
             if len(strayed):
                 usual, apart = _bearings(run, pairs, step, steps, strayed)
                 add(first + places, 1, rings.of(apart), places, usual[-n_axes:], each)
-        yield Batch(pairs, columns, ring, after, towards[-n_axes:])
+        yield Columns(pairs, columns, ring, after, towards[-n_axes:])
 
 
 def _grams_by_tile(run: FrameRun, design: Design, tiles: np.ndarray, n_tiles: int) -> np.ndarray:
@@ -238,12 +238,12 @@ def _evened(grams: Grams) -> np.ndarray:
 
 
 @pair_kernel(forceinline=True)
-def _components(vectors: np.ndarray, row: int) -> tuple[Any, Any, Any]:
+def _components(vectors: np.ndarray, row: np.uint64) -> tuple[Any, Any, Any]:
     """One of some (row, axis) vectors as z, y, x; a scalar takes the last."""
-    n, at = vectors.shape[1], np.uint64(row)
-    z = vectors[at, 0] if n > 2 else np.float32(0)
-    y = vectors[at, np.uint64(n - 2)] if n > 1 else np.float32(0)
-    return z, y, vectors[at, np.uint64(n - 1)]
+    n = vectors.shape[1]
+    z = vectors[row, 0] if n > 2 else np.float32(0)
+    y = vectors[row, np.uint64(n - 2)] if n > 1 else np.float32(0)
+    return z, y, vectors[row, np.uint64(n - 1)]
 
 
 def _bearings(
@@ -272,8 +272,9 @@ def _write_bearings(
 ) -> None:
     depth, height, width = run.box[0], run.box[1], run.box[2]
     for n in range(len(pairs.targets)):
-        i = pairs.targets[n]
-        (pz, py, px), (az, ay, ax) = _components(run.points, i), _components(steps, i)
+        i = np.uint64(pairs.targets[n])
+        pz, py, px = run.points[i, 0], run.points[i, 1], run.points[i, 2]
+        az, ay, ax = _components(steps, i)
         for pair in range(np.uint64(pairs.starts[n]), np.uint64(pairs.starts[n + 1])):
             j = np.uint64(pairs.others[pair])
             z, y, x = run.points[j, 0] - pz, run.points[j, 1] - py, run.points[j, 2] - px

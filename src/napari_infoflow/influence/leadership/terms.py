@@ -14,7 +14,7 @@ import numpy as np
 from ..agents.nearby import FrameRun, pair_kernel
 from ..agents.prepared import Agents
 from ..agents.regression import (
-    Batch,
+    Columns,
     Design,
     Grams,
     Model,
@@ -121,7 +121,7 @@ def _products(
     size, linked = len(chosen), chosen.any()
     sums, keys, signed = np.zeros((3, size), np.float32), [np.zeros(0, int)], [np.zeros(0)]
     for batch in column_batches(run, design):
-        pairs, columns = batch.pairs, batch.columns
+        pairs, columns = batch.pairs, batch.values
         left = (columns.reshape(-1, design.n_columns) @ terms.residual).reshape(len(columns), -1)
         bits = np.zeros(len(pairs.others))
         _write_products(batch, terms, design.chosen, design.sources[0], left, bits, sums)
@@ -137,7 +137,7 @@ def _products(
 
 @pair_kernel
 def _write_products(
-    batch: Batch,
+    batch: Columns,
     terms: Terms,
     valid: np.ndarray,
     steps: np.ndarray,
