@@ -1,4 +1,5 @@
 import json
+import weakref
 
 import numpy as np
 import pytest
@@ -9,6 +10,7 @@ from skimage.draw import disk
 import napari_infoflow as nif
 from benchmarks.scenes import vortex_movie
 from napari_infoflow.cli import main
+from napari_infoflow.pipeline import analysis
 from napari_infoflow.simulation import PRESETS
 
 OFF, ON = ({"track_cells": wanted} for wanted in (False, True))
@@ -114,3 +116,17 @@ def test_a_batch_takes_one_route_and_keeps_it(movie, tmp_path):
     table = nif.run_batch([samples[0], files[1], files[2]], tmp_path / "out").table
     assert table["status"].tolist() == ["unchanged", "done", "done"]
     assert set(table["input"]) == {"tracks"}
+
+
+def test_large_flow_and_cells_take_turns_in_memory_and_give_the_same_result(monkeypatch):
+    movie, settings = nif.render(nif.simulate(60, 20, 220)), {"flow": {"window": 24}}
+    at_once, made = nif.analyze(movie, settings, workers=2), []
+
+    def alone(*data, **options):
+        assert not any(earlier() for earlier in made)
+        made.append(weakref.ref(agents := nif.as_agents(*data, **options)))
+        return agents
+
+    monkeypatch.setattr(analysis, "MOST_AT_ONCE", 0)
+    monkeypatch.setattr(analysis, "as_agents", alone)
+    assert nif.analyze(movie, settings, workers=2) == at_once and at_once.is_tracked_movie
