@@ -15,7 +15,7 @@ from napari_infoflow.viewer.widgets.workbench import Workbench
 from ..nuclei import WIDTH, drawn_nuclei, nuclei_movie, real_nuclei
 from .timing import best_time, row, timed
 
-FRAMES = 20
+FRAMES = 40
 
 
 def measure():
