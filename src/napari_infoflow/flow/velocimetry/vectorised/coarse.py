@@ -1,7 +1,7 @@
 """The kernels that come before the fit: smoothing, each window's texture, and the search.
 
 In the search, lanes hold the shifts along x, and windows in a row share the sums over their
-common columns.
+common columns. All arrays are flat, which numba compiles sooner.
 """
 
 from functools import lru_cache

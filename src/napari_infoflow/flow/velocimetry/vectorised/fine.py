@@ -1,6 +1,7 @@
 """The fit of `plain.refine`, one window at a time.
 
-Pixels are summed in pairs along x, so one set of lanes holds two rows of 16 pixels.
+Pixels are summed in pairs along x, so one set of lanes holds two rows of 16 pixels. All arrays
+are flat, which numba compiles sooner.
 """
 
 from typing import Any
@@ -36,8 +37,8 @@ RECORD = (TERMS + 3) * LANES  # numbers kept for each set of pixels
 _ROW = np.repeat(np.array([0, 1], np.float32), LANES // 2)  # where each lane of a set lies
 _COLUMN = np.arange(0.5, 2 * LANES, 2, dtype=np.float32) % LANES
 _CUTOFF = np.repeat(np.array([1, 0], np.float32), LANES)
-_IDENTITY = np.eye(TERMS + 1, LANES, TERMS, np.float32)
-_SECOND = np.eye(LANES, dtype=np.float32)[1].copy()
+_IDENTITY = np.eye(TERMS + 1, LANES, TERMS, np.float32)  # in the right half of each row
+_BRIGHTNESS = np.eye(1, LANES, 1, np.float32)  # picks that term
 _ALL_USABLE = np.empty(0, np.float32)
 
 Box = tuple[int, int, int, int, int, int]  # top, bottom, left, right, row stride, row length
@@ -86,6 +87,7 @@ def _refine(
     records: np.ndarray,
     found: np.ndarray,
 ) -> None:
+    """Fit the windows whose indices are `wanted`. `seeds` and `found` hold planes of values."""
     for n in wanted:
         y, x = n // columns * step + origin, n % columns * step + origin
         dy, dx = np.float64(seeds[n]), np.float64(seeds[len(seeds) // 2 + n])
@@ -187,7 +189,7 @@ def _fit(
     for k in range(2, TERMS):
         system[k * diagonal] += slope * (STIFFNESS if k > 3 else SHIFT_RIDGE)
     for_y, for_x, variance = _solve(system)
-    prior = load(_SECOND, 0) * (STEADINESS * spread_a * usual_gain)
+    prior = load(_BRIGHTNESS, 0) * (STEADINESS * spread_a * usual_gain)
     noise = 4 * spread_a / count * NOISE_AREA / box[4] * variance
 
     dy, dx = seed_y, seed_x
@@ -201,7 +203,7 @@ def _fit(
         error = np.sqrt(noise * (1 - quality))
         move_y, move_x = -total(for_y * products) / gain, -total(for_x * products) / gain
         length = np.float64(np.sqrt(move_y * move_y + move_x * move_x))
-        if done < rounds:
+        if done < rounds:  # `before` and `left` are the last move and this one, along the last step
             left, taken = move_y * step_y + move_x * step_x, step_y * step_y + step_x * step_x
             response = (before - left) / taken if done else quality
             share = 1 / max(min(max(response, 1 / BOLDEST), 1.0), length / LONGEST_MOVE)
