@@ -209,9 +209,7 @@ def window_from_images(excerpts: list[Excerpt], grain: float, settings: FlowSett
     """Try ever larger windows on the excerpts. The choice is the same for both engines."""
     side = min(excerpts[0].images[0].shape)
     fitting = [window for window in WINDOWS if 2 * window <= side] or [min(WINDOWS[0], side)]
-    candidates = [window for window in fitting if window >= GRAINS_IN_WINDOW * grain] or fitting[
-        -1:
-    ]
+    candidates = [size for size in fitting if size >= GRAINS_IN_WINDOW * grain] or fitting[-1:]
     middle_first = np.roll(range(len(excerpts)), -(len(excerpts) // 2))
     tried = cache(lambda n, window: _trial(excerpts[n], window, settings))
 

@@ -18,7 +18,18 @@ from ..frames import (
     search_target,
     window_weights,
 )
-from .lanes import LANES, aligned, inner_kernel, lane_kernel, larger, load, spread, store, total
+from .lanes import (
+    LANES,
+    aligned,
+    inlined_kernel,
+    inner_kernel,
+    lane_kernel,
+    larger,
+    load,
+    spread,
+    store,
+    total,
+)
 
 ROWS = 4  # shifts along y that are summed at once
 AHEAD = PAD + 2  # the row where unblurred pixels start: a row is overwritten once it is used up
@@ -226,7 +237,7 @@ def _search(
         shifts[len(shifts) // 2 + n] = x + _vertex(scores, y * across + x, np.int64(1))
 
 
-@inner_kernel
+@inlined_kernel
 def _multiply(
     first: np.ndarray,
     target: np.ndarray,
@@ -265,7 +276,7 @@ def _multiply(
                 store(running, to + 3 * across, r3)
 
 
-@inner_kernel
+@inlined_kernel
 def _peak(scores: np.ndarray, cost: np.ndarray, down: int, across: int) -> tuple[int, int]:
     """The best whole shift. After the scores comes the best net score of each column."""
     y = x = 1

@@ -28,7 +28,18 @@ from ..frames import (
     Grid,
     Matches,
 )
-from .lanes import LANES, aligned, fold, inner_kernel, lane_kernel, load, spread, store, total
+from .lanes import (
+    LANES,
+    aligned,
+    fold,
+    inlined_kernel,
+    inner_kernel,
+    lane_kernel,
+    load,
+    spread,
+    store,
+    total,
+)
 
 TERMS = LANES // 2  # so that a row of the Gram matrix and of its inverse share one set of lanes
 MOVED, WEIGHTS = TERMS, TERMS + 1  # after the terms come the match, and both rows' weights
@@ -101,7 +112,7 @@ def _refine(
             _fit(second, box, dy, dx, gain, rounds, records, end, system, found, n)
 
 
-@inner_kernel
+@inlined_kernel
 def _visible(start: int, side: int, shift: int, padded: int) -> tuple[int, int]:
     """The range of a window's pixels along one axis that are in view in both frames."""
     return max(start, RIM - min(shift, 0)), min(start + side, padded - RIM - max(shift, 0))
@@ -160,7 +171,7 @@ def _pixels(first: np.ndarray, at: int, pitch: int, weight: Any, level: float) -
     return (load(first, at) - level) * weight, gy * weight, gx * weight
 
 
-@inner_kernel
+@inlined_kernel
 def _fit(
     second: np.ndarray,
     box: Box,

@@ -24,6 +24,8 @@ LANES = 16
 lane_kernel = kernel(_nrt=False, forceinline=True, fastmath={"contract", "arcp"})
 # For those that only kernels call: an entry from Python takes as long to compile as a small body.
 inner_kernel = partial(lane_kernel, no_cpython_wrapper=True)
+# For those that compile sooner as part of their only caller. Bodies full of lanes seldom do.
+inlined_kernel = partial(lane_kernel, inline="always")
 
 _operation: Any = intrinsic  # callers leave out the first argument, which type checkers miss
 _FLOAT, _INT = ir.FloatType(), ir.IntType(32)
