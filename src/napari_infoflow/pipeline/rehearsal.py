@@ -66,6 +66,7 @@ def movies() -> None:
 def others() -> None:
     """What the other pages offer."""
     render(simulate(9, 3))
+    simulate(9, 3, model="crawling")
     field, agents = piv(_movie(), 48), influence.as_agents(_tracks(), lag=1, workers=1)
     for declaration in extras():
         data = field if declaration.takes == "field" else _tracks()
@@ -82,7 +83,9 @@ def done() -> None:
         mark.touch()
 
 
-STAGES = {stage.__name__: stage for stage in (flow, cells, radius, leaders, movies, others, assays, done)}
+STAGES = {
+    stage.__name__: stage for stage in (flow, cells, radius, leaders, movies, others, assays, done)
+}
 
 
 def _end_with(served: int) -> None:
