@@ -139,12 +139,16 @@ def table_modes(table: np.ndarray, effort: Effort = THOROUGH) -> Modes:
     joint = table / table.sum()
     tdmi = max(float(table_transfer(joint.sum(2, keepdims=True))), 0.0)
     te = max(float(table_transfer(joint)), 0.0)
-    least = min(tdmi, te)
+    return Modes(tdmi, te, _intrinsic(joint, min(tdmi, te), effort))
+
+
+def _intrinsic(table: np.ndarray, least: float, effort: Effort) -> float:
+    """`least` is the lesser of the table's TDMI and TE, which two plain channels give."""
     if least > effort.tolerance:
-        cells, signs = _cells(joint)
+        cells, signs = _cells(table / table.sum())
         starts = _starts(len(cells), effort)
         least = min(least, least_information(cells, signs, starts, effort.tolerance))
-    return Modes(tdmi, te, max(least, 0.0))
+    return max(least, 0.0)
 
 
 def _cells(joint: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -210,7 +214,10 @@ def unbiased(tables: np.ndarray, effort: Effort, floor: np.ndarray | float = 0.0
     shared = np.empty((len(tables), 1 + SEARCHED))
     for case, versions in enumerate(tables):
         tell_progress("Modes", case, len(tables))
-        shared[case] = [table_modes(table, effort).shared for table in versions[: 1 + SEARCHED]]
+        for n, table in enumerate(versions[: 1 + SEARCHED]):
+            shared[case, n] = tdmi[case, n] - _intrinsic(
+                table, min(tdmi[case, n], te[case, n]), effort
+            )
     return Unbiased(
         _less_bias(tdmi, unconditioned, floor),
         _less_bias(te, tables, floor),

@@ -130,8 +130,10 @@ def table_transfer(counts: ArrayLike) -> np.ndarray:
 def local_transfer(counts: ArrayLike) -> np.ndarray:
     """log2 p(future | present, source) / p(future | present) in each cell; 0 where it is empty."""
     joint = np.asarray(counts, float)
-    above = joint * joint.sum((-3, -2), keepdims=True)
-    below = joint.sum(-2, keepdims=True) * joint.sum(-3, keepdims=True)
+    # einsum is several times as fast as sum along such short axes.
+    own, with_source = np.einsum("...sfp->...fp", joint), np.einsum("...sfp->...sp", joint)
+    above = joint * np.einsum("...fp->...p", own)[..., None, None, :]
+    below = with_source[..., None, :] * own[..., None, :, :]
     return np.log2(np.divide(above, below, out=np.ones_like(joint), where=joint > 0))
 
 

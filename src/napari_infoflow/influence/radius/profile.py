@@ -3,9 +3,9 @@
 Many regressions, such as one for each agent, are measured side by side.
 """
 
-from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -138,31 +138,38 @@ class RingProfile:
         It is sharp, or else as wide as one of `softness` times its distance. The bootstrap tries
         `every` so many of its places.
         """
-        drops: dict[int, Drop] = {}
-        for nearest in np.unique(self.nearest[wanted]):
-            alike = np.flatnonzero(wanted & (self.nearest == nearest))
-            some = replace(self, grams=self.grams.take(alike, 1), pairs=self.pairs[alike])
-            drops.update(zip(alike.tolist(), some._drops(seed, softness, every), strict=True))
-        return drops
-
-    def _drops(self, seed: int, softness: tuple[float, ...], every: int) -> Iterator[Drop]:
-        """Of regressions with the same `nearest`, which so try the same shapes."""
-        middles, ends, shapes, places = self._candidates(self.nearest[0], softness)
-        best = _best(self._gains(self.total[None], shapes, np.ones((1, 1))))[:, 0]
-        least, greatest = _extremes(best, ends)
-        end = (least + greatest) / 2
-        chosen = (best.cumsum(1) > best.sum(1, keepdims=True) // 2).argmax(1)
-
-        n_blocks, tried = len(self.grams), places % every == 0
+        if not wanted.any():
+            return {}
+        n_blocks, numbers = len(self.grams), np.flatnonzero(wanted)
         draws = np.random.default_rng(seed).multinomial(n_blocks, [1 / n_blocks] * n_blocks, _DRAWS)
-        gains = self._gains(self.grams, shapes[tried], draws.astype(float))
-        lows, highs = _extremes(_best(gains), ends[tried])
-        low, high = np.quantile(lows, 0.025, 1), np.quantile(highs, 0.975, 1)
-        gap = (greatest > least) & (highs > lows).all(1)  # which may end anywhere in its last ring
-        grain = np.where(gap, 1.25, 0.6) * np.diff(self.edges)[self.edges[1:-1].searchsorted(end)]
+        numbers = numbers[self.nearest[numbers].argsort(kind="stable")]
+        some = replace(self, grams=self.grams.take(numbers, 1), pairs=self.pairs[numbers])
+        cuts = np.r_[0, np.flatnonzero(np.diff(some.nearest)) + 1, len(numbers)]
+        parts = (some._placed(slice(*alike), softness, draws, every) for alike in pairwise(cuts))
+        shape, middle, ends, drawn, gains = map(np.concatenate, zip(*parts, strict=True))
+        end = ends.mean(1)
+        low, high = np.quantile(drawn[..., 0], 0.025, 1), np.quantile(drawn[..., 1], 0.975, 1)
         spread = zip(np.minimum(low, end), np.maximum(high, end), strict=True)
-        figures = self._figures(shapes[chosen], middles[chosen] if softness else end, end)
-        return map(Drop, shapes[chosen], end.tolist(), spread, grain, gains.max(2), *figures)
+        gap = (np.diff(ends)[:, 0] > 0) & np.diff(drawn).all((1, 2))  # may end anywhere in a ring
+        grain = np.where(gap, 1.25, 0.6) * np.diff(self.edges)[self.edges[1:-1].searchsorted(end)]
+        figures = some._figures(shape, middle if softness else end, end)
+        drops = map(Drop, shape, end.tolist(), spread, grain, gains, *figures)
+        return dict(zip(numbers.tolist(), drops, strict=True))
+
+    def _placed(
+        self, alike: slice, softness: tuple[float, ...], draws: np.ndarray, every: int
+    ) -> tuple[np.ndarray, ...]:
+        """The best drops of regressions with the same `nearest`, which so try the same shapes.
+
+        Gives each one's shape, middle and `_tied_ends`, and the latter and the gain in each draw.
+        """
+        middles, ends, shapes, places = self._candidates(self.nearest[alike.start], softness)
+        best = _best(self._gains(self.total[None, alike], shapes, np.ones((1, 1))))[:, 0]
+        chosen = (best.cumsum(1) > best.sum(1, keepdims=True) // 2).argmax(1)
+        tried = places % every == 0
+        gains = self._gains(self.grams[:, alike], shapes[tried], draws.astype(float))
+        drawn = _tied_ends(_best(gains), ends[tried])
+        return shapes[chosen], middles[chosen], _tied_ends(best, ends), drawn, gains.max(2)
 
     def _candidates(self, nearest: float, softness: tuple[float, ...]) -> tuple[np.ndarray, ...]:
         """Each drop that is tried: its middle, its end, its shape, and the number of its place."""
@@ -241,8 +248,8 @@ def _best(gains: np.ndarray) -> np.ndarray:
     return gains >= top - 1e-7 * abs(top)
 
 
-def _extremes(best: np.ndarray, ends: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The least and the greatest end among the `best`."""
+def _tied_ends(best: np.ndarray, ends: np.ndarray) -> np.ndarray:
+    """[..., 2]: the least and the greatest end among the `best`."""
     order = ends.argsort()
     best, ends = best.take(order, -1), ends[order]
-    return ends[best.argmax(-1)], ends[::-1][best[..., ::-1].argmax(-1)]
+    return np.stack([ends[best.argmax(-1)], ends[::-1][best[..., ::-1].argmax(-1)]], -1)
