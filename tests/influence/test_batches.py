@@ -5,7 +5,7 @@ import pytest
 
 import napari_infoflow as nif
 from napari_infoflow.influence.agents import groups, nearby
-from napari_infoflow.influence.agents.regression import Model
+from napari_infoflow.influence.agents.columns import Model
 
 
 @pytest.mark.parametrize(("inner", "box"), [(0, 0), (0.7, 0), (0, 6)])

@@ -4,7 +4,7 @@ import pytest
 
 import napari_infoflow as nif
 from benchmarks.accuracy import scenes
-from napari_infoflow.influence.agents.regression import ring_grams
+from napari_infoflow.influence.agents.columns import ring_grams
 
 
 def follow(positions, drive, response, radius, frames, seed=0):

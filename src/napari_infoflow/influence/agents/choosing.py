@@ -8,8 +8,9 @@ import pandas as pd
 import xarray as xr
 
 from ...settings.influence import AgentInputs, AgentOptions, SignalSettings, with_agent_options
+from .columns import ring_grams
 from .prepared import FEWEST_BLOCKS, Agents, TimedSettings, prepare
-from .regression import correlation, pooled, regress, ring_grams
+from .regression import correlation, pooled, regress
 from .scales import neighbour_distance, shortest_stride
 
 STRIDES, LAGS = (1, 2, 3, 4, 6, 8), (1, 2, 3, 4, 5, 6, 8, 10, 14)

@@ -12,9 +12,10 @@ from typing import TypeVar
 import numpy as np
 
 from ...work import map_chunks
+from .columns import Design, Model, column_batches
 from .nearby import FrameRun
 from .prepared import FEWEST_BLOCKS
-from .regression import Design, Model, column_batches, residuals
+from .regression import residuals
 
 T = TypeVar("T")
 _HELD_VALUES, _MOST_PASSES = 2**26, 8  # a pass holds 256 MB of samples, or more to need no more
@@ -59,10 +60,8 @@ def map_groups(
     used = np.flatnonzero((group >= 0) & (agents.responses >= 0))
     slot = group[used].astype(np.int64) * agents.n_blocks + agents.block[used]
     counts = np.bincount(slot, minlength=max(1, group.max() + 1) * agents.n_blocks)
-    rank = np.empty(len(used), np.int64)
-    rank[slot.argsort(kind="stable")] = np.arange(len(used)) - np.repeat(
-        counts.cumsum() - counts, counts
-    )
+    rank, order = np.empty(len(used), np.int64), slot.argsort(kind="stable")  # within its slot
+    rank[order] = np.arange(len(used)) - np.repeat(counts.cumsum() - counts, counts)
     counts = counts.reshape(-1, agents.n_blocks)
     block = ((counts > 0).cumsum(1) - 1).ravel()[slot]
     shape = agents.regressed[1].shape[1], model.n_columns

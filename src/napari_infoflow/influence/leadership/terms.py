@@ -11,17 +11,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from ..agents.columns import Columns, Design, Model, column_batches
 from ..agents.nearby import FrameRun, pair_kernel
 from ..agents.prepared import Agents
-from ..agents.regression import (
-    Columns,
-    Design,
-    Grams,
-    Model,
-    column_batches,
-    regress,
-    residuals,
-)
+from ..agents.regression import Grams, regress, residuals
 from ..agents.scales import is_crowd
 from ..radius.controls import Order, time_order
 from ..radius.laws import CONTACT_WEIGHT, ECHO

@@ -6,8 +6,9 @@ from enum import IntEnum
 import numpy as np
 
 from ...core.rows import length
+from ..agents.columns import Model
 from ..agents.prepared import FEWEST_BLOCKS, Agents
-from ..agents.regression import Coefficients, Grams, Model, pooled, regress
+from ..agents.regression import Coefficients, Grams, pooled, regress
 from .profile import SURE, Drop, RingProfile
 
 _SAMPLES, _RINGS = 100_000, 5

@@ -11,9 +11,10 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
+from ..agents.columns import ring_grams
 from ..agents.groups import GroupSamples
 from ..agents.prepared import FEWEST_BLOCKS, Agents
-from ..agents.regression import Grams, pooled, ring_grams
+from ..agents.regression import Grams, pooled
 from ..agents.scales import neighbour_distance
 from .controls import Order, is_anchored, time_order
 from .profile import SURE, Drop, RingProfile

@@ -10,9 +10,10 @@ import xarray as xr
 from ...core.rows import frame_steps
 from ...settings.influence import AgentOptions, with_agent_options
 from ..agents.choosing import as_agents
+from ..agents.columns import Model
 from ..agents.groups import GroupSamples, map_groups
 from ..agents.prepared import FEWEST_BLOCKS, Agents
-from ..agents.regression import Coefficients, Model, regress
+from ..agents.regression import Coefficients, regress
 from ..agents.signals import unit_vectors
 from .estimate import OBSTACLES, Radius, interaction_radius, neighbourhood, speed_of_weight
 from .laws import CAUSED, Finding, Survey, headline, ring_edges, surveyed
