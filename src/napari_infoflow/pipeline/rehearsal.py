@@ -58,6 +58,7 @@ def leaders() -> None:
 def movies() -> None:
     """The whole analysis, and its first steps for every usual camera."""
     analyze(_movie(), workers=1).summary()
+    analyze(sample_path("tissue_tracks.csv"), workers=1)  # whose cells push
     for kind in PIXEL_TYPES:
         piv(movie := _movie()[:8].astype(kind))
         track(movie)
