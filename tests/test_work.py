@@ -50,3 +50,8 @@ def test_blas_has_one_thread_in_a_chunk_and_gets_its_own_back():
         inside = [next(first), next(second), *first, *second]  # the first to open closes first
         assert inside == [{min(1, n) for n in before}] * 4
         assert threads() == before
+
+
+def test_one_worker_is_one_thread():
+    threads = map_chunks(threading.get_ident, [()] * 3, total=3, label="", workers=1)
+    assert set(threads) == {threading.get_ident()}

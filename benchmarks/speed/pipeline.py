@@ -5,6 +5,7 @@ import os
 import resource
 import subprocess
 import sys
+from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -52,21 +53,13 @@ def infoflow(source, folder, *options, cap=None):
     return summary or words or f"exit status {status}", 1024 * usage.ru_maxrss
 
 
-def on_cores(cores, movie):
-    """One worker is held to one core, or the thread that hands out its chunks would use another."""
-    allowed = os.sched_getaffinity(0)
-    os.sched_setaffinity(0, sorted(allowed)[:cores])
-    try:
-        return timed(lambda: nif.analyze(movie, SETTINGS, workers=cores))
-    finally:
-        os.sched_setaffinity(0, allowed)
-
-
 def whole_movie(scratch):
     movie = flock(FRAMES)
     peer = openpiv_time(movie, 0.5) / 1e3 * (FRAMES - 1)
     nif.analyze(movie[:20], SETTINGS)
-    runs = [[on_cores(cores, movie) for cores in (1, 2)] for _ in range(2)]
+    runs = [
+        [timed(partial(nif.analyze, movie, SETTINGS, workers=n)) for n in (1, 2)] for _ in range(2)
+    ]
     ours, two = (min(seconds for seconds, _ in each) for each in zip(*runs, strict=True))
     result = runs[0][0][1]
     yield row(

@@ -4,9 +4,9 @@ import os
 import sys
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import CancelledError, ThreadPoolExecutor, wait
+from concurrent.futures import CancelledError, Future, ThreadPoolExecutor, wait
 from contextlib import contextmanager
-from contextvars import ContextVar, copy_context
+from contextvars import Context, ContextVar, copy_context
 from functools import cached_property, partial
 from threading import Event, Lock
 from typing import Any, TypeVar
@@ -149,9 +149,19 @@ def _executor(workers: int | None, local: bool) -> Iterator[tuple[Callable[..., 
         yield partial(client.submit, pure=False), 2 * max(1, sum(client.nthreads().values()))
     elif shared := _pool.get():
         yield shared.submit, threads
+    elif threads == 1:
+        with _serial_blas:
+            yield _run_now, 0
     else:
         with _new_pool(threads) as pool:
             yield pool.submit, threads
+
+
+def _run_now(function: Callable[..., T], *arguments: Any) -> Future[T]:
+    """On this thread, so that one worker takes one core. As in a pool, no watcher hears of it."""
+    future: Future[T] = Future()
+    future.set_result(Context().run(function, *arguments))
+    return future
 
 
 def cluster() -> Any:
