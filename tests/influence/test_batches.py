@@ -15,6 +15,7 @@ def test_the_pairs_are_those_of_a_plain_loop(monkeypatch, batch, inner, box):
     monkeypatch.setattr(nearby, "_BATCH_PAIRS", batch[0])
     rng, starts = np.random.default_rng(0), np.array([0, 40, 41, 100, 102])
     points, chosen = rng.uniform(0, 6, (102, 3)), rng.random(102) < 0.7
+    useful = rng.random(102) < 0.5
     points[1] = points[0]
     chosen[:2] = True
     offsets = points - points[:, None]
@@ -24,10 +25,12 @@ def test_the_pairs_are_those_of_a_plain_loop(monkeypatch, batch, inner, box):
 
     found, seen = np.full(near.shape, np.nan), []
     run = nearby.FrameRun(starts, points, np.full(3, float(box)))
-    for pairs in nearby.near_pairs(run, chosen, 2, inner):
+    for pairs in nearby.near_pairs(run, chosen, 2, inner, useful):
         found[pairs.owners, pairs.others] = np.sqrt(pairs.squared)
         seen += pairs.targets.tolist()
-    np.testing.assert_allclose(found, np.where(near & chosen[:, None], apart, np.nan))
+    np.testing.assert_allclose(
+        found, np.where(near & chosen[:, None] & (chosen | useful), apart, np.nan)
+    )
     assert sorted(seen) == np.flatnonzero(chosen).tolist()
 
 

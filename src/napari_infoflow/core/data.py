@@ -78,21 +78,24 @@ def as_stack(movie: Any) -> xr.DataArray:
     if np.dtype(movie.dtype).kind not in "biuf":
         raise InputError(f"A movie holds real numbers, not {movie.dtype}.")
     if not isinstance(movie, xr.DataArray):
-        movie = xr.DataArray(_wrappable(movie))
+        movie = xr.DataArray(_wrappable(movie), dims=AXES)
     names = [str(name).lower() for name in movie.dims]
     if other := {"z", "c", "channel"} & set(names):
         raise InputError(f"This stack has a {other.pop()} axis where the time axis should be.")
-    movie = movie.rename(
-        dict(zip(movie.dims, names if set(names) == {*AXES} else AXES, strict=True))
-    )
-    counted = {
-        axis: np.arange(movie.sizes[axis])
-        for axis in AXES
-        if movie[axis].dtype.kind not in "iu"
-        or (np.diff(movie[axis]) != 1).any()
-        or axis not in movie.coords
+    if movie.dims != AXES:
+        renamed = dict(zip(movie.dims, names if set(names) == {*AXES} else AXES, strict=True))
+        movie = movie.rename(renamed).transpose(*AXES)
+    given = {
+        axis: movie.coords.variables[axis].values for axis in movie.dims if axis in movie.coords
     }
-    return movie.transpose(*AXES).assign_coords(counted).assign_attrs(Calibration.of(movie).attrs)
+    counted = {
+        axis: np.arange(size)
+        for axis, size in movie.sizes.items()
+        if axis not in given
+        or given[axis].dtype.kind not in "iu"
+        or (np.diff(given[axis]) != 1).any()
+    }
+    return movie.assign_coords(counted).assign_attrs(Calibration.of(movie).attrs)
 
 
 def has_planes(movie: Any) -> bool:

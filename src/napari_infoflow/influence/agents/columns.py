@@ -138,7 +138,7 @@ def column_batches(run: FrameRun, design: Design) -> Iterator[Columns]:
     signals = np.where(known, sources.mT, 0).copy()  # [source, axis, row]
     steps = np.where(known[:, None], sources[0], np.float32(np.nan))
     own, ones = np.nan_to_num(own).transpose(1, 2, 0), known[None].astype(np.float32)
-    for pairs in near_pairs(run, chosen, rings.reach):
+    for pairs in near_pairs(run, chosen, rings.reach, useful=known):
         columns = np.zeros((len(pairs.targets), n_axes, n_columns))
         columns[..., :n_own] = own[place[pairs.targets]]
         add = partial(_add_by_slot, columns, pairs.starts)

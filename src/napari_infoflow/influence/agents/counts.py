@@ -62,7 +62,7 @@ def _count(
 ) -> np.ndarray:
     """counts[ring, source code + target code] over ordered pairs; a code of -1 is no sample."""
     counts = np.zeros((len(rings.squared_edges), size), np.int64)
-    for pairs in near_pairs(run, targets >= 0, rings.reach, inner):
+    for pairs in near_pairs(run, targets >= 0, rings.reach, inner, sources >= 0):
         _add_counts(pairs, rings.of(pairs.squared), sources, targets, counts)
     return counts
 

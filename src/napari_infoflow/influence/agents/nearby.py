@@ -1,7 +1,7 @@
 """The pairs of rows that are near each other, in batches that stay in the processor's cache."""
 
 from collections.abc import Iterator
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -39,9 +39,14 @@ class Pairs(NamedTuple):
 
 
 def near_pairs(
-    run: FrameRun, chosen: np.ndarray, outer: float, inner: float = 0
+    run: FrameRun, chosen: np.ndarray, outer: float, inner: float = 0, useful: Any = True
 ) -> Iterator[Pairs]:
-    """Every `chosen` row, with the others of its frame beyond any `inner` and within `outer`."""
+    """Every `chosen` row, with the others of its frame beyond any `inner` and within `outer`.
+
+    Rows that are neither chosen nor `useful`, such as empty windows, are passed over.
+    """
+    rows = np.flatnonzero(chosen | useful)
+    run = FrameRun(rows.searchsorted(run.starts), run.points.take(rows, 0), run.box)
     room = _BATCH_PAIRS + np.diff(run.starts).max() + 1
     batch = Pairs(
         np.empty(_BATCH_TARGETS, np.int32),
@@ -52,7 +57,9 @@ def near_pairs(
     limits = float(inner**2 or -1), float(outer)
     frame, done, cells = 0, 0, build_cells(run.points[:0], 1.0, run.box)
     while frame < len(run.starts) - 1:
-        frame, done, cells, n = _fill(batch, _BATCH_PAIRS, run, chosen, *limits, frame, done, cells)
+        frame, done, cells, n = _fill(
+            batch, _BATCH_PAIRS, run, rows, chosen, *limits, frame, done, cells
+        )
         if n:
             starts, count = batch.starts[: n + 1], batch.starts[n]
             yield Pairs(batch.targets[:n], starts, batch.others[:count], batch.squared[:count])
@@ -63,6 +70,7 @@ def _fill(
     batch: Pairs,
     most: int,
     run: FrameRun,
+    rows: np.ndarray,
     chosen: np.ndarray,
     least_squared: float,
     reach: float,
@@ -70,7 +78,10 @@ def _fill(
     done: int,
     cells: Cells,
 ) -> tuple[int, int, Cells, int]:
-    """Go on after `done` rows of a `frame`. Returns how far it came, and the number of targets."""
+    """Go on after `done` points of a `frame`. Returns how far it came, and the number of targets.
+
+    The pairs hold each point's number in `rows`.
+    """
     targets, starts, others, squared = batch
     n = 0
     while frame < len(run.starts) - 1:
@@ -79,7 +90,7 @@ def _fill(
             cells = build_cells(run.points[first:last], reach, run.box)
         for place in range(done, last - first):
             i = first + cells.order[place]
-            if not chosen[i]:
+            if not chosen[rows[i]]:
                 continue
             if n == len(targets) or starts[n] > most:
                 return frame, place, cells, n
@@ -87,9 +98,9 @@ def _fill(
             kept = np.uint64(0)
             for k in range(gather(cells, run.points[i], reach, found, apart)):
                 j, distance = first + found[k], apart[k]
-                found[kept], apart[kept] = j, distance
+                found[kept], apart[kept] = rows[np.uint64(j)], distance
                 kept += np.uint64((j != i) & (distance > least_squared))
-            targets[n], starts[n + 1] = i, starts[n] + np.int64(kept)
+            targets[n], starts[n + 1] = rows[i], starts[n] + np.int64(kept)
             n += 1
         frame, done = frame + 1, 0
     return frame, done, cells, n

@@ -54,7 +54,7 @@ def local_lookups(agents: Agents, radius: float) -> LocalTransfer:
 
 def _flows(run: FrameRun, inner: float, outer: float, local: LocalTransfer) -> np.ndarray:
     flows = np.zeros((4, len(local.codes)), np.float32)
-    for pairs in near_pairs(run, local.codes[:, 0] >= 0, outer, inner):
+    for pairs in near_pairs(run, local.codes[:, 0] >= 0, outer, inner, useful=False):
         _write_flows(pairs, local, flows)
     return flows
 
@@ -65,15 +65,14 @@ def _write_flows(pairs: Pairs, local: LocalTransfer, flows: np.ndarray) -> None:
     for n in range(len(pairs.targets)):
         i = pairs.targets[n]
         own = local.codes[i]
-        outflow = inflow = reversed_net = count = 0.0
+        outflow = inflow = reversed_net = 0.0
         for pair in range(np.uint64(pairs.starts[n]), np.uint64(pairs.starts[n + 1])):
             other = local.codes[np.uint64(pairs.others[pair])]
-            if other[0] >= 0:
-                outflow += forward[np.uint64(own[0] + other[1])]
-                inflow += forward[np.uint64(other[0] + own[1])]
-                reversed_net += backward[np.uint64(own[2] + other[3])]
-                reversed_net -= backward[np.uint64(other[2] + own[3])]
-                count += 1
+            outflow += forward[np.uint64(own[0] + other[1])]
+            inflow += forward[np.uint64(other[0] + own[1])]
+            reversed_net += backward[np.uint64(own[2] + other[3])]
+            reversed_net -= backward[np.uint64(other[2] + own[3])]
+        count = pairs.starts[n + 1] - pairs.starts[n]
         if count:
             flows[0, i], flows[1, i], flows[2, i] = np.sqrt(count), outflow / count, inflow / count
             flows[3, i] = (outflow - inflow - reversed_net) / count

@@ -165,7 +165,7 @@ def _count_symbols(
     run: FrameRun, inner: float, outer: float, symbols: np.ndarray, responses: np.ndarray, bins: int
 ) -> np.ndarray:
     counts = np.zeros((len(symbols), bins), np.int32)
-    for pairs in near_pairs(run, responses >= 0, outer, inner):
+    for pairs in near_pairs(run, responses >= 0, outer, inner, symbols >= 0):
         # Each target has a slot for each symbol, and one before them for the missing ones.
         size = len(pairs.targets) * (bins + 1)
         slots = np.repeat(np.arange(1, size, bins + 1), np.diff(pairs.starts))
