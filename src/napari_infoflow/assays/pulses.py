@@ -4,6 +4,7 @@ from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
 from scipy import ndimage
 
 from ..core.kernels import kernel
@@ -32,7 +33,7 @@ def pulses(rows: Rows, values: np.ndarray) -> Pulses:
     order = np.argsort(rows.agent[measured], kind="stable")
     row, traces = measured[order], steady[order]
     starts = np.r_[0, np.flatnonzero(np.diff(rows.agent[row])) + 1, len(row)]
-    frames, noise = rows.frame[row].astype(float), _noise(traces, starts)
+    frames, noise = rows.frame[row].astype(float), _noise(traces, rows.agent[row])
     tries = [_rises(traces, frames, starts, noise, _bell(width)) for width in _WIDTHS]
     cells = np.array([len(np.unique(rows.agent[row[at]])) for _, at, _ in tries])
     time, at, rise = tries[np.argmax(cells >= _ENOUGH * cells.max())]
@@ -61,15 +62,12 @@ def _without_lamp(rows: Rows, values: np.ndarray) -> np.ndarray:
     return values - gain[rows.agent] * lamp
 
 
-@kernel
-def _noise(traces: np.ndarray, starts: np.ndarray) -> np.ndarray:
+def _noise(traces: np.ndarray, cell: np.ndarray) -> np.ndarray:
     """Each trace's standard deviation, from its median change."""
-    noise = np.zeros(len(starts) - 1)
-    for cell in range(len(noise)):
-        if starts[cell + 1] - starts[cell] > 1:
-            changes = np.abs(np.diff(traces[starts[cell] : starts[cell + 1]]))
-            noise[cell] = _MAD * np.median(changes) / np.sqrt(2)
-    return noise
+    changes = pd.Series(
+        np.where(np.diff(cell, prepend=-1), np.nan, abs(np.diff(traces, prepend=0)))
+    )
+    return _MAD * np.nan_to_num(changes.groupby(cell).median().to_numpy()) / np.sqrt(2)
 
 
 @kernel
