@@ -127,6 +127,23 @@ def test_a_division_starts_two_tracks_that_name_their_parent():
     assert "1 division" in str(nif.tracking_quality(tracks))
 
 
+@pytest.mark.parametrize("seed", range(3))
+def test_a_crowd_that_overlaps_shows_no_divisions(seed):
+    tracks = nif.track(nif.render(nif.simulate(200, 40, 320, 0, seed=seed)))
+    assert not tracks["parent"].any()
+    assert "cannot be told from cells that overlap" in tracks.attrs["notes"][0]
+
+
+def test_divisions_are_named_in_a_crowd_where_they_outnumber_overlaps():
+    cells = nif.simulate(100, 40, 384, 0, seed=1)
+    sisters = cells[cells["track_id"] < 30]
+    apart = 2.5 * (sisters["t"] - sisters["track_id"] - 3).clip(0, 5)
+    cells.loc[sisters.index, "x"] -= apart
+    sisters = sisters.assign(x=sisters["x"] + apart, track_id=sisters["track_id"] + 100)
+    tracks = nif.track(nif.render(pd.concat([cells, sisters])))
+    assert nif.tracking_quality(tracks).divisions == pytest.approx(30, abs=8)
+
+
 def test_cells_that_cross_are_not_a_division_and_are_never_seen_as_one():
     one, other = walk(range(15), 60, 52, (0, 4)), walk(range(15), 62, 108, (0, -4))
     tracks = nif.track(film(one, other))

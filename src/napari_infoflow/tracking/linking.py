@@ -54,6 +54,7 @@ class Linked(NamedTuple):
     track: np.ndarray
     parent: np.ndarray
     doubtful: np.ndarray  # a link to it was possible, but too close a call
+    overlaps: np.ndarray  # 1 where two cells have run together, and -1 where they part again
 
 
 class GrowingColumns:
@@ -105,7 +106,7 @@ class _Linker:
         tracks, new = self.open, np.zeros(len(spots.mass), OPEN)
         new["id"], new["parent"], new["error"] = -1, NO_PARENT, 1
         doubtful, waiting = np.zeros(len(new), bool), tracks["missed"] < self.max_gap
-        shown = np.ones(len(new), bool)
+        shown, overlaps = np.ones(len(new), bool), np.zeros(len(new), np.int8)
         if len(tracks) and len(new):
             match = self._match(spots)
             linked = match.spot >= 0
@@ -118,12 +119,13 @@ class _Linker:
                     shown[whole] = False
                     continue
                 else:
-                    new["clump"][whole] = True
+                    new["clump"][whole] = overlaps[whole] = True
                 waiting[one] = waiting[other] = False
             mothers, daughters = self._divisions(match, spots, linked)
             linked[mothers] = waiting[mothers] = False
             named = np.where(tracks["clump"][mothers], NO_PARENT, tracks["id"][mothers])
             new["parent"][daughters] = named[:, None]
+            overlaps[daughters[named == NO_PARENT, 0]] -= 1
             doubtful[match.spot[linked & match.doubtful]] = True
             waiting &= ~linked
             linked &= ~match.doubtful
@@ -137,7 +139,7 @@ class _Linker:
         new["age"] += 1
         tracks["missed"] += 1
         self.open = np.concatenate([new.view(RAW)[shown], tracks.view(RAW)[waiting]]).view(OPEN)
-        return Linked(new["id"], new["parent"], doubtful)
+        return Linked(new["id"], new["parent"], doubtful, overlaps)
 
     def _match(self, spots: Spots) -> _Match:
         """Predict and assign twice: from the voted steps, and then from the assigned ones."""
