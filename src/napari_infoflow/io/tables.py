@@ -77,7 +77,7 @@ def read_text(path: Path, is_known: IsKnown, *, rows: int | None = None) -> pd.D
     """
     with reading(path):
         data = _bytes(path, MAX_TEXT_BYTES) if rows is None else _first_lines(path)
-        text, encoding = _decode(path, _abridged(data))
+        text, encoding = _decode(path, data)
         lines, complete = list(islice(_lines(data, encoding), HEAD_ROWS)), text[-1] in "\r\n"
         del text
         if re.search(r"^\s*VARIABLES\s*=", "".join(lines[:10]), re.MULTILINE):
@@ -300,12 +300,6 @@ def _first_lines(path: Path) -> bytes:
     if len(head) > HEAD_BYTES and (end := max(head.rfind(b"\n"), head.rfind(b"\r"))) > 0:
         head = head[: end + end % 2]  # ends between characters, also in UTF-16
     return head
-
-
-def _abridged(data: bytes) -> bytes:
-    """Without a long middle of plain ASCII, which says nothing of the encoding."""
-    middle = np.frombuffer(data, np.uint8)[HEAD_BYTES:-HEAD_BYTES]
-    return data[:HEAD_BYTES] + data[-HEAD_BYTES:] if middle.size and middle.max() < 128 else data
 
 
 def _lines(data: bytes, encoding: str) -> TextIOWrapper:
