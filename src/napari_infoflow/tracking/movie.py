@@ -26,6 +26,7 @@ SHORTEST_TRACK = 3  # frames: what is seen in fewer is noise, or a nucleus found
 FAINT = 0.05  # of the typical light; specks of noise in empty space have about a hundredth
 SHORTEST_FAINT_TRACK = 10  # frames; such specks link up by chance for a few
 MOST_SPOTS = 50_000_000  # in a movie: their table then takes about 3 GB
+CLEAR_ERRORS = 3  # of the difference between two counts
 NO_DIVISIONS = "No divisions are named: they cannot be told from cells that overlap and then part."
 NO_CELLS = "No cells were found: the movie is blank, or nothing in it stands out from the noise."
 
@@ -283,9 +284,7 @@ def track_table(
     number[NO_PARENT] = 0
     parents = np.append(0, number[links.parent[first]])
     parents[np.bincount(parents)[parents] != 2] = 0  # a lone daughter shows no division
-    # Overlaps whose start was not seen pass for divisions, and are as many as those with no end.
-    chance = max(0, links.overlaps.sum(dtype=int))
-    if unsure := 0 < np.count_nonzero(parents) / 2 <= 2 * (chance + np.sqrt(chance)):
+    if unsure := parents.any() and not _beat_overlaps(np.count_nonzero(parents) // 2, links):
         parents[:] = 0
     columns = {"track_id": number[links.track[rows]]}
     columns |= {name: spots.pop(name)[rows] for name in list(spots)}
@@ -296,3 +295,12 @@ def track_table(
     doubtful = int(links.doubtful.sum())
     table.attrs["doubtful"] = doubtful / max(doubtful + len(table) - len(first), 1)
     return table
+
+
+def _beat_overlaps(divisions: int, links: Linked) -> bool:
+    """Whether most of the `divisions` are real, beyond chance.
+
+    Overlaps whose start was not seen pass for divisions, and are about as many as those with no end.
+    """
+    false = max(0, links.overlaps.sum(dtype=int))
+    return bool(divisions - false > max(false, CLEAR_ERRORS * np.sqrt(2 * false)))
