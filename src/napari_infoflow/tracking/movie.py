@@ -284,7 +284,7 @@ def track_table(
     number[NO_PARENT] = 0
     parents = np.append(0, number[links.parent[first]])
     parents[np.bincount(parents)[parents] != 2] = 0  # a lone daughter shows no division
-    if unsure := parents.any() and not _beat_overlaps(np.count_nonzero(parents) // 2, links):
+    if unsure := parents.any() and not _beat_overlaps(parents, links):
         parents[:] = 0
     columns = {"track_id": number[links.track[rows]]}
     columns |= {name: spots.pop(name)[rows] for name in list(spots)}
@@ -297,10 +297,10 @@ def track_table(
     return table
 
 
-def _beat_overlaps(divisions: int, links: Linked) -> bool:
-    """Whether most of the `divisions` are real, beyond chance.
+def _beat_overlaps(parents: np.ndarray, links: Linked) -> bool:
+    """Whether most of the divisions that the tracks' `parents` show are real, beyond chance.
 
-    Overlaps whose start was not seen pass for divisions, and are about as many as those with no end.
+    Overlaps with no known start pass for divisions, and are about as many as those with no end.
     """
-    false = max(0, links.overlaps.sum(dtype=int))
+    divisions, false = np.count_nonzero(parents) / 2, max(0, links.overlaps.sum(dtype=int))
     return bool(divisions - false > max(false, CLEAR_ERRORS * np.sqrt(2 * false)))
