@@ -25,6 +25,8 @@ DEFAULT = TrackingSettings()
 SHORTEST_TRACK = 3  # frames: what is seen in fewer is noise, or a nucleus found twice
 FAINT = 0.05  # of the typical light; specks of noise in empty space have about a hundredth
 SHORTEST_FAINT_TRACK = 10  # frames; such specks link up by chance for a few
+ERRATIC = 5  # times the usual step; specks that link up for longer jump about ten times as far
+PROBED_SPOTS = 100_000
 MOST_SPOTS = 50_000_000  # in a movie: their table then takes about 3 GB
 CLEAR_ERRORS = 3  # of the difference between two counts
 NO_DIVISIONS = "No divisions are named: they cannot be told from cells that overlap and then part."
@@ -105,7 +107,7 @@ class Tracker:
         if not len(links.track):
             raise InputError(NO_CELLS)
         spots, (diameter, depth, _) = found.arrays(), self.finder
-        if not (lasting := _lasting(links.track, spots["light"], len(self.movie))).any():
+        if not (lasting := _lasting(links.track, spots, len(self.movie))).any():
             raise InputError(
                 f"No cell of {digits(diameter)} px could be followed from frame to frame. The "
                 "movie may hold only noise, or its frames may be too far apart."
@@ -130,14 +132,22 @@ class Tracker:
             yield spots
 
 
-def _lasting(track: np.ndarray, light: np.ndarray, frames: int) -> np.ndarray:
-    """Which spots belong to a track that is too long to be noise."""
-    lengths = np.bincount(track)
-    lasting = lengths >= min(SHORTEST_TRACK, frames)
-    short = (lengths < min(SHORTEST_FAINT_TRACK, frames))[track]
-    usual = pd.Series(light[short]).groupby(track[short]).median()
-    lasting[usual.index[usual < FAINT * np.median(light)]] = False
-    return lasting[track]
+def _lasting(track: np.ndarray, spots: Columns, frames: int) -> np.ndarray:
+    """Which spots belong to a track that is not noise: too brief, or faint and brief or erratic."""
+    lengths, light = np.bincount(track), spots["light"]
+    dim = light < FAINT * np.median(light)
+    faint = np.bincount(track[dim], minlength=len(lengths)) > lengths / 2
+    noise = faint & (lengths < min(SHORTEST_FAINT_TRACK, frames))
+    if (suspect := faint & ~noise).any():
+        sample = np.arange(len(lengths)) % (1 + len(track) // PROBED_SPOTS) == 0
+        rows = np.flatnonzero((suspect | sample)[track])
+        places = pd.DataFrame({axis: spots[axis][rows] for axis in "yx"})
+        steps = np.hypot(*places.groupby(track[rows]).diff().to_numpy().T)
+        steps = pd.Series(steps, track[rows])
+        pace = steps.groupby(level=0).median()
+        erratic = pace.index[pace > ERRATIC * steps[~faint[steps.index]].median()]
+        noise[erratic] |= suspect[erratic]
+    return ((lengths >= min(SHORTEST_TRACK, frames)) & ~noise)[track]
 
 
 def track(
