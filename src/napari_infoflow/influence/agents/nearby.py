@@ -8,7 +8,7 @@ import numpy as np
 from ...core.kernels import kernel
 from ...core.neighbours import Cells, build_cells, gather
 
-_BATCH_PAIRS, _BATCH_TARGETS = 100_000, 4096
+_BATCH_PAIRS, _BATCH_TARGETS = 250_000, 4096
 _LOOKUP = 2048
 
 # For a kernel that makes no arrays: numba then counts no references, which would take most of the
