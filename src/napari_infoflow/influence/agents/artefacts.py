@@ -199,12 +199,14 @@ def _zooms(rows: Rows, own: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     def sums(values: np.ndarray) -> np.ndarray:
         return np.add.reduceat(np.where(known, values, 0), rows.starts[:-1])
 
-    places, steps = (
-        np.array(part[:, -2:], float, order="C").view(complex)[:, 0] for part in (rows.points, own)
-    )
-    number = sums(known)
+    def joined(vectors: np.ndarray) -> np.ndarray:
+        return np.array(vectors[:, -2:], float, order="C").view(complex)[:, 0]
+
+    number, places = sums(known), joined(rows.points)
     places -= np.repeat(sums(places) / number.clip(1), sizes)
-    factors = sums(places.conj() * steps) / (sums(places.real**2 + places.imag**2) + 1e-300)
+    places = places.astype(np.complex64)  # precise enough once centred, in half the memory
+    factors = sums(places.conj() * joined(own).astype(np.complex64))
+    factors /= sums(places.real**2 + places.imag**2) + np.float32(1e-30)
     return np.repeat(factors * (number >= 2 * _SPARSEST_FRAME), sizes), places
 
 

@@ -175,9 +175,10 @@ class Agents:
             chosen &= ((y + rows.frame) % every == 0) & ((x + rows.frame // every) % every == 0)
         if self.spot_width and not rows.box.any():
             # Unseen cells push those at the picture's edge inward, which would look like a pull.
-            (_, y, x), ((_, top, left), (_, bottom, right)) = rows.points.T, rows.bounds
-            inward = np.minimum.reduce([y - top, bottom - y, x - left, right - x])
-            if np.mean(inside := inward > _RIM * self.spot_width) > 0.5:
+            inside, rim = np.ones(len(rows), bool), _RIM * self.spot_width
+            for places, (low, high) in zip(rows.points.T[1:], rows.bounds.T[1:], strict=True):
+                inside &= (places > low + rim) & (places < high - rim)
+            if inside.mean() > 0.5:
                 chosen &= inside
         return chosen
 
