@@ -205,3 +205,8 @@ def test_tiles_give_the_cells_of_the_whole_frame(zoom, planes, monkeypatch):
     monkeypatch.setattr(spots, "TILE_HALOS", 0)
     assert len(whole) > 80 and movie.shape[-1] > 1.5 * spots.HALO * zoom * WIDTH
     pd.testing.assert_frame_equal(nif.find_cells(movie, 0, zoom * WIDTH, z_spacing=2), whole)
+
+
+def test_a_frame_past_the_end_is_refused_by_its_number(nuclei):
+    with pytest.raises(nif.InputError, match=r"^Frame 999 is outside the time range"):
+        nif.find_cells(nuclei[0], 999)

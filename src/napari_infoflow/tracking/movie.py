@@ -238,7 +238,7 @@ def find_cells(
 def cells_in_frame(movie: xr.DataArray, mask: Any, finder: Finder, frame: int) -> pd.DataFrame:
     """What `find_cells` gives, without a new look at the whole movie."""
     if not 0 <= (t := frame - int(movie["t"][0])) < len(movie):
-        raise InputError(f"RawFrame {frame} is outside the time range.")
+        raise InputError(f"Frame {frame} is outside the time range.")
     (spots,) = finder.spots(read_frames(movie, t, t + 1), mask_frames(mask, t, t + 1))
     return in_units(pd.DataFrame(_columns(0, spots)), movie[t:], finder.diameter, finder.depth)
 
